@@ -1,6 +1,7 @@
-//! The `ctxlab` command: what did the user type, and what do they see?.
+//! The `ctxlab` command: what did the user type, and what do they see?
 
 mod commands;
+mod error;
 mod forecast;
 mod output;
 mod page;

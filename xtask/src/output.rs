@@ -12,6 +12,8 @@ use ctxlab_experiment::ErrorKind;
 use ctxlab_stats::Guard;
 use serde::Serialize;
 
+use crate::error::explain;
+
 /// How a command ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Status {
@@ -87,23 +89,7 @@ impl Output {
     }
 }
 
-/// An error and its causes on one line, and the outermost hint among them. A command's errors come
-/// from many libraries, and each prints its hint on a last line.
-fn explain(error: &anyhow::Error) -> (String, Option<String>) {
-    let (mut problem, mut hint) = (String::new(), None);
-    for cause in error.chain().map(ToString::to_string) {
-        let parts = cause.split_once("\nhint: ");
-        let text = parts.map_or(&*cause, |(text, _)| text);
-        if !problem.contains(text) {
-            problem += if problem.is_empty() { "" } else { ": " };
-            problem += text;
-        }
-        hint = hint.or(parts.map(|(_, step)| step.to_owned()));
-    }
-    (problem, hint)
-}
-
-/// Writes to stdout. A reader that has gone away, as `head` does, is no error.
+/// Writes to stdout. It is not an error if the reader has closed the pipe, as `head` does.
 pub(crate) fn stdout(bytes: &[u8]) -> anyhow::Result<()> {
     let mut out = io::stdout().lock();
     match out.write_all(bytes).and_then(|()| out.flush()) {

@@ -7,7 +7,8 @@ use ctxlab_experiment::ReportFormat;
 use ctxlab_report::{Report, TextTable};
 use ctxlab_stats::{Gradings, RuleKind, Table, Verdict};
 
-/// More classes than this are labels of single tasks, not a way to divide them.
+/// With more classes than this, a class is taken to label a single task, and the report is not
+/// divided by class.
 const MOST_CLASSES: usize = 30;
 
 /// Writes the report on the score table that was read from `source`.

@@ -6,6 +6,8 @@ use anyhow::ensure;
 use clap::ValueEnum as _;
 use ctxlab_experiment::PresetOptions;
 
+use crate::error::hinted;
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
 pub(crate) enum Preset {
     /// Is a map better than a listing?
@@ -87,8 +89,13 @@ impl Blanks {
                 .unwrap_or_default();
             ensure!(
                 !is_given || preset.is_some_and(|preset| presets.contains(&preset)),
-                "this preset has no use for {flag}\nhint: run `ctxlab init {name} {flag} …`, or \
+                hinted(
+                    format!("this preset has no use for {flag}"),
+                    format!(
+                        "run `ctxlab init {name} {flag} …`, or \
                  `ctxlab experiment --preset {name} {flag} …`"
+                    )
+                )
             );
         }
         let mut options = PresetOptions::default();

@@ -11,7 +11,8 @@ use tracing_subscriber::prelude::*;
 
 use crate::output::note;
 
-/// Where stderr is no terminal, a stage gets a line at its start and end, and this often between.
+/// When stderr is not a terminal, a stage prints a line at its start, at its end, and at this
+/// interval in between.
 const LINE_EVERY: Duration = Duration::from_secs(10);
 
 /// Shows the libraries' events. Those of other crates are left out, since they may quote keys.

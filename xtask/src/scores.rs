@@ -6,11 +6,13 @@ use ctxlab_scores::Reader;
 use ctxlab_stats::{Gradings, Rule, Table, Verdict};
 use serde::Serialize;
 
+use crate::error::hinted;
 use crate::output::{Output, Status, note};
 use crate::summary;
 use crate::verdict::Required;
 
-/// A default bar in the table's own units, so that a point in a hundred does not clear 0.1.
+/// Converts a default bar to the table's own units. Otherwise a gain of one point on a scale of 100
+/// would clear a bar of 0.1.
 pub(crate) fn share_of_scale(share: f64, table: &Table) -> f64 {
     let [low, high] = table.scale();
     (share * (high - low) * 1e6).round() / 1e6
@@ -100,7 +102,7 @@ struct Document<'a, T> {
     notes: &'a [String],
 }
 
-/// What the paths held.
+/// The score tables that were read from the paths.
 pub(crate) struct Read {
     /// A table for each grading, the deciding one first.
     tables: Vec<Table>,
@@ -164,7 +166,7 @@ impl TableArgs {
         rule.aa_pair = match &self.aa_pair[..] {
             [] => None,
             [first, second] => Some([first.clone(), second.clone()]),
-            _ => anyhow::bail!("--aa-pair takes two arms\nhint: give them as A,B"),
+            _ => anyhow::bail!(hinted("--aa-pair takes two arms", "give them as A,B")),
         };
         rule.candidates.clone_from(&self.candidates);
         rule.band = self.band;

@@ -6,6 +6,8 @@ use anyhow::{Context as _, bail};
 use ctxlab_corpus::Source;
 use ctxlab_tasks::Task;
 
+use crate::error::hinted;
+
 /// Reads `[NAME=]PLACE`, where the place is a path, a git URL or `crate:name@version`.
 ///
 /// A path means the folder as it is, unless there is a `rev` or the repository is bare. A URL with
@@ -25,12 +27,13 @@ pub(crate) fn parse(text: &str, rev: Option<&str>) -> anyhow::Result<Source> {
         }
         if let Some(spec) = text.strip_prefix("crate:") {
             let (name, version) = spec.split_once('@').with_context(|| {
-                format!("`{text}` has no version\nhint: write `crate:{spec}@1.2.3`")
+                hinted(format!("`{text}` has no version"), format!("write `crate:{spec}@1.2.3`"))
             })?;
             if let Some(rev) = rev {
-                bail!(
-                    "a crate has no revision `{rev}`\nhint: its version pins it; leave the revision out"
-                );
+                bail!(hinted(
+                    format!("a crate has no revision `{rev}`"),
+                    "its version pins it; leave the revision out"
+                ));
             }
             return Ok(Source::krate(name, version));
         }
@@ -41,7 +44,8 @@ pub(crate) fn parse(text: &str, rev: Option<&str>) -> anyhow::Result<Source> {
     Ok(rev.map_or_else(|| Source::folder(text), |rev| Source::git(text, rev)))
 }
 
-/// Where `--repos` has a task's repository: below it as `owner/name`, bare or not, or else there.
+/// Finds a task's repository. It is `owner/name` inside the `--repos` folder, bare or not, or else
+/// that folder itself.
 pub(crate) fn of_task(task: &Task, repos: &Path) -> anyhow::Result<PathBuf> {
     let name = task.repo.as_deref().unwrap_or(".");
     let is_repository = repos.join(".git").exists() || repos.join("HEAD").is_file();
@@ -51,9 +55,9 @@ pub(crate) fn of_task(task: &Task, repos: &Path) -> anyhow::Result<PathBuf> {
     let nested =
         nested.filter(|dir| !is_repository || name.contains('/') || dir.join(".git").exists());
     nested.or_else(|| is_repository.then(|| repos.to_owned())).with_context(|| {
-        format!(
-            "no repository at {}\nhint: clone `{name}` there, bare or not",
-            repos.join(name).display()
+        hinted(
+            format!("no repository at {}", repos.join(name).display()),
+            format!("clone `{name}` there, bare or not"),
         )
     })
 }

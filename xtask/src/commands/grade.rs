@@ -12,6 +12,7 @@ use ctxlab_runner::ModelSpec;
 use ctxlab_stats::{ByArm, Comparison, Decision, Finding, Guard, Outcome};
 use serde::Serialize;
 
+use crate::error::hinted;
 use crate::output::{Output, Status, figure, table};
 use crate::progress::Stderr;
 
@@ -25,8 +26,7 @@ pub(crate) struct Args {
     #[arg(value_name = "DIR")]
     folder: PathBuf,
     /// Have this model judge the answers: ollama:NAME, openai:NAME, anthropic:NAME or
-    /// command:PROGRAM ARGS; may
-    /// be repeated
+    /// command:PROGRAM ARGS (repeatable)
     #[arg(long, value_name = "M")]
     judge: Vec<String>,
     /// How often each judge grades everything; two or more measure its noise
@@ -81,7 +81,8 @@ pub(crate) fn run(args: &Args, output: Output) -> anyhow::Result<Status> {
     options.stop = ctxlab_runner::on_interrupt()?;
     if let Some(path) = &args.import {
         let stem = path.file_stem().map(|stem| stem.to_string_lossy().into_owned());
-        let name = args.name.clone().or(stem).context("the sheet has no name\nhint: use --name")?;
+        let name =
+            args.name.clone().or(stem).context(hinted("the sheet has no name", "use --name"))?;
         options.sheet = Some((path.clone(), name));
     }
     let verdict = results.regrade(&options, &mut Stderr::default())?;
@@ -94,8 +95,10 @@ impl Args {
     fn judges(&self) -> anyhow::Result<Vec<JudgeSpec>> {
         ensure!(
             self.name.is_none() || self.judge.len() < 2,
-            "--name names one grading, and there are {} judges\nhint: run them one at a time",
-            self.judge.len()
+            hinted(
+                format!("--name names one grading, and there are {} judges", self.judge.len()),
+                "run them one at a time"
+            )
         );
         let judge = |name: &String| {
             let mut judge = JudgeSpec::default();
@@ -112,7 +115,7 @@ impl Args {
 
 #[derive(Serialize)]
 struct Report<'a> {
-    /// Under the registered grading, which alone decides.
+    /// The verdict under the registered grading, which is the only one that decides.
     outcome: Outcome,
     decision: Decision,
     same_decision: bool,

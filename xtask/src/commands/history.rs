@@ -7,6 +7,7 @@ use anyhow::ensure;
 use ctxlab_experiment::{DEFAULT_ROOT, History, Series};
 use ctxlab_grader::{Signal, Trend};
 
+use crate::error::hinted;
 use crate::output::{Output, Status, figure, table};
 use crate::progress::Stderr;
 
@@ -31,7 +32,10 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: &Args, output: Output) -> anyhow::Result<Status> {
-    ensure!((0.0..=1.0).contains(&args.band), "--band is {}\nhint: give 0 to 1", args.band);
+    ensure!(
+        (0.0..=1.0).contains(&args.band),
+        hinted(format!("--band is {}", args.band), "give 0 to 1")
+    );
     let report = History::of(&args.folders, &args.arm, args.band, &mut Stderr::default())?;
     output.result(&report, || text(&report))?;
     Ok(if args.check && report.flagged > 0 { Status::CheckFailed } else { Status::Done })

@@ -6,6 +6,7 @@ use anyhow::ensure;
 use ctxlab_experiment::Spec;
 
 use super::experiment::DEFAULT_SPEC;
+use crate::error::hinted;
 use crate::output::{Output, Status};
 use crate::preset::{Blanks, Preset};
 
@@ -35,7 +36,10 @@ pub(crate) fn run(args: &Args, output: Output) -> anyhow::Result<Status> {
     let out = args.out.display().to_string();
     ensure!(
         args.force || !args.out.exists(),
-        "`{out}` exists\nhint: choose another file with --out, or replace it with --force"
+        hinted(
+            format!("`{out}` exists"),
+            "choose another file with --out, or replace it with --force"
+        )
     );
     let mut options = args.blanks.options(args.preset)?;
     (options.repo, options.out) = (args.repo.clone(), args.out.clone());

@@ -24,11 +24,11 @@ use crate::output::{Output, Status};
 
 #[derive(Debug, clap::Subcommand)]
 pub(crate) enum Command {
-    /// Run an experiment and say fund or stop
+    /// Run an experiment, and say whether to adopt the context that it tests
     Experiment(experiment::Args),
     /// Write a commented spec for a repository from a preset
     Init(init::Args),
-    /// Check git, the model and its window before spending anything
+    /// Check the tasks, the sandbox and the model before spending anything
     Doctor(doctor::Args),
     /// Judge a score table by the oracle gate: is a router worth building?
     Gate(gate::Args),

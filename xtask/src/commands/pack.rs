@@ -8,10 +8,12 @@ use ctxlab_corpus::{Corpus, CorpusBuilder};
 use ctxlab_io::AtomicFile;
 use ctxlab_packer::{Checks, Error, Framing, Manifest, Packer, Packet, Part, Unit};
 
+use crate::error::hinted;
 use crate::output::{Output, Status, note, warn};
 use crate::source;
 
-/// Text beyond this is read again when it is written, which bounds memory on any repository.
+/// At most this much text is kept in memory. The rest is read from disk again when the packet is
+/// written.
 const KEPT_TEXT: u64 = 48 << 20;
 const MAX_NOTES: u64 = 64 << 20;
 
@@ -165,7 +167,7 @@ fn deliver(args: &Args, packet: &Packet, output: Output) -> anyhow::Result<()> {
         None => packet.write_to(stdout),
     };
     match printed {
-        // A reader that has gone away, as `head` does, is no error.
+        // It is not an error if the reader has closed the pipe, as `head` does.
         Err(Error::Write(error)) if error.kind() == io::ErrorKind::BrokenPipe => {}
         printed => printed?,
     }
@@ -193,7 +195,7 @@ impl Args {
     fn packer(&self) -> anyhow::Result<Packer> {
         let unit = match (self.unit, &self.tokenizer) {
             (UnitFlag::Tokens, Some(path)) => Unit::Tokenizer(path.clone()),
-            (_, Some(_)) => bail!("--tokenizer and --unit disagree\nhint: give one of them"),
+            (_, Some(_)) => bail!(hinted("--tokenizer and --unit disagree", "give one of them")),
             (UnitFlag::Tokens | UnitFlag::O200k, None) => Unit::Tokens,
             (UnitFlag::Cl100k, None) => Unit::Cl100k,
             (UnitFlag::Chars, None) => Unit::Chars,
@@ -208,7 +210,7 @@ impl Args {
 
     fn corpus(&self) -> anyhow::Result<CorpusBuilder> {
         if self.out.is_some() && self.out == self.manifest {
-            bail!("--out and --manifest name the same file\nhint: give each its own");
+            bail!(hinted("--out and --manifest name the same file", "give each its own"));
         }
         let mut builder = Corpus::builder().memory(KEPT_TEXT).keep_secrets(self.keep_secrets);
         for text in &self.sources {
@@ -217,7 +219,8 @@ impl Args {
         builder = self.include.iter().fold(builder, CorpusBuilder::include);
         builder = self.exclude.iter().fold(builder, CorpusBuilder::exclude);
         builder = self.max_file_size.into_iter().fold(builder, CorpusBuilder::max_file_size);
-        // The shell may have sent either stream to a file in the folder.
+        // The shell may have redirected stdout or stderr to a file in the folder, which must not be
+        // packed.
         let streams = ["/dev/stdout", "/dev/stderr"].map(Path::new);
         let files = self.out.iter().chain(&self.manifest).map(PathBuf::as_path);
         builder = files.chain(streams).fold(builder, CorpusBuilder::output);
@@ -239,9 +242,9 @@ impl Args {
                 KindFlag::Map => Part::map(ctxlab_experiment::map_entries(corpus, query)?),
                 KindFlag::Walk => Part::walk(),
                 KindFlag::Inventory => Part::inventory(),
-                KindFlag::Hits => {
-                    Part::hits(query.context("hits need words to search for\nhint: add --query")?)
-                }
+                KindFlag::Hits => Part::hits(
+                    query.context(hinted("hits need words to search for", "add --query"))?,
+                ),
             });
         }
         Ok(parts)

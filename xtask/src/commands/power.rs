@@ -10,6 +10,7 @@ use ctxlab_stats::{Pilot, Power, Rule, Split, Verdict};
 use ctxlab_words::count;
 use serde::Serialize;
 
+use crate::error::hinted;
 use crate::output::{Output, Status, table};
 use crate::scores::range;
 use crate::summary::percent;
@@ -82,7 +83,7 @@ struct Budget {
     money: f64,
     #[serde(flatten)]
     best: Split,
-    /// The same money with other numbers of replicates.
+    /// The plans that the same money would buy with other numbers of replicates.
     others: Vec<Split>,
 }
 
@@ -100,15 +101,15 @@ impl Args {
         if let Some(baseline) = &self.baseline {
             rule = Rule::lift([baseline], rule.bar);
         }
-        // The pilot is measured as it stands, wherever it stopped.
+        // All of the pilot's runs are measured, even if it stopped early.
         let mut whole = rule.clone();
         (whole.sequential, whole.guess) = (false, std::collections::BTreeMap::new());
         let mut verdict = whole.judge(&table)?;
         verdict.rule.sequential = rule.sequential;
-        let mut pilot = Pilot::of(&verdict, &table).context(
-            "the pilot has no two arms that share two scored tasks\n\
-             hint: run a larger pilot, or assume a spread with --sd",
-        )?;
+        let mut pilot = Pilot::of(&verdict, &table).context(hinted(
+            "the pilot has no two arms that share two scored tasks",
+            "run a larger pilot, or assume a spread with --sd",
+        ))?;
         if !is_folder {
             pilot.scores.confidence = Power::default().confidence;
         }
@@ -130,9 +131,9 @@ impl Args {
 fn stored_rule(path: &Path) -> anyhow::Result<Rule> {
     let text = ctxlab_io::read_text(path, MAX_VERDICT_BYTES)?;
     let verdict: Verdict = serde_json::from_str(&text).with_context(|| {
-        format!(
-            "cannot read `{}`\nhint: give a folder that `ctxlab experiment` wrote",
-            path.display()
+        hinted(
+            format!("cannot read `{}`", path.display()),
+            "give a folder that `ctxlab experiment` wrote",
         )
     })?;
     Ok(verdict.rule)
@@ -148,8 +149,10 @@ pub(crate) fn run(args: &Args, output: Output) -> anyhow::Result<Status> {
     if let Some((pilot, money)) = pilot.zip(args.budget) {
         anyhow::ensure!(
             pilot.round_cost.is_some(),
-            "some runs of the pilot have no cost\n\
-             hint: give the model its prices, or state the cost of a run with --run-cost"
+            hinted(
+                "some runs of the pilot have no cost",
+                "give the model its prices, or state the cost of a run with --run-cost"
+            )
         );
         let mut others = pilot.splits(money)?;
         let best = others.remove(0);

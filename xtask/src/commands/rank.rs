@@ -13,6 +13,7 @@ use ctxlab_ranker::{Coverage, Hit, MAX_QUERY_BYTES, Role, Signals};
 use ctxlab_runner::{Model, ModelSpec};
 use serde::Serialize;
 
+use crate::error::hinted;
 use crate::output::{self, Output, Status};
 
 const MAX_QUERY_FILE_BYTES: u64 = 64 << 20;
@@ -107,7 +108,7 @@ pub(crate) fn run(args: &Args, output: Output) -> anyhow::Result<Status> {
     let model = args.switches.model()?;
     anyhow::ensure!(
         model.is_none() || !query.trim().is_empty(),
-        "--rerank needs a question\nhint: add --query or --query-file"
+        hinted("--rerank needs a question", "add --query or --query-file")
     );
     let corpus = corpus(args)?;
     let index = ctxlab_ranker::Index::open(&corpus, &ctxlab_ranker::Cache::user())?;
@@ -189,8 +190,10 @@ fn corpus(args: &Args) -> anyhow::Result<Corpus> {
     output::warn(corpus.unmatched_globs());
     anyhow::ensure!(
         !corpus.files().is_empty(),
-        "{}: no text files to rank\nhint: check the path, and any --include or --exclude",
-        args.paths.join(", ")
+        hinted(
+            format!("{}: no text files to rank", args.paths.join(", ")),
+            "check the path, and any --include or --exclude"
+        )
     );
     Ok(corpus)
 }

@@ -10,6 +10,7 @@ use ctxlab_tasks::Task;
 
 use self::summary::Summary;
 use super::rank::Switches;
+use crate::error::hinted;
 use crate::output::{self, Output, Status};
 
 #[derive(Debug, clap::Args)]
@@ -33,8 +34,10 @@ pub(crate) fn run(args: &Args, output: Output) -> anyhow::Result<Status> {
         .partition(|task| !task.gold_files.is_empty() && !task.is_control());
     anyhow::ensure!(
         !tasks.is_empty(),
-        "{}: no task has `gold_files`\nhint: `ctxlab tasks mine PATH` writes tasks that do",
-        args.tasks.display()
+        hinted(
+            format!("{}: no task has `gold_files`", args.tasks.display()),
+            "`ctxlab tasks mine PATH` writes tasks that do"
+        )
     );
     if !skipped.is_empty() {
         output::note(format_args!(

@@ -13,6 +13,7 @@ use ctxlab_sandbox::{Isolation, Sandbox, Template};
 use ctxlab_tasks::{Splits, Task};
 use serde_json::Value;
 
+use crate::error::hinted;
 use crate::output::{Output, Status};
 
 #[derive(Debug, clap::Args)]
@@ -83,10 +84,21 @@ impl Delivery {
 /// The program and arguments that were given to `flag`.
 fn words(flag: &str, command: &str) -> anyhow::Result<Vec<String>> {
     let words = shlex::split(command).filter(|words| !words.is_empty());
-    let words = words.with_context(|| format!("{flag} is empty, or has a quote that is not closed\nhint: write {flag} \"PROGRAM ARGUMENTS\""))?;
+    let words = words.with_context(|| {
+        hinted(
+            format!("{flag} is empty, or has a quote that is not closed"),
+            format!("write {flag} \"PROGRAM ARGUMENTS\""),
+        )
+    })?;
     let is_shell = words[0].contains('=')
         || words.iter().any(|word| ["&&", "||", "|", ";", ">", "2>&1"].contains(&word.as_str()));
-    ensure!(!is_shell, "{flag} needs a shell, and none reads it\nhint: write {flag} \"sh -c '…'\"");
+    ensure!(
+        !is_shell,
+        hinted(
+            format!("{flag} needs a shell, and none reads it"),
+            format!("write {flag} \"sh -c '…'\"")
+        )
+    );
     Ok(words)
 }
 
@@ -100,7 +112,7 @@ fn sandbox(name: &str) -> anyhow::Result<Sandbox> {
     Sandbox::new(isolation).map_err(|error| {
         let hint = "on Linux, install bubblewrap; or give --sandbox a wrapper such as \"docker run …\"; \
                     or run the tests with all of your own access, with --sandbox none";
-        anyhow::anyhow!("{}\nhint: {hint}", error.problem())
+        hinted(error.problem(), hint).into()
     })
 }
 

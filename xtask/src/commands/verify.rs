@@ -6,7 +6,7 @@ use ctxlab_experiment::{Audit, LinkState, Results, VerifyOptions};
 
 use crate::output::{Output, Status};
 
-/// Broken links of one stage that the text names.
+/// The text names at most this many broken links for each stage.
 const SHOWN: usize = 10;
 
 #[derive(Debug, clap::Args)]

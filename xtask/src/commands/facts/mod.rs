@@ -8,6 +8,7 @@ use anyhow::{Context as _, ensure};
 use ctxlab_provenance::{Citation, Config, Facts, Found};
 use serde_json::json;
 
+use crate::error::hinted;
 use crate::output::{Output, Status, note};
 
 const DEFAULT_CONFIG: &str = "facts.toml";
@@ -108,8 +109,10 @@ pub(crate) fn run(args: &Args, output: Output) -> anyhow::Result<Status> {
 fn load(file: &Path) -> anyhow::Result<Facts> {
     ensure!(
         file.is_file(),
-        "there is no facts file at `{}`\nhint: make one with `ctxlab facts build`, or name it with --facts",
-        file.display()
+        hinted(
+            format!("there is no facts file at `{}`", file.display()),
+            "make one with `ctxlab facts build`, or name it with --facts"
+        )
     );
     Ok(Facts::load(file)?)
 }
@@ -120,7 +123,7 @@ impl Build {
             [only] => Some(only.join(DEFAULT_CONFIG)).filter(|file| file.is_file()),
             _ => None,
         };
-        // A config found in the folder that was named says itself which repositories to read.
+        // If the named folder holds a config, that config says which repositories to read.
         let names_repos = self.config.is_none() && inside.is_some();
         let here = Some(PathBuf::from(DEFAULT_CONFIG)).filter(|file| file.is_file());
         let file = self.config.clone().or(inside).or(here);
@@ -141,9 +144,10 @@ fn build(options: &Build, file: &Path, output: Output) -> anyhow::Result<()> {
     for reason in &skipped {
         note(format_args!("skipped {reason}"));
     }
-    facts.all().first().context(
-        "no source gave a fact\nhint: name your catalogue in facts.toml, as `[[source]]` with `path = \"…\"`",
-    )?;
+    facts.all().first().context(hinted(
+        "no source gave a fact",
+        "name your catalogue in facts.toml, as `[[source]]` with `path = \"…\"`",
+    ))?;
     facts.save(file)?;
 
     let place = |fact: &ctxlab_provenance::Fact, to: &str| json!({ "id": fact.id, "subject": fact.subject, "source": fact.source, "line": fact.line, "to": to });

@@ -1,4 +1,4 @@
-//! What `facts` prints for people. `--json` has the same without the cuts.
+//! What `facts` prints for people. `--json` gives the same data, with nothing shortened.
 
 use std::path::Path;
 
@@ -8,9 +8,9 @@ use serde_json::Value;
 
 use super::By;
 
-/// Items of one list.
+/// The most items that are shown of one list.
 const SHOWN: usize = 40;
-/// Characters of one value.
+/// The most characters that are shown of one value.
 const WIDTH: usize = 100;
 
 pub(super) fn built(facts: &Facts, file: &Path) -> String {
@@ -153,7 +153,7 @@ fn event(findings: &[&Finding]) -> String {
     format!("{state:13} {subject} {fields}: {what}  {source}:{line}")
 }
 
-/// Both values, from shortly before where they part.
+/// Shows both values, starting shortly before their first difference.
 fn change(old: &str, new: &str) -> String {
     let shared = old.chars().zip(new.chars()).take_while(|(a, b)| a == b).count();
     let skip = if shared > WIDTH / 2 { shared - WIDTH / 4 } else { 0 };

@@ -68,7 +68,7 @@ pub(super) fn rank_all<'a>(
             (Some(rev), Some((_, corpus))) => corpus.at(rev)?,
             (Some(rev), None) => {
                 let mut source = Source::git(dir, rev);
-                // The cache is shelved by name, so keep the owner in it.
+                // The cache is keyed by the repository's name, so the name includes the owner.
                 if let Some(name) = tasks[group[0]].repo.as_ref().filter(|name| name.contains('/'))
                 {
                     source = source.named(name.replace('/', "-"));

@@ -41,7 +41,8 @@ struct Ablation<'a> {
     without: &'a str,
     #[serde(flatten)]
     accuracy: Accuracy,
-    /// Paired by case, against the ranking with the signal. Neither is reranked.
+    /// The difference from the ranking that has the signal, paired by case. Neither ranking is
+    /// reranked.
     mrr_change: Option<f64>,
     mrr_change_interval: Option<Interval>,
 }
@@ -226,7 +227,8 @@ impl<'a> Summary<'a> {
     }
 }
 
-/// Could a better path match have saved the misses? Only rare tokens say that it could.
+/// Tells whether better matching of paths could have found the missed files. Only a rare word that
+/// the question shares with the path counts as evidence.
 fn misses(cases: &[Case<'_>]) -> (Misses, Finding) {
     let missed: Vec<&Case<'_>> = cases.iter().filter(|case| !case.missed.is_empty()).collect();
     let (rare, rest): (Vec<&Case<'_>>, Vec<&Case<'_>>) =

@@ -6,6 +6,8 @@ use ctxlab_tasks::{AgentError, Mutation, Planter, Plot, Reporter, Symptom};
 use serde::Deserialize;
 use serde_json::json;
 
+use crate::error::hinted;
+
 /// What the planter sees of a file at a time, which fits any model's window.
 const EXCERPT_LINES: usize = 80;
 const EXCERPT_BYTES: usize = 8000;
@@ -27,7 +29,10 @@ impl Agent {
         // An agent program has tools of its own, with which a reporter could look at the code.
         ensure!(
             !(model.is_baseline() || model.is_external()),
-            "`{name}` cannot plant or report\nhint: name an `ollama:` or `openai:` model, or leave the flag out"
+            hinted(
+                format!("`{name}` cannot plant or report"),
+                "name an `ollama:` or `openai:` model, or leave the flag out"
+            )
         );
         Ok(Self(model))
     }
@@ -68,7 +73,8 @@ impl Planter for Agent {
                 Prompt::new(format!("{path}\n\n{code}")).system(PLANT).schema(schema.clone());
             let reply = self.0.complete(&prompt.seed((seed as u32).wrapping_add(attempt)))?.text;
             let reply = serde_json::from_str::<Reply>(&reply).ok();
-            // A reply that changes nothing is counted as an invalid fault, not passed over.
+            // A reply that changes nothing counts as an invalid fault, so that it shows in the
+            // totals.
             let mutation =
                 reply.and_then(|reply| replace_line(path, &lines, reply.line, &reply.text));
             let mutation = mutation.unwrap_or_else(|| Mutation::new(path, 0, "", ""));

@@ -7,6 +7,7 @@ use anyhow::{bail, ensure};
 use serde_json::json;
 
 use super::Delivery;
+use crate::error::hinted;
 use crate::output::{Output, Status, note};
 
 #[derive(Debug, clap::Args)]
@@ -31,13 +32,21 @@ pub(super) fn run(args: &Args, output: Output) -> anyhow::Result<Status> {
             let task = if args.repair { task.into_repair() } else { task };
             ensure!(
                 task.has_truth(),
-                "{}: task `{}` has nothing to grade an answer against\nhint: give it `gold_files`, a `rubric`, a `set` or a `test`; unknown keys and columns are passed over",
-                file.display(),
-                task.id
+                hinted(
+                    format!(
+                        "{}: task `{}` has nothing to grade an answer against",
+                        file.display(),
+                        task.id
+                    ),
+                    "give it `gold_files`, a `rubric`, a `set` or a `test`; unknown keys and columns are passed over"
+                )
             );
             if let Some(first) = sources.insert(task.id.clone(), file) {
                 let (file, id, first) = (file.display(), task.id, first.display());
-                bail!("{file}: task `{id}` is also in {first}\nhint: rename or remove one of them");
+                bail!(hinted(
+                    format!("{file}: task `{id}` is also in {first}"),
+                    "rename or remove one of them"
+                ));
             }
             if !ctxlab_tasks::answer_in_question(&task).is_empty() {
                 leaking.push(task.id.clone());

@@ -7,6 +7,7 @@ use ctxlab_tasks::{Filters, Issues, Leaks, Mined, Miner, RepairMiner};
 use serde_json::json;
 
 use super::{Delivery, words};
+use crate::error::hinted;
 use crate::output::{Output, Status, note};
 
 #[derive(Debug, clap::Args)]
@@ -137,10 +138,10 @@ fn repairs(args: &Args, miner: Miner) -> anyhow::Result<Option<Mined>> {
     note("running each fix's tests before and after it; dependencies are installed on first use");
     match miner.mine(|progress| note(progress)) {
         Err(error) if error.is_interrupted() => Ok(None),
-        Err(error @ ctxlab_tasks::Error::CannotRunTests { .. }) => anyhow::bail!(
-            "{}\nhint: install the project's toolchain, or give --setup and --test as they work in a fresh clone",
-            error.problem()
-        ),
+        Err(error @ ctxlab_tasks::Error::CannotRunTests { .. }) => anyhow::bail!(hinted(
+            error.problem(),
+            "install the project's toolchain, or give --setup and --test as they work in a fresh clone"
+        )),
         mined => Ok(Some(mined?)),
     }
 }

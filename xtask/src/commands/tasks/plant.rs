@@ -11,6 +11,7 @@ use serde_json::json;
 
 use super::agents::Agent;
 use super::{Delivery, words};
+use crate::error::hinted;
 use crate::output::{Output, Status, note};
 
 #[derive(Debug, clap::Args)]
@@ -100,7 +101,10 @@ pub(super) fn run(args: &Args, output: Output) -> anyhow::Result<Status> {
     let path = args.path.display();
     ensure!(
         result.files > 0,
-        "{path}: no source file to plant in\nhint: check the path and --include; tests, examples and vendored code take no faults"
+        hinted(
+            format!("{path}: no source file to plant in"),
+            "check the path and --include; tests, examples and vendored code take no faults"
+        )
     );
     let tried: usize = result.fates.values().sum();
     let hint = match result.fates.get(&Fate::Survived) {
@@ -112,7 +116,10 @@ pub(super) fn run(args: &Args, output: Output) -> anyhow::Result<Status> {
         }
         _ => "raise --tries, or have the tests print what differs",
     };
-    ensure!(!result.tasks.is_empty(), "{path}: none of {tried} faults made a task\nhint: {hint}");
+    ensure!(
+        !result.tasks.is_empty(),
+        hinted(format!("{path}: none of {tried} faults made a task"), hint)
+    );
     note(format_args!("kept {} of {tried} faults", result.tasks.len()));
     let stopped = result.stopped.as_ref().map(ToString::to_string);
     args.delivery.send(
