@@ -32,9 +32,11 @@ pub(crate) fn figures(verdict: &Verdict) -> String {
     paragraphs([arms(verdict), comparisons(verdict), ratios, parts, gate.unwrap_or_default()])
 }
 
+/// The line that scripts look for. Its label keeps a reader from taking `STOP` for further advice.
 pub(crate) fn decision(verdict: &Verdict) -> String {
+    let label = "For scripts, where FUND stands for ADOPT and STOP for any other advice:";
     let decision = verdict.decision.to_string().to_uppercase();
-    format!("{decision} ({}): {}\n", verdict.outcome, verdict.reason)
+    format!("{label}\n{decision} ({}): {}\n", verdict.outcome, verdict.reason)
 }
 
 pub(crate) fn lines(lines: impl IntoIterator<Item = String>) -> String {

@@ -62,11 +62,12 @@ fn text(verdict: &Verdict) -> String {
         slices(verdict),
         summary::remarks(&verdict.stats) + &gradings(verdict),
         guards(verdict),
-        summary::decision(&verdict.stats) + &files(verdict),
+        summary::decision(&verdict.stats),
+        files(verdict),
     ])
 }
 
-/// Where to read on.
+/// The lines that name the report and the other files that the experiment wrote.
 fn files(verdict: &Verdict) -> String {
     let others = [
         ("Summary", "summary.md"),
@@ -87,7 +88,7 @@ fn heading(verdict: &Verdict) -> String {
     format!("{title}\nAnswered by {model}{caveat}: {runs}{of_plan} runs, plan {plan_hash:.12}\n")
 }
 
-/// Arm means within each part.
+/// A table of each arm's mean score within each class, tier or split.
 fn slices(verdict: &Verdict) -> String {
     let arms = || verdict.stats.arm_means.keys();
     let row = |Slice { by, part, verdict, .. }: &Slice| {
