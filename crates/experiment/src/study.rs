@@ -106,7 +106,11 @@ impl Study {
     }
 
     fn open(&self, watch: &Watch) -> Result<OpenStudy> {
-        OpenStudy::open(&self.spec, self.out.as_deref(), self.shard, watch)
+        let study = OpenStudy::open(&self.spec, self.out.as_deref(), self.shard, watch)?;
+        if self.is_extension {
+            tasks::shortfall(&study.plan).inspect(|warning| watch.warn(warning));
+        }
+        Ok(study)
     }
 }
 

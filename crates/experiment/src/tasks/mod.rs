@@ -15,7 +15,7 @@ use crate::corpora::Corpora;
 use crate::error::{Context as _, Error, Result, bail, ensure};
 use crate::evidence::some;
 use crate::folder::Format;
-use crate::observer::Watch;
+use crate::observer::{Warning, Watch};
 use crate::plan::{Plan, Ranks, Sourcing};
 use crate::spec::{Models, Repair, Spec, TasksSpec};
 
@@ -65,6 +65,22 @@ pub(crate) fn are_as_mined(plan: &Plan, spec: &Spec, corpora: &Corpora) -> bool 
 // An export of issues may have changed, and only mining again would show it.
 && (spec.tasks.issues.is_empty() || plan.version == Format::V1)
         && heads.eq(corpora.repos().map(|repo| (repo.name(), repo.commit())))
+}
+
+/// A warning if the plan's file or histories gave fewer tasks than its limit asks for.
+pub(crate) fn shortfall(plan: &Plan) -> Option<Warning> {
+    let spec = &plan.spec().tasks;
+    let (wanted, found) =
+        (spec.limit?.saturating_mul(plan.sourcing.mined.len().max(1)), plan.tasks().len());
+    let (source, hint) = match &spec.file {
+        Some(file) => (format!("`{}` has", file.display()), "add tasks at the end of that file"),
+        None => {
+            ("the history gives".into(), "give further tasks in a file, or study more repositories")
+        }
+    };
+    let problem =
+        format!("the study was to be extended to {wanted} tasks, but {source} only {found}");
+    (found < wanted).then(|| Warning::new(problem).hint(hint))
 }
 
 impl TasksSpec {
@@ -189,7 +205,7 @@ pub(crate) fn earlier_looks(plan: &Plan) -> Result<BTreeSet<String>> {
     Ok(ledger().plans(plan.tasks())?)
 }
 
-/// Counts this plan as a look at its held-out tasks.
+/// Records that this plan has seen its held-out tasks.
 pub(crate) fn record_use(plan: &Plan) -> Result<()> {
     Ok(ledger().record(&plan.hash, plan.tasks())?)
 }

@@ -23,7 +23,8 @@ pub(super) struct Headline {
     pub(super) stats: Verdict,
     /// Whether the plan ran to its end, or to where its sequential rule settled it.
     pub(super) complete: bool,
-    /// Whether the rule's own conclusion was set aside, so that no part may draw one either.
+    /// Whether the rule's own conclusion was set aside. If so, no slice of the tasks may draw a
+    /// conclusion either.
     pub(super) is_overruled: bool,
 }
 
@@ -44,12 +45,13 @@ impl Judge<'_> {
             && rule.kind == RuleKind::Lift
             && rule.candidates.len() + rule.defaults.len() == plan.spec().arms.len()
         {
-            // A plan of format 1 filled in every other arm, `none` among them.
+            // A plan of format 1 made every other arm a candidate, including `none`.
             rule.candidates.clear();
             rule = rule.resolve(&plan.spec().arm_names())?;
         }
         let mut stats = self.judge(&rule, table)?;
-        // A comparison that shows nothing gives way to those that can.
+        // If the deciding candidate's comparison is void, the remaining candidates are judged
+        // instead.
         let mut sound = rule.clone();
         sound.candidates.retain(|candidate| void_of(Some(candidate)).is_none());
         if stats.candidate.is_some()
@@ -96,16 +98,21 @@ impl Judge<'_> {
         Ok(judging.version(self.rules.into()).wording(&wording).verdict()?)
     }
 
-    /// `needed` counts the tasks that decide, while a limit counts all of one file or history.
+    /// The sentence that says how to get `needed` deciding tasks. The number for `--extend` can
+    /// differ, because it counts every task of one file or one history.
     fn how_to_extend(&self, needed: usize) -> String {
         let (plan, histories) = (self.plan, self.plan.sourcing.mined.len());
         let limit =
             (needed * plan.tasks().len()).div_ceil(self.scope.tasks.max(1) * histories.max(1));
         let command =
             format!("repeat the command with `--extend {limit}`, which keeps the runs so far");
+        let found = plan.tasks().len();
         match &plan.spec().tasks {
+            tasks if tasks.file.is_some() && tasks.limit.is_none_or(|most| found < most) => {
+                format!(" The task file has only {found}, so bring it up to {limit} and {command}.")
+            }
             tasks if tasks.file.is_some() => format!(" With {limit} tasks in the file, {command}."),
-            tasks if plan.tasks().len() < tasks.mining_limit() => {
+            tasks if found < tasks.mining_limit() => {
                 " The history has no more fixes to mine.".into()
             }
             _ => format!(" To get them, {command}."),
@@ -127,7 +134,8 @@ pub(super) fn void_by(finding: &Finding) -> Void {
     Void::new(&finding.detail, remedy)
 }
 
-/// Names things as their user would, where the plan says enough.
+/// The words for the verdict's sentence, such as the agent's name and "the skill", as far as the
+/// plan shows them.
 fn wording(plan: &Plan) -> Wording {
     let (spec, mut wording) = (plan.spec(), Wording::default());
     if plan.tasks().iter().all(|task| task.test.is_some()) {

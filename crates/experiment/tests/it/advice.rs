@@ -85,3 +85,19 @@ fn an_undecided_study_is_extended_at_a_stricter_level_and_keeps_its_runs() {
     lab.write("AGENTS.md", "Be thorough.\n");
     assert!(study().extend(40).run(&RunOptions::default(), &mut ()).is_err());
 }
+
+#[test]
+fn an_extension_says_when_the_task_file_has_too_few_tasks() {
+    let lab = Lab::new(6, ARMS);
+    let study =
+        || lab.study(|number, request| answer(number, number % 2 == 0 && request.arm() == "notes"));
+    let first = run(&study()).unwrap().stats;
+    assert!(first.sentence.contains("The task file has only 6,"), "{}", first.sentence);
+
+    let mut heard = Heard::default();
+    let second = study().extend(40).run(&RunOptions::default(), &mut heard).unwrap().stats;
+    let warned = |text: &String| text.contains("extended to 40 tasks, but `tasks.csv` has only 6");
+    assert!(heard.warnings.iter().any(warned), "{:?}", heard.warnings);
+    // No task was added, so the rule is no stricter.
+    assert_eq!((second.advice, second.rule.extends, lab.calls()), (first.advice, vec![], 12));
+}
