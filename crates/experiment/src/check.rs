@@ -79,7 +79,7 @@ impl Checks {
         self.0.push(Check { name, status: Health::Failed, detail, hint });
     }
 
-    /// Records an attempt, and hands on its result for the checks that need it.
+    /// Records how a check came out, and returns its result for the later checks that need it.
     fn attempt<T>(
         &mut self,
         name: &'static str,
@@ -108,7 +108,8 @@ fn writable_cache() -> Result<PathBuf> {
     Ok(folder)
 }
 
-/// A fault in the repository does not hide one in the model, nor the other way round.
+/// Runs every check. The repository and the model are checked separately, so that a fault in one
+/// does not hide a fault in the other.
 pub(crate) fn all(
     given: &Spec,
     open: impl FnOnce() -> Result<OpenStudy>,

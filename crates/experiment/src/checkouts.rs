@@ -1,4 +1,5 @@
-//! The whole files that agents and tests work on, as against the text that packets are made from.
+//! The complete files that agents and tests work on. Packets are made from a corpus, which holds
+//! only text.
 
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicBool;
@@ -14,7 +15,7 @@ use crate::corpora::{Corpora, TaskCorpus};
 use crate::error::{Error, Result};
 use crate::spec::Spec;
 
-/// Trees that are kept for the runs and tests in flight.
+/// How many file trees are cached for the runs and tests in flight.
 const KEPT: usize = 16;
 
 /// Where one task's files come from.
@@ -125,7 +126,8 @@ impl Checkouts {
     fn without_outputs(&self, files: &Template, dir: &Path) -> Template {
         let real: Vec<_> = self.outputs.iter().flat_map(|output| output.canonicalize()).collect();
         let inside = real.iter().filter_map(|output| output.strip_prefix(dir).ok());
-        // A folder that holds the whole repository would leave nothing.
+        // An output folder that contains the whole repository is not hidden, since no file would be
+        // left.
         let inside: Vec<_> = inside.filter(|output| !output.as_os_str().is_empty()).collect();
         files.without(|path| inside.iter().any(|output| Path::new(path).starts_with(output)))
     }

@@ -11,7 +11,7 @@ use crate::verdict::{self, Verdict};
 
 /// Writes `scores.csv`, `verdict.json`, `report.html` and the receipts from what the folder holds.
 ///
-/// `spec` has the settings that the plan leaves out, such as endpoints, where those are at hand.
+/// If `spec` is given, it supplies the settings that the plan leaves out, such as endpoints.
 pub(crate) fn conclude(mut ledger: Ledger, spec: Option<&Spec>) -> Result<Verdict> {
     verdict::keep_first_verdict(ledger.folder)?;
     let verdict = verdict::reach(&mut ledger)?;

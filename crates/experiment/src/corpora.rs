@@ -38,7 +38,7 @@ type Read = (Corpus, Vec<String>);
 struct Member {
     source: Source,
     repo: Repo,
-    /// The spec names a commit for it; `HEAD` names none.
+    /// Whether the spec pins the repository to a commit. `HEAD` does not count as a pin.
     stated: bool,
     alone: OnceLock<Read>,
 }
@@ -120,7 +120,8 @@ impl Corpora {
         Ok(known[rev].clone())
     }
 
-    /// A task that names a repository or a commit sees that alone; any other sees the whole.
+    /// The task's view of the code. A task that names a repository or a commit sees only that, and
+    /// any other task sees all the repositories.
     pub(crate) fn for_task(&self, task: &Task) -> Result<TaskCorpus> {
         let context = || format!("task `{}`", task.id);
         let (mut indexed, mut own) = match self.position(task).with_context(context)? {

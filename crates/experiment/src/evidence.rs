@@ -20,9 +20,9 @@ pub(crate) struct Evidence {
 /// Why a verdict is invalid.
 #[derive(Clone, Debug)]
 pub(crate) struct Void {
-    /// The start of a sentence.
+    /// The cause, worded as the start of a sentence.
     pub(crate) cause: String,
-    /// Its end, after a semicolon.
+    /// The remedy, which ends that sentence after a semicolon.
     pub(crate) remedy: String,
     /// The candidate whose comparison it voids; `None` for all.
     pub(crate) candidate: Option<String>,
@@ -43,7 +43,7 @@ impl Void {
 pub(crate) struct Doubt {
     pub(crate) guard: Guard,
     pub(crate) tasks: Vec<String>,
-    /// The headline is the result without them.
+    /// Whether the headline leaves these tasks out.
     pub(crate) left_out: bool,
 }
 

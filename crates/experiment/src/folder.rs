@@ -12,7 +12,7 @@ use crate::error::{Error, Result, bail};
 /// Holds the folders of experiments that were given no `--out`.
 pub const DEFAULT_ROOT: &str = "ctxlab-out";
 
-/// Far above the plan of 100,000 tasks.
+/// The size limit for a document. A plan of 100,000 tasks is far smaller.
 const LARGEST_DOCUMENT: u64 = 1 << 30;
 
 /// The version of a plan or a verdict, and so of the rules that it was made under.
@@ -79,7 +79,8 @@ impl Folder {
             let problem = format!("cannot create `{}`: {cause}", self.0.display());
             Error::new(problem, "choose another folder with --out")
         })?;
-        // Results that nobody placed stay out of `git status`, and so out of a work tree's corpus.
+        // Git is told to ignore the default folder, which also keeps results out of a work tree's
+        // corpus.
         let ignore = Path::new(DEFAULT_ROOT).join(".gitignore");
         if self.0.starts_with(DEFAULT_ROOT) && !ignore.exists() {
             ctxlab_io::write_atomic(&ignore, b"*\n")?;
@@ -119,7 +120,7 @@ impl Folder {
         self.0.join("verdict.json")
     }
 
-    /// The verdict of format 1, once a later release has reached its own.
+    /// Where a verdict of format 1 is kept after a later release has replaced it.
     pub(crate) fn first_verdict(&self) -> PathBuf {
         self.0.join("verdict-v1.json")
     }

@@ -71,7 +71,8 @@ impl History {
             "finish that experiment, or leave it out"
         );
 
-        // A check that had nothing to compare must not pass for a clean bill of health.
+        // Having nothing to compare is an error, since it could be mistaken for finding no
+        // regression.
         let length = |series: &Series| series.history.trends[0].means.iter().flatten().count();
         let short = tasks.iter().filter(|series| length(series) < 3).count();
         if short > 0 {
@@ -89,7 +90,8 @@ impl History {
     }
 }
 
-/// The experiment at `path`; or else those in it that the newest one's model answered.
+/// Finds the experiment at `path`. If `path` is a folder of experiments, finds those that used the
+/// same model as the newest.
 fn find(path: &Path, observer: &mut dyn Observer) -> Result<Vec<(Folder, Plan)>> {
     let load = |folder: Folder| Plan::load(&folder).map(|plan| (folder, plan));
     if Folder::at(path).plan().is_file() {

@@ -21,8 +21,8 @@ const SCRIPT_EXTENSIONS: [&str; 14] =
 const SETTINGS_EXTENSIONS: [&str; 9] =
     ["cfg", "conf", "ini", "json", "md", "toml", "txt", "yaml", "yml"];
 
-/// What the arms take from beside the spec, and the versions of their coding agents. A file that is missing is left out, since building the
-/// packets reports it.
+/// Hashes the files that the arms take from the spec's folder, and records the versions of their
+/// coding agents. A file that is missing is left out, since building the packets reports it.
 pub(crate) fn of_arms(
     spec: &Spec,
     models: &Models,

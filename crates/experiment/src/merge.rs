@@ -18,7 +18,7 @@ use crate::plan::Plan;
 use crate::receipts::{self, LinkState, Receipts, sealed};
 use crate::verdict::Verdict;
 
-/// Shards that a message names one by one.
+/// A message names at most this many shards.
 const NAMED: usize = 20;
 
 struct Part {
@@ -26,7 +26,7 @@ struct Part {
     plan: Plan,
     /// Index and count; a whole experiment is shard 1 of 1.
     shard: (usize, usize),
-    /// How many of its runs stand.
+    /// How many of its runs count, which leaves out those that were replaced or withdrawn.
     runs: usize,
     /// What shapes its answers and lies outside the plan's hash, by name.
     conditions: BTreeMap<String, String>,

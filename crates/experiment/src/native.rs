@@ -13,7 +13,7 @@ use crate::checkouts::Checkouts;
 use crate::error::{Error, Result, ensure};
 use crate::spec::{ArmSpec, Models, Spec};
 
-/// Far above any real skill.
+/// The size limit for a skill. Real skills are far smaller.
 const LARGEST_SKILL: u64 = 64 << 20;
 
 /// Each arm's notes, skills and servers.
@@ -26,7 +26,8 @@ pub(crate) struct Context<'a> {
     pub(crate) memo: &'a Memo,
 }
 
-/// The arm that has some notes, the arm whose agent loads them, and the repository.
+/// The key for notes that have been read: the arm that has them, the arm whose agent loads them,
+/// and the repository.
 type Key = (String, String, Option<usize>);
 
 /// The notes that have been read.
@@ -152,7 +153,8 @@ impl Context<'_> {
     }
 }
 
-/// The first word that is no launcher and no flag, in letters and digits alone.
+/// Names a server after the first word of its command that is neither a launcher nor a flag. Only
+/// letters and digits are kept.
 fn server_name(command: &[String]) -> String {
     const LAUNCHERS: [&str; 9] = ["bunx", "env", "node", "npx", "python", "run", "sh", "uv", "uvx"];
     let stems = command

@@ -119,7 +119,8 @@ impl<'a> Watch<'a> {
         if self.is_stopped() { Err(Error::interrupted(folder)) } else { Ok(()) }
     }
 
-    /// A stop also kills the programs in flight, so any error after one is only its echo.
+    /// Reports any error that follows a stop as the interruption itself, because a stop kills the
+    /// programs in flight and so causes errors.
     pub(crate) fn explain<T>(&self, folder: &Path, result: Result<T>) -> Result<T> {
         result.or_else(|error| self.proceed(folder).and(Err(error)))
     }

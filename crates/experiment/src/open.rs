@@ -24,12 +24,13 @@ use crate::verdict::Verdict;
 pub(crate) struct OpenStudy {
     /// The spec as the user gave it, with the endpoints and time-outs that the plan leaves out.
     pub(crate) spec: Spec,
-    /// Each arm's model, likewise.
+    /// Each arm's model, also with its endpoints and time-outs.
     pub(crate) models: Models,
     pub(crate) corpora: Corpora,
     pub(crate) checkouts: Arc<Checkouts>,
     notes: Memo,
-    /// Kept for the whole study, so that checking old runs and making new ones start each once.
+    /// Kept for the whole study, so that each MCP server starts only once for both checking old
+    /// runs and making new ones.
     pub(crate) servers: Mutex<ctxlab_runner::McpServers>,
     pub(crate) plan: Plan,
     pub(crate) folder: Folder,
@@ -57,7 +58,7 @@ impl OpenStudy {
         let format = earlier.as_ref().map_or(Format::NEWEST, |plan| plan.version);
         let corpora = corpora.under(format);
         if format == Format::V1 && !spec.names_candidates {
-            // That plan's hash has `none` among the candidates.
+            // A plan of format 1 was hashed with `none` among its candidates.
             spec.rule.candidates.clear();
             spec.rule = spec.rule.resolve_as(&spec.arm_names(), format.into())?;
         }
@@ -65,7 +66,8 @@ impl OpenStudy {
         let outputs = outputs(&spec, &local, Some(folder.path()));
         let checkouts =
             Arc::new(Checkouts::new(&spec, &corpora, outputs, Arc::clone(&watch.stop))?);
-        // These are quick, and a fault in them should not wait for the mining.
+        // The inputs are hashed before the slow mining, so that a fault in them is reported at
+        // once.
         let (mut inputs, scripts) = match format {
             Format::V1 => (Hashes::new(), Hashes::new()),
             Format::V2 => (
@@ -147,7 +149,7 @@ impl OpenStudy {
         })
     }
 
-    /// Whether the plan is that of the folder's runs in all but a longer list of tasks.
+    /// Whether the plan differs from that of the folder's runs only by having more tasks.
     pub(crate) fn only_adds_tasks(&self) -> bool {
         self.earlier.as_ref().is_some_and(|earlier| {
             let (mut shorter, before) = (self.plan.clone(), earlier.spec());
@@ -250,7 +252,8 @@ pub(crate) fn absolute(path: &Path) -> Result<PathBuf> {
     std::path::absolute(path).map_err(Error::file("find", path))
 }
 
-/// The corpus's own messages would speak of a revision, which the user of `--repo` never gave.
+/// Checks that `repo` has a commit. The corpus's own error would mention a revision, which a user
+/// of `--repo` never gave.
 fn require_history(repo: &Path) -> Result<()> {
     let shown = repo.display();
     match Source::git(repo, "HEAD").resolve() {
@@ -307,8 +310,8 @@ pub(crate) fn have_same_notes(given: &Spec) -> Result<bool> {
     Ok(all.len() == 1)
 }
 
-/// Named after what the command line chose, so that the same command finds it again, and another
-/// model, commit or shard gets its own.
+/// The default folder is named after the spec, the commit, the model and the shard. The same
+/// command therefore finds it again, and a different command gets another folder.
 fn default_folder(spec: &Spec, local: &Local, pins: &[Pin], shard: Option<Shard>) -> PathBuf {
     let mut parts: Vec<String> = Vec::new();
     let stem = local.spec.as_deref().and_then(Path::file_stem);

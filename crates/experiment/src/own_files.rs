@@ -18,7 +18,8 @@ const BEGINNINGS: [&str; 3] = [
     "{\"version\":1,\"checkouts\":",
 ];
 
-/// The report's page says who made it. That of the first release is known by its policy.
+/// A report names ctxlab as its generator. A report from the first release does not, and is
+/// recognised by its content security policy.
 const PAGE_MARKS: [&str; 2] = [
     "<meta name=\"generator\" content=\"ctxlab\">",
     "script-src 'unsafe-inline'; img-src data:; base-uri 'none'; form-action 'none'\">",

@@ -43,7 +43,8 @@ pub fn map_entries(corpus: &Corpus, query: Option<&str>) -> Result<Vec<MapEntry>
 
 /// Every file in map order, with the signature lines that stand for it.
 ///
-/// Every repository gets a turn, and the leading files the most lines, so any prefix is a fair map.
+/// Every repository gets a turn, and the leading files get the most lines. The map can therefore be
+/// cut anywhere and still cover all repositories.
 pub(crate) fn map_entries_with(
     corpus: &Corpus,
     query: Option<&str>,
@@ -166,8 +167,8 @@ impl Tool for SearchIndex {
         Ok(ToolOutput::new(ranking.listing(Self::RESULTS)).offering(shown.map(Hit::path)))
     }
 
-    /// A file must be found by its own name. All but the history signal are on for
-    /// this, since an arm may have switched off the very ones that would find it.
+    /// Checks that the tool finds a file by its own name. Every signal except history is switched
+    /// on for this check, because an arm may have switched off the ones that would find the file.
     fn probe(&self, corpus: &Corpus) -> Result<(), ToolError> {
         let index = self.index()?;
         let has_word = |path: &str| {

@@ -64,8 +64,8 @@ impl Results {
         page::of_experiment(&Ledger::read_under(verdict.version, &plan, &self.0)?, &verdict, format)
     }
 
-    /// Where in the folder `page` can be written. Another release draws another page, which must
-    /// not take the place of the sealed one.
+    /// Where in the folder `page` can be written. A later release may draw a different page, which
+    /// must not overwrite the sealed one.
     pub fn place_for(&self, page: &str) -> Result<PathBuf> {
         if receipts::admits_report(&self.0, page)? {
             return Ok(self.0.report());

@@ -56,8 +56,9 @@ impl Sections {
         Ok(Some(sections))
     }
 
-    /// Each file of rules is one section. Joined to the rest, it would be credited to the last
-    /// section there, or its title would change the level that divides.
+    /// Each file of rules is one section. If it were joined to the other notes, its effect would be
+    /// credited to their last section, or its title would change the heading level at which they
+    /// are divided.
     fn of_agent(notes: &Notes) -> Self {
         let (text, rules) = notes.text_and_rules();
         let mut sections = Self::divide(&text);
@@ -65,7 +66,8 @@ impl Sections {
         sections
     }
 
-    /// Divides at the highest level that has several headings, so that a lone title divides nothing.
+    /// Divides the notes at the highest heading level that occurs more than once, so that a
+    /// document's single title does not make one section of everything.
     fn divide(text: &str) -> Self {
         let headings = ctxlab_syntax::outline("notes.md", text).definitions;
         let level = |heading: &ctxlab_syntax::Definition| {

@@ -15,14 +15,15 @@ use crate::plan::Plan;
 use crate::receipts::{Link, LinkState, Receipts, STAGES, sealed, sources};
 use crate::verdict::{self, Verdict};
 
-/// Parts of a verdict that hold only words, or a list that grows from release to release.
+/// The keys of a verdict that are not compared, because they hold only wording or a list that grows
+/// from release to release.
 const WORDS: [&str; 6] = ["guards", "findings", "sections", "limits", "notes", "title"];
-/// What a stored verdict cannot lack.
+/// The keys that every stored verdict must have.
 const REQUIRED: [&str; 5] = ["outcome", "decision", "plan_hash", "runs", "arm_means"];
-/// Maths libraries differ in the last digits.
+/// The tolerance for comparing figures, since maths libraries differ in the last digits.
 const TOLERANCE: f64 = 1e-9;
 
-/// How far to look.
+/// The options for verifying a folder.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct VerifyOptions {
@@ -53,7 +54,8 @@ pub struct Audit {
 }
 
 impl Audit {
-    /// Reads only: it writes nothing in the folder, and runs no model and no command of the plan's.
+    /// Verifies a folder. This writes nothing there, calls no model, and runs none of the plan's
+    /// commands.
     pub(crate) fn of(folder: &Folder, options: &VerifyOptions) -> Result<Self> {
         ensure!(
             folder.plan().exists() || folder.receipts().exists(),

@@ -24,7 +24,7 @@ const ATTRIBUTES: &str = "* -text -eol -filter -ident -working-tree-encoding\n";
 pub(crate) fn check_out(template: &Template, cache: &Path, tree: &Path) -> Result<()> {
     let git_dir = tree.join(".git");
     let failed = Error::file("write", &git_dir);
-    // The cache only saves time, so one that is read-only or full is done without.
+    // The cache only saves time, so the work goes on without it if it is read-only or full.
     match copy_repository(template, cache, &git_dir) {
         Err(Error::Io(error)) => {
             tracing::debug!(%error, "checking out without the cache");
@@ -79,7 +79,7 @@ fn prune(cache: &Path) {
         let packs = WalkDir::new(repository.path().join("objects/pack")).into_iter().flatten();
         bytes += packs.filter_map(|pack| Some(pack.metadata().ok()?.len())).sum::<u64>();
         if newer >= MOST_REPOSITORIES || (newer > 0 && bytes > MOST_BYTES) {
-            // Without its branch, a repository that is only partly removed is never used.
+            // The branch is removed first, so that a partly removed repository is never used.
             let _ = fs::remove_file(repository.path().join("refs/heads/main"));
             let _ = copy::remove(&repository.path());
         }

@@ -14,8 +14,8 @@ use crate::{Error, Patch, Result, os, repository};
 const MOST_FILES: usize = 50_000;
 const MOST_BYTES: usize = 512 << 20;
 
-/// New folders of these names are never somebody's work, whatever `.gitignore` says. Neither are
-/// those with a `CACHEDIR.TAG`, which cargo, pytest, mypy and ruff write, or a `pyvenv.cfg`.
+/// New folders with these names are left out of a patch, whatever `.gitignore` says. So are folders
+/// with a `CACHEDIR.TAG`, which cargo, pytest, mypy and ruff write, or a `pyvenv.cfg`.
 const CACHES: [&[u8]; 2] = [b"__pycache__", b"node_modules"];
 const CACHE_MARKERS: [&str; 2] = ["CACHEDIR.TAG", "pyvenv.cfg"];
 
@@ -28,7 +28,8 @@ impl Stamps {
         let stamp =
             |name: &Name| Some((name.clone(), stamp(&tree.join(name).symlink_metadata().ok()?)));
         let mut stamps: HashMap<_, _> = base.keys().filter_map(stamp).collect();
-        // A file from the clock's latest tick could change again and keep its stamp.
+        // A file that was written in the clock's current tick could change again without getting a
+        // new timestamp.
         let latest = stamps.values().map(|stamp| stamp.0).max();
         stamps.retain(|_, stamp| Some(stamp.0) != latest);
         Self(stamps)
@@ -75,7 +76,8 @@ impl Rules {
 }
 
 impl Changes {
-    /// Walks `tree`. New files at or below `products` are the environment's, and do not count.
+    /// Walks `tree`. New files at or below `products` came from the environment, and do not count
+    /// as changes.
     ///
     /// A new file is ignored only if both the base's rules and the checkout's own say so. A program
     /// can therefore neither hide a file by editing `.gitignore`, nor lose one that it un-ignored.
@@ -169,7 +171,8 @@ fn too_large(name: &[u8]) -> Error {
     Error::TooLarge { excess }
 }
 
-/// What is at `name`, which may be too large only if it has the size of the base's file.
+/// Reads what is at `name`. A file over the size limit is accepted only if it has the same size as
+/// the base's file.
 fn read(tree: &Folder, name: &[u8], base_size: usize) -> Result<Found> {
     if let Some(metadata) = tree.metadata(name)?.filter(Metadata::is_file) {
         if metadata.len() > MOST_BYTES as u64 && metadata.len() != base_size as u64 {

@@ -16,7 +16,7 @@ use crate::sandbox::absolute;
 use crate::toolchains::TOOLCHAINS;
 use crate::{Checkout, Error, Isolation, Result, name};
 
-/// So much output is always read, since it tells whether the sandbox itself started.
+/// At least this much output is always read, because it tells whether the sandbox itself started.
 const LEAST_OUTPUT: usize = 1 << 20;
 
 type Condition = Box<dyn FnMut(&[u8]) -> bool + Send + Sync>;
@@ -28,7 +28,7 @@ pub struct Command<'a> {
     checkout: &'a Checkout,
     argv: Vec<OsString>,
     variables: Vec<(OsString, OsString)>,
-    /// Variables that give way to the environment's and the caller's.
+    /// Default variables, which the environment and the caller can override.
     pub(crate) settings: Vec<(OsString, OsString)>,
     pub(crate) access: Access,
     inherits: bool,
@@ -183,7 +183,8 @@ impl<'a> Command<'a> {
                     && (is_users_own || !name.starts_with("XDG_"))
                     && !(is_wrapped && name == "PATH")
             }));
-            // Inside a git hook, variables lead to the user's repository.
+            // When ctxlab runs inside a git hook, git's variables point to the user's own
+            // repository.
             let mut probe = std::process::Command::new("git");
             ctxlab_io::forget_repository(&mut probe);
             all.retain(|name, _| probe.get_envs().all(|(forgotten, _)| forgotten != name));

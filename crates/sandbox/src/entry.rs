@@ -150,7 +150,7 @@ pub(crate) fn below<'a>(
     entries: &'a Entries,
     name: &[u8],
 ) -> impl Iterator<Item = (&'a Name, &'a Entry)> + use<'a> {
-    // The digit zero is the byte that follows the slash.
+    // `0` follows `/` in ASCII, so the range ends right after the folder's last entry.
     entries.range([name, b"/"].concat()..[name, b"0"].concat())
 }
 

@@ -22,7 +22,8 @@ const VERSION: u32 = 1;
 const MANIFEST: &str = "manifest.json";
 /// A folder with more files or bytes than this is mounted as an overlay instead of being copied.
 const COPY_LIMIT: (usize, u64) = (200, 8 << 20);
-/// Each overlay is a mount for every command, and a workspace can have hundreds of products.
+/// The number of overlays is limited, because every command mounts each of them and set-up can add
+/// hundreds of folders to a workspace.
 const MOST_OVERLAYS: usize = 32;
 /// An environment that nobody has asked for in this long is removed.
 const SHELF_LIFE: Duration = Duration::from_hours(30 * 24);
@@ -102,7 +103,7 @@ impl Environment {
         discard(&dir).map_err(Error::file("remove", &dir))?;
         prune(&cache);
         let manifest = store(&checkout, &dir)?;
-        // The manifest comes last, so an environment that has one is whole.
+        // The manifest is written last, so an environment that has one is complete.
         let json = serde_json::to_vec(&manifest).expect("it has only lists and numbers");
         ctxlab_io::write_atomic(&dir.join(MANIFEST), &json)?;
         Ok(stored(manifest))
@@ -180,7 +181,8 @@ fn discard(dir: &Path) -> std::io::Result<()> {
     copy::remove(&dir.join(MANIFEST)).and_then(|()| copy::remove(dir))
 }
 
-/// Removes the environments that are past their time. Each use renews the time of the lock file.
+/// Removes the environments that have been unused for too long. The lock file's modification time
+/// records the last use.
 fn prune(cache: &Path) {
     for lock in fs::read_dir(cache).into_iter().flatten().flatten().map(|found| found.path()) {
         let age =

@@ -88,7 +88,7 @@ impl Folder {
         dir.join(os::path_of(name))
     }
 
-    /// The facts about `name`, unless it is absent or lies behind a link.
+    /// The metadata of `name`, or `None` if it is absent or its path goes through a link.
     pub(crate) fn metadata(&self, name: &[u8]) -> Result<Option<Metadata>> {
         self.check()?;
         if !name::parents(name).all(|parent| is_folder(&self.join(parent))) {
@@ -135,7 +135,8 @@ impl Folder {
         }
         let mut file = File::create_new(path)?;
         file.write_all(bytes)?;
-        // Python takes a file of the same size and the same whole second for unchanged.
+        // Python reuses its bytecode if a file has the same size and was modified in the same
+        // second.
         if let Ok(old_time) = old_time
             && let Some(later) = old_time.checked_add(Duration::from_secs(1))
             && self.is_used.load(Ordering::Relaxed)
@@ -149,7 +150,7 @@ impl Folder {
         if self.metadata(name)?.is_some() {
             let path = self.join(name);
             copy::remove(&path).map_err(Error::file("remove", &path))?;
-            // As in git, a folder goes with its last file.
+            // As in git, a folder is removed when its last file is removed.
             let _ = name::parents(name).rev().try_for_each(|it| fs::remove_dir(self.join(it)));
         }
         Ok(())

@@ -52,7 +52,7 @@ mod imp {
         path.to_string_lossy().replace('\\', "/").into_bytes()
     }
 
-    /// As git does where links are not allowed: a file that holds the target.
+    /// Writes a file that holds the link's target, as git does where links are not allowed.
     pub(crate) fn symlink(target: impl AsRef<Path>, path: impl AsRef<Path>) -> io::Result<()> {
         fs::write(path, bytes_of(target.as_ref()))
     }

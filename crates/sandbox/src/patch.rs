@@ -131,7 +131,7 @@ pub(crate) fn sections(patch: &[u8]) -> impl Iterator<Item = &[u8]> {
     ends.chain([patch.len()]).scan(0, |start, end| Some(&patch[std::mem::replace(start, end)..end]))
 }
 
-/// An error for the line that follows `before`.
+/// An error that gives the number of the line after the text `before`.
 fn bad(before: &[u8], problem: &'static str) -> Error {
     Error::BadPatch { line: memchr::memchr_iter(b'\n', before).count() + 1, problem }
 }

@@ -1,5 +1,6 @@
-//! Repositories that only this crate has written to. Git runs on the host in no other kind, apart
-//! from the user's own, and gets its files through a pipe, so that no attribute or filter applies.
+//! Repositories that only this crate has written to. Outside the sandbox, git runs only in these
+//! and in the user's own repository. It gets their files through a pipe, so that no attribute or
+//! filter applies.
 
 use std::fs;
 use std::io::{BufWriter, Write as _};
@@ -21,7 +22,7 @@ pub(crate) fn create(dir: &Path, branches: &[(&str, &Entries)]) -> Result<Git> {
     fs::write(dir.join("HEAD"), "ref: refs/heads/main\n").map_err(&failed)?;
     let git = Git::new(dir).isolated();
     let mut command = git.command();
-    // These packs are short-lived, so time counts for more than space.
+    // These packs are short-lived, so speed matters more than size.
     command.args(["-c", "core.compression=0", "-c", "fastimport.unpackLimit=0"]);
     command.args(["-c", "core.fsync=none", "-c", "core.protectNTFS=false"]);
     command.args(["fast-import", "--quiet", "--depth=0", "--done"]);

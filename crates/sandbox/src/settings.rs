@@ -33,7 +33,7 @@ const NAMES: &[&str] = &[
     "HTTP_PROXY",
     "NO_PROXY",
 ];
-/// These say where to install or how to publish, which is not for the user's settings to decide.
+/// These variables are not passed on, because they say where to install or how to publish.
 const UNWANTED: &[&str] = &[
     "COREPACK_HOME",
     "NPM_CONFIG_PREFIX",

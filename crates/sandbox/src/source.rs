@@ -77,7 +77,7 @@ struct Located {
     own: PathBuf,
     /// The top of the work tree, unless the folder is in none.
     top: Option<PathBuf>,
-    /// The way from the top to the folder, empty or with a slash at its end.
+    /// The folder's path from the top of the work tree. It is empty or ends in a slash.
     prefix: Name,
 }
 
@@ -179,7 +179,7 @@ impl Listing {
             Err(error) => return Err(error.into()),
         };
         let mut paths = repository.as_ref().map(list_work_tree).transpose()?.unwrap_or_default();
-        // A folder that the repository around it ignores as a whole is a plain one.
+        // If the enclosing repository ignores the whole folder, it is read as a plain folder.
         if paths.is_empty() && repository.as_ref().is_none_or(|found| !found.prefix.is_empty()) {
             paths = list_plain_folder(dir);
         }

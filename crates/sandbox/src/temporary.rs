@@ -35,7 +35,8 @@ impl Temporary {
     pub(crate) fn for_checkout() -> Result<Self> {
         static SWEEP: Once = Once::new();
         let mut folder = Self::new(&std::env::temp_dir())?;
-        // The file gets its name only when it is locked, so that no sweep finds it free.
+        // The file is locked before it gets its name, so that another process's clean-up never
+        // finds it unlocked.
         let aside = folder.path.join("new.lock");
         let lock = File::create(&aside).map_err(Error::file("write", &aside))?;
         if lock.lock().is_ok() && fs::rename(aside, folder.path.join(LOCK)).is_ok() {

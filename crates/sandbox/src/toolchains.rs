@@ -121,7 +121,7 @@ fn installation(folder: &Path) -> Vec<PathBuf> {
         return Vec::new();
     };
     let has = |name: &str| prefix.join(name).exists();
-    // A project has `bin` and `lib` too.
+    // A project can also have `bin` and `lib` folders, and must not be taken for an installation.
     if !INSTALLATION_MARKERS.iter().copied().any(has) && (!has("lib") || has(".git")) {
         return Vec::new();
     }

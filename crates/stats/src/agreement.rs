@@ -35,7 +35,8 @@ impl Agreement {
         let unequal = observed(|gap| f64::from(gap.abs() > math::TIE))?;
         let distance = observed(f64::abs)?;
 
-        // Each first score against every second score, from prefix sums of the sorted seconds.
+        // Compares each score of the first grading with every score of the second, using prefix
+        // sums of the sorted second scores.
         let first = math::sorted(pairs().map(|pair| pair.0));
         let second = math::sorted(pairs().map(|pair| pair.1));
         let n = second.len() as f64;

@@ -6,7 +6,7 @@ use crate::table::Run;
 use crate::{Error, Row, Table, TaskInfo};
 
 const MAX_ARMS: usize = 1000;
-/// Squares and sums of anything smaller stay finite.
+/// The largest number that a row may hold. Below it, sums of squares stay finite.
 const MAX_NUMBER: f64 = 1e15;
 
 /// Collects the rows of a [`Table`].

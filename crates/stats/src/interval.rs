@@ -20,7 +20,8 @@ use serde::{Deserialize, Serialize};
 use crate::draws::Draws;
 use crate::{Error, math};
 
-/// With fewer repositories the interval speaks of these repositories, not of others like them.
+/// The fewest repositories that an interval is clustered by. With fewer, the interval holds only
+/// for the repositories that were studied.
 pub(crate) const MIN_CLUSTERS: usize = 5;
 /// Past this many values the bootstrap and Student's t agree, so the bootstrap is skipped.
 pub(crate) const MAX_RESAMPLED: usize = 5000;
@@ -174,7 +175,8 @@ impl Estimate {
         let mut unseen = swing.seen.powi(2) * (ties as f64 + ADDED_TIES) / (n + ADDED_TIES)
             + swing.scale.powi(2) / n;
         if squares.sqrt() <= math::TIE {
-            // Identical values prove no constant: the next task could at least be a tie.
+            // Identical values do not prove that the variance is zero, because the next task could
+            // be a tie.
             unseen += mean * mean;
         }
         let error = |squares: f64| ((squares + unseen) / (n * (n - 1.0))).sqrt();
@@ -186,7 +188,8 @@ impl Estimate {
                 sum += deviation;
                 raw_squares += deviation * deviation;
             }
-            // A resample of equal values has no variance to divide by: lend it one task's worth.
+            // A resample of equal values has no variance to divide by, so it is given that of one
+            // task.
             let resampled = raw_squares - sum * sum / n;
             let resampled = if resampled > squares * math::TIE { resampled } else { squares / n };
             math::ratio(Some(sum / n), Some(error(resampled))).unwrap_or(0.0)

@@ -125,7 +125,7 @@ impl<'a> Judging<'a> {
         let Findings { comparisons, gate, parts, ruling } = self.findings(&analysis, &runs)?;
         let mut ruling =
             self.obstacle(&analysis, &failures, look.as_ref(), &ruling).unwrap_or(ruling);
-        // More tasks on which every arm scores the same would be no better at showing a gain.
+        // If every run has the same score, more tasks of this kind would not show a gain either.
         ruling.tasks_needed = (ruling.tasks_needed)
             .filter(|_| range.is_some() || tasks < 2 || rule.kind.weighs_saving());
 

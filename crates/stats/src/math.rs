@@ -54,7 +54,8 @@ pub(crate) fn normal_cdf(z: f64) -> f64 {
 pub(crate) fn student_quantile(p: f64, freedom: f64) -> f64 {
     match StudentsT::new(0.0, 1.0, freedom) {
         Ok(student) if freedom < 1000.0 => student.inverse_cdf(p),
-        // Inverting the beta function loses accuracy out here, where a series in 1/freedom is good.
+        // With many degrees of freedom, inverting the beta function loses accuracy, and a series in
+        // 1/freedom is accurate.
         _ => {
             let z = normal_quantile(p);
             z + (z.powi(3) + z) / (4.0 * freedom)

@@ -12,7 +12,7 @@ use crate::paired::Analysis;
 use crate::table::Run;
 use crate::{Comparison, Interval, math};
 
-/// One arm's part in one task. It has at least one run, counting the absent.
+/// One arm's runs of one task. There is at least one, if absent runs are counted.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Side<'a> {
     pub(crate) runs: &'a [Run],

@@ -17,7 +17,7 @@ struct Rerun {
 
 /// The noise of the scored `pairs`, from the differences of an A/A pair or else from replicates.
 pub(crate) fn measure(pairs: &[[&Cell; 2]], twins: &[f64], confidence: f64) -> Option<Noise> {
-    // One over the replicates per cell.
+    // This is the reciprocal of the number of replicates in a cell.
     let thinning = math::mean(pairs.iter().flatten().map(|cell| 1.0 / cell.scored as f64))?;
     let rerun = from_twins(twins).or_else(|| from_replicates(pairs, thinning))?;
     let quantile = math::student_quantile(0.5 + confidence / 2.0, rerun.freedom);
@@ -57,7 +57,7 @@ pub(crate) fn measure(pairs: &[[&Cell; 2]], twins: &[f64], confidence: f64) -> O
 fn from_twins(twins: &[f64]) -> Option<Rerun> {
     Some(Rerun {
         source: NoiseSource::AaPair,
-        // The true difference is zero, so no mean is taken off.
+        // The true difference is zero, so the mean is not subtracted.
         variance: math::mean(twins.iter().map(|d| d * d)).filter(|_| twins.len() > 1)?,
         freedom: twins.len() as f64,
         seen: math::mean(twins.iter().copied())?.abs(),

@@ -1,7 +1,7 @@
 //! The oracle gate's figures: the best arm for each task in hindsight, and how much of that is luck.
 //!
-//! The gate is that of experiment E3a in `dermdunc/where-from`. The held-out gain is
-//! leave-one-out cross-validation (Stone 1974) over replicates.
+//! The gate is that of experiment E3a in `dermdunc/where-from`. The held-out gain comes
+//! from leave-one-out cross-validation (Stone 1974) over replicates.
 
 use std::collections::BTreeMap;
 
@@ -77,7 +77,7 @@ impl<'a> Grid<'a> {
         Self { task, scores, replicates, means, tokens, pick }
     }
 
-    /// The grid had each missing run scored what `fill` gives for its arm's column.
+    /// The grid with each missing run replaced by the score that `fill` gives for its arm's column.
     fn filled(table: &'a Table, task: &TaskSides<'_>, fill: impl Fn(usize) -> f64) -> Self {
         let columns: Vec<Vec<f64>> = (task.sides.iter().enumerate())
             .map(|(column, side)| side.scores(fill(column)).collect())
@@ -176,7 +176,8 @@ pub(crate) fn gate(analysis: &Analysis<'_>, runs: &[Run]) -> Option<Gate> {
     Some(gate)
 }
 
-/// Adds the lead and the held-out gain had every missing run gone against the router, and for it.
+/// Adds what the lead and the held-out gain would be had every missing run gone against the
+/// router, and for it.
 fn bound<'a>(analysis: &Analysis<'a>, arms: &[usize], defaults: &[usize], gate: &mut Gate) {
     let table = analysis.table;
     let names: Vec<&str> = arms.iter().map(|&arm| table.arms[arm].as_str()).collect();

@@ -121,7 +121,8 @@ impl Analysis<'_> {
         })
     }
 
-    /// The bounds over failed runs alone, which is as far as version 1 looks.
+    /// The bounds that version 1 computes. They allow for failed runs, but not for absent or
+    /// retried ones.
     fn failure_bounds(&self, arm: &str, baseline: &str) -> Option<Interval> {
         let pairs = pair(&self.attempted[arm], &self.attempted[baseline]);
         pairs.iter().flatten().find(|cell| cell.failed > 0)?;

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Error, Rule, Verdict, math};
 
-/// No answer is larger than this.
+/// The largest number of tasks that is ever returned.
 const MAX_TASKS: usize = 1_000_000_000;
 
 /// What is assumed about an experiment before it runs.

@@ -100,7 +100,8 @@ fn quotient([a, b, c, d]: Terms) -> f64 {
     a / b * (c / d)
 }
 
-/// How far a task pulls the logarithm, to first order. The pulls add up to zero.
+/// A task's influence on the logarithm of the ratio, to first order. The influences of all tasks
+/// add up to zero.
 fn pull(task: &Terms, sums: &Terms) -> f64 {
     task[0] / sums[0] - task[1] / sums[1] + task[2] / sums[2] - task[3] / sums[3]
 }
@@ -256,7 +257,7 @@ impl Analysis<'_> {
             .unzip();
         let estimate = Some(quotient(totals(terms.iter()))).filter(|ratio| *ratio < 1e100)?;
         let log = LogEstimate::new(&terms, &repos, Draws::of(self.rule));
-        // An arm that is free has no logarithm, and no doubt either.
+        // If the arm costs nothing, the ratio is exactly zero and has no logarithm.
         let free = (estimate <= 0.0 && terms.len() > 1).then_some(Interval { low: 0.0, high: 0.0 });
         let at = |alpha| log.as_ref().map(|log| log.around(estimate, alpha)).or(free);
         let interval = at(1.0 - self.rule.confidence);

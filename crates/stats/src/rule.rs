@@ -177,7 +177,7 @@ impl Rule {
         let mut rule = self.clone();
         if rule.candidates.is_empty() {
             arms.retain(|arm| !self.defaults.contains(arm));
-            // A twin is compared only in an experiment that has nothing else to compare.
+            // The second arm of an A/A pair is a candidate only if the experiment has no other.
             if let Some([first, second]) = &self.aa_pair
                 && arms.len() > 1
             {

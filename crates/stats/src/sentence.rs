@@ -52,7 +52,7 @@ impl Wording {
             .unwrap_or_else(|| format!("`{arm}`"))
     }
 
-    /// Who is compared with what, up to the verb.
+    /// The start of the sentence, which names the candidate and the default, up to the verb.
     fn parties(&self, c: &Comparison) -> String {
         let (arm, baseline) = (self.label(&c.arm), self.label(&c.baseline));
         match (&self.subject, self.arms.get(&c.baseline).is_some_and(String::is_empty)) {

@@ -40,7 +40,7 @@ impl Rule {
         rule
     }
 
-    /// The error rate of the whole verdict: what the earlier ones left.
+    /// The error rate of the whole verdict, which is halved for each earlier verdict on the study.
     pub(crate) fn error_rate(&self) -> f64 {
         self.extends.iter().fold(1.0 - self.confidence, |rate, _| rate / 2.0)
     }

@@ -50,7 +50,7 @@ pub(crate) fn sign_flip(differences: &[f64], draws: Draws) -> (f64, Test) {
 
 /// The probability of at most `heads` in `tosses` of a fair coin.
 fn fair_tail(heads: usize, tosses: usize) -> f64 {
-    // Counting gives round figures their last digit, but overflows with many tosses.
+    // Counting the outcomes is exact to the last digit, but it overflows with many tosses.
     let Ok(exponent @ ..=1000) = i32::try_from(tosses) else {
         return binomial_tail(tosses - heads, tosses, 0.5);
     };

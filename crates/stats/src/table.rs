@@ -129,7 +129,7 @@ pub(crate) struct Run {
 }
 
 impl Run {
-    /// The score, unless it is a second draw.
+    /// The score, or `None` if the run got it only on a retry.
     pub(crate) fn trusted(&self) -> Option<f64> {
         self.score.filter(|_| !self.retried)
     }

@@ -45,10 +45,10 @@ pub struct Verdict {
     pub arm_means: ByArm,
     /// Mean tokens per run on the same tasks, for arms that have counts.
     pub arm_tokens: ByArm,
-    /// Mean cost per run, likewise.
+    /// Mean cost per run on the same tasks, for arms that have costs.
     #[serde(skip_serializing_if = "ByArm::is_empty")]
     pub arm_costs: ByArm,
-    /// Mean seconds per run, likewise.
+    /// Mean seconds per run on the same tasks, for arms that have times.
     #[serde(skip_serializing_if = "ByArm::is_empty")]
     pub arm_seconds: ByArm,
     /// Arm means within each task class.
@@ -261,12 +261,12 @@ pub struct Gate {
     pub lead_interval: ByArm<Interval>,
     /// The lead when arms are chosen on some replicates and scored on another; empty with one.
     pub held_out: ByArm,
-    /// Interval of the held-out gain at the rule's confidence, resampling tasks.
+    /// The interval of the held-out gain at the rule's confidence, resampling tasks.
     pub held_out_interval: ByArm<Interval>,
     /// With missing runs, the lead had they all gone against the router, and all for it.
     #[serde(default, skip_serializing_if = "ByArm::is_empty")]
     pub lead_bounds: ByArm<Interval>,
-    /// The same for the held-out gain.
+    /// The same two bounds for the held-out gain.
     #[serde(default, skip_serializing_if = "ByArm::is_empty")]
     pub held_out_bounds: ByArm<Interval>,
     /// With missing runs, the p-value against shuffled labels had they all gone against the router.

@@ -132,7 +132,8 @@ fn pairs<'a>(
     pairs
 }
 
-/// A fault of one prompt is a reply without a verdict, so that one long answer stops no pass.
+/// An error that concerns only one prompt counts as a reply without a verdict, so that one overlong
+/// answer does not stop the whole pass.
 fn ask(model: &Model, prompt: &JudgePrompt) -> Result<String, JudgeError> {
     let request = Prompt::new(&prompt.user)
         .system(&prompt.system)

@@ -108,7 +108,8 @@ impl Marker<'_> {
         let line = |(cell, run): &(&Cell, Run)| {
             let grade = key.grade(&run.answer);
             let steps: Vec<_> = run.steps.iter().map(step).collect();
-            // An agent that reports no calls has not failed to reach anything: its way is unknown.
+            // If an agent reports no tool calls, its trajectory is unknown. That differs from
+            // having reached none of the gold files.
             let is_unknown = steps.is_empty() && is_agent(self.study.plan.model(cell.arm));
             let path = if is_unknown { Trajectory::default() } else { landmarks.trace(&steps) };
             let mut line = Line::new(&self.grader.name, self.grader, cell, Some(grade.score));

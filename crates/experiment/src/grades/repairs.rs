@@ -18,8 +18,8 @@ use crate::ledger::{Cell, Line};
 use crate::observer::{Progress, Stage, Warning, Watch};
 use crate::open::OpenStudy;
 
-/// What stands in the way of `tasks`, found before any of their runs is paid for. Tests that cannot
-/// run are an error where they would void the experiment.
+/// Checks that the tests of `tasks` can run, before any of their runs is paid for. Broken tests are
+/// an error if there are enough to void the experiment, and otherwise a warning.
 pub(crate) fn check(study: &OpenStudy, tasks: &[&Task], watch: &Watch) -> Result<Vec<Warning>> {
     let has_agent = study.models.values().any(ModelSpec::is_external);
     let tasks: Vec<_> = tasks.iter().filter(|task| has_agent || task.test.is_some()).collect();
@@ -119,7 +119,8 @@ pub(super) fn grade(
         watch.progress(Progress::of(Stage::Tests, done.fetch_add(1, Ordering::Relaxed) + 1, total));
         Ok::<_, Error>(true)
     };
-    // Once another patch has passed a task, what looked broken there is shown to be a wrong patch.
+    // If another patch has passed a task, its tests work, so a run whose tests looked broken had a
+    // wrong patch.
     for is_last_try in [false, true] {
         let context = |cell: &Cell| format!("the test of task `{}`", cell.task.id);
         let mut settled =

@@ -140,7 +140,8 @@ impl TryFrom<Box<RawValue>> for Stored {
     }
 }
 
-/// A log's lines with their numbers, less any that are damaged. What such a line held is made again.
+/// A log's lines with their line numbers. A damaged line is skipped, and its run or grade is made
+/// again.
 pub(crate) fn readable_lines<T: DeserializeOwned + Send>(
     path: &Path,
 ) -> Result<impl Iterator<Item = Result<(usize, T)>> + use<T>> {

@@ -1,4 +1,5 @@
-//! The runs that stand, joined to their grades.
+//! The standing runs, joined to their grades. A cell is one task, arm and replicate, and its
+//! standing run is the last one that the log has for it.
 
 mod line;
 mod tally;
@@ -34,12 +35,12 @@ pub(crate) struct Cell<'a> {
     retried: bool,
     /// Whether one of its requests was sent again after a failure of unknown cause.
     redrawn: bool,
-    /// It stands in the place of a run that was graded and is gone.
+    /// Whether this run replaced one that was graded and is no longer in the log.
     pub(crate) replaced: bool,
     pub(crate) edited: bool,
     /// A tool named or showed one of the task's gold files.
     pub(crate) met_gold: bool,
-    /// These three cover all its attempts.
+    /// The tokens, the cost and the time are summed over all of the run's attempts.
     pub(crate) tokens: u64,
     cost: Option<f64>,
     seconds: f64,
@@ -48,11 +49,11 @@ pub(crate) struct Cell<'a> {
     /// ctxlab counted `tokens` itself.
     estimated: bool,
     has_input: bool,
-    /// Only after [`Ledger::load_answers`].
+    /// The run's answer, which is present only after [`Ledger::load_answers`].
     pub(crate) answer: Option<String>,
-    /// Under the registered rules.
+    /// The run's grade under the registered rules.
     pub(crate) graded: Option<(Grade, Trajectory)>,
-    /// What its task's tests said, likewise.
+    /// The result of its task's tests under the registered rules.
     pub(crate) repair: Option<Box<Repair>>,
 }
 
@@ -108,7 +109,8 @@ type CellId = (String, String, u32);
 
 type Runs = Box<dyn Iterator<Item = Result<(usize, Run)>>>;
 
-/// What a verdict is on: the position of a cell and, in a pairwise grading, of the other cell.
+/// What a judge's verdict is about: the position of a cell and, in a pairwise grading, that of the
+/// other cell.
 pub(crate) type Subject = (usize, Option<usize>);
 
 /// One grader's pass over the runs.
@@ -165,7 +167,7 @@ impl<'a> Ledger<'a> {
         Self::read_under(Format::NEWEST, plan, folder)
     }
 
-    /// The same, as the release that wrote verdicts of this format read them.
+    /// Reads the logs by the rules of the release that wrote verdicts of this format.
     pub(crate) fn read_under(rules: Format, plan: &'a Plan, folder: &'a Folder) -> Result<Self> {
         let mut tasks = HashMap::new();
         for task in plan.tasks() {
@@ -235,8 +237,9 @@ impl<'a> Ledger<'a> {
             let against = line.against.as_ref().map_or(Some(None), |s| position(s).map(Some));
             let (Some(at), Some(against)) = (position(&line.stamp), against) else { continue };
             if line.grading != MECHANICAL {
-                // A name stands for its latest grader: an amendment can change the mechanical
-                // rules, and a judge that never gave a score can be replaced.
+                // A grading's name refers to the last grader that used it. The grader can change,
+                // because an amendment can change the mechanical rules, and a judge that gave no
+                // scores can be replaced.
                 others.retain(|_, other: &mut Grading| {
                     other.grader.name != line.grader.name || other.grader == line.grader
                 });
@@ -254,8 +257,9 @@ impl<'a> Ledger<'a> {
         Ok(())
     }
 
-    /// A request that is sent again is a second draw too. A flaky server gives those to all arms
-    /// alike, so they are doubted only in an arm that has more than chance would give it.
+    /// Sending a request again gives the model a second chance, as repeating a run does. A flaky
+    /// server affects all arms alike, so such runs are doubted only in an arm that has more of them
+    /// than chance explains.
     fn doubt_redrawn(&mut self) {
         let mut counts = BTreeMap::<&str, (u32, u32)>::new();
         for cell in &self.cells {
@@ -268,8 +272,8 @@ impl<'a> Ledger<'a> {
     }
 
     /// A run that was graded, and has since been replaced for no reason that the log gives, was
-    /// deleted, damaged or edited. Its successor is a second draw. An amendment may have changed the
-    /// task itself, which also leaves its grades behind.
+    /// deleted, damaged or edited. The run that replaced it had a second chance, and is doubted. An
+    /// amendment may have changed the task itself, which also leaves its grades behind.
     fn doubt_replaced(&mut self, mut replaced: Vec<CellId>) {
         replaced.retain(|id| !self.tally.set_aside.contains(id));
         if self.rules == Format::V1 || !self.plan.amendments.is_empty() {
@@ -385,7 +389,8 @@ impl<'a> Ledger<'a> {
     }
 }
 
-/// Where a server or an agent counted the prompts of some runs only, the other runs would look cheap.
+/// Detects that a server or an agent counted prompt tokens for only some runs, which would make the
+/// other runs look cheap.
 fn doubt_counts(cells: &mut [Cell], plan: &Plan) {
     let is_counted =
         |cell: &Cell| cell.has_input && (!cell.estimated || plan.model(cell.arm).agent().is_some());

@@ -13,7 +13,8 @@ use crate::spec::is_agent;
 /// Totals over the log. The first three cover every attempt, superseded ones too.
 #[derive(Default)]
 pub(crate) struct Tally {
-    /// How often each fault came up, and the least of its messages: the log's order varies.
+    /// How often each fault came up, with the message that sorts first. That choice does not depend
+    /// on the order of the log.
     pub(crate) faults: BTreeMap<FailureKind, (usize, String)>,
     /// Cells whose answer was replaced by a run of other inputs.
     pub(crate) withdrawn: usize,
@@ -96,7 +97,8 @@ pub(crate) struct Endings {
 }
 
 impl Tally {
-    /// Takes in a line of the log; `counts` if it is the run that stands for a cell of `plan`.
+    /// Adds a line of the log to the totals. `counts` is true if the line is the standing run of a
+    /// cell of `plan`.
     pub(super) fn add(&mut self, plan: &Plan, run: &Run, counts: bool) {
         *self.spending.entry(run.arm.clone()).or_default() += &Spending::of(run);
         self.withdrawn += usize::from(run.status == Status::Withdrawn && run.delivery.is_none());

@@ -7,7 +7,7 @@ use crate::evidence::Void;
 use crate::plan::Plan;
 use crate::spec::{ArmSpec, Kind};
 
-/// One for each candidate whose comparison with a default shows nothing.
+/// Gives a reason for each candidate that the searcher cannot tell from a default.
 pub(crate) fn blind_spots(plan: &Plan, packets: &Packets) -> Vec<Void> {
     let is_searcher = |arm: &ArmSpec| plan.model(&arm.name).is_baseline();
     let void = |(candidate, default): (&ArmSpec, &ArmSpec)| {
@@ -61,7 +61,8 @@ fn differ_only_in_prose([a, b]: [&ArmSpec; 2], packets: &Packets) -> bool {
         && (facts(a).is_empty()
             || (a.budget, &a.signals, &a.command) == (b.budget, &b.signals, &b.command))
         && (&a.withhold, &a.add) == (&b.withhold, &b.add);
-    // Prose alone is as blank to the searcher as no packet, whatever it is compared with.
+    // The searcher ignores prose, so an arm with only prose is the same to it as an arm with no
+    // packet.
     (has_prose(a) && facts(a).is_empty() && a.toolbox() == b.toolbox())
         || (is_same_otherwise && (has_prose(a) || has_prose(b) || a.instructions != b.instructions))
 }

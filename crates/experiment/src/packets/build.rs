@@ -44,13 +44,13 @@ pub(crate) fn build(study: &OpenStudy, watch: &Watch) -> Result<Packets> {
     }
     let mut builder = Builder::new(study)?;
     let own: HashSet<&str> = study.plan.run_order().iter().map(|task| task.id.as_str()).collect();
-    // The plan's order keeps neighbouring commits together, which caches reward.
+    // The plan's order keeps neighbouring commits together, so the caches are hit more often.
     let (own, others): (Vec<&Task>, Vec<&Task>) =
         study.plan.tasks().iter().partition(|task| own.contains(task.id.as_str()));
     let mut packets = builder.packets(&own, watch)?;
     packets.sections = builder.assignment.as_ref().map(|assignment| assignment.sections.clone());
     if untreated(arms, &[&packets]).is_some() {
-        // A shard's few tasks prove nothing until the others agree.
+        // Arms that are equal on one shard's tasks may still differ on the other shards.
         if let Some(abort) = untreated(arms, &[&packets, &builder.packets(&others, watch)?]) {
             return Err(abort);
         }
@@ -58,7 +58,7 @@ pub(crate) fn build(study: &OpenStudy, watch: &Watch) -> Result<Packets> {
     Ok(packets)
 }
 
-/// An arm whose treatment never arrives: it has nothing to hand over, or just what another has.
+/// Refuses an arm that has no treatment: its packet is empty, or it equals another arm's.
 fn untreated(arms: &[ArmSpec], packets: &[&Packets]) -> Option<Error> {
     let tasks = || packets.iter().flat_map(|packets| packets.tasks.values());
     let is_blank = |arm: &&ArmSpec| {
@@ -88,7 +88,8 @@ struct Builder<'a> {
     study: &'a OpenStudy,
     tokens: Counter,
     sizes: Counter,
-    /// Packets by arm, view and written texts, for arms that do not look at the question.
+    /// A cache of the packets that do not depend on the question, keyed by arm, view and written
+    /// texts.
     made: HashMap<(String, String, Written), ArmPacket>,
     texts: HashSet<Arc<str>>,
     assignment: Option<Assignment>,
@@ -142,7 +143,7 @@ impl<'a> Builder<'a> {
         let corpus = self.study.corpora.for_task(task)?.indexed;
         let mut gold = BTreeSet::new();
         for item in task.gold_items() {
-            // A missing gold item is for the task check to report; here it is only not counted.
+            // The task check reports a missing gold item, so it is simply skipped here.
             gold.extend(item.resolve(&corpus).into_iter().flatten().map(|span| span.path));
         }
         let mut packets = TaskPackets {

@@ -10,7 +10,8 @@ use crate::error::{Error, Result, ensure};
 
 const TIME_LIMIT: Duration = Duration::from_mins(15);
 const LARGEST_OUTPUT: usize = 256 << 20;
-/// Stands for the question only as a whole argument, so that it can never become part of a script.
+/// The placeholder for the question. It is replaced only where it is a whole argument, so that a
+/// question can never become part of a script.
 pub(super) const QUESTION: &str = "{question}";
 
 /// Runs `argv` in a scratch checkout of `corpus`, which has no history, and returns what it printed.

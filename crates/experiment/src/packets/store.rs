@@ -89,7 +89,7 @@ impl Packets {
         &self.tasks[task_id].arms[arm]
     }
 
-    /// The same from a stored index, which may lack it.
+    /// The packet of a task and an arm, or `None` if a stored index lacks it.
     pub(crate) fn find(&self, task: &str, arm: &str) -> Option<&ArmPacket> {
         self.tasks.get(task)?.arms.get(arm)
     }

@@ -15,7 +15,7 @@ use crate::spec::{LARGEST_TEXT, NOTES_FILES, is_agent, is_native};
 
 pub(crate) fn warnings(study: &OpenStudy, packets: &Packets) -> Result<Vec<Warning>> {
     let voids = blind_spots(&study.plan, packets);
-    // Beside a candidate that the searcher does respond to, the verdict may still stand.
+    // The verdict can still stand if the searcher does respond to another candidate.
     let is_void = voids.len() >= study.spec.rule.candidates.len();
     let ending =
         if is_void { "the verdict will be invalid" } else { "that comparison shows nothing" };

@@ -18,7 +18,7 @@ use crate::error::{Error, Result, ensure};
 use crate::folder::{Folder, Format, read_document, write_document};
 use crate::spec::{Models, Spec};
 
-/// Differences that a refusal or an amendment spells out.
+/// A refusal or an amendment lists at most this many differences.
 const CHANGES_SHOWN: usize = 8;
 
 /// `plan.json`.
@@ -96,7 +96,7 @@ pub(crate) struct Amendment {
     pub(crate) verdict: Option<PastVerdict>,
 }
 
-/// The head of a `verdict.json`.
+/// The leading fields of a `verdict.json`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct PastVerdict {
     pub(crate) plan_hash: String,
@@ -233,7 +233,8 @@ impl Plan {
             stored["local"] = local;
             return write_document(&folder.plan(), &stored);
         }
-        // Another agent replaces the runs of every arm, so nothing is kept for how it came out.
+        // A changed agent script replaces the runs of every arm, so no run can be kept because of
+        // its result.
         let unedited =
             Registered { scripts: earlier.registered.scripts.clone(), ..self.registered.clone() };
         let is_new_agent = identity::of(&unedited) == identity::of(&earlier.registered);

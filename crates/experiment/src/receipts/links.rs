@@ -74,7 +74,8 @@ pub(crate) fn sealed(folder: &Folder, receipts: Option<&Receipts>) -> Result<Vec
         return Ok(vec![Link::new("receipts", FILE, LinkState::Missing, detail)]);
     };
     let dir = folder.path();
-    // Without a readable index the corpus has no hash of its own, and the index takes the blame.
+    // If the index cannot be read, the corpus's hash is unknown, and only the index is reported as
+    // broken.
     let corpus = Packets::load_index(folder).ok().map(|packets| corpus_hash(&packets));
     let corpus = corpus.or_else(|| hash_in(&receipts.chain, CORPUS).map(str::to_owned));
     let current =
@@ -96,7 +97,8 @@ pub(crate) fn sealed(folder: &Folder, receipts: Option<&Receipts>) -> Result<Vec
         };
         links.push(Link::new(stage_of(name), name, state, detail));
     }
-    // A chain cut short at its end has no later seal to give it away.
+    // Links that were removed from the end of the chain break no later seal, so they are checked
+    // for here.
     for name in [PLAN, CORPUS, INDEX].into_iter().chain(LOGS).chain(RESULTS) {
         if hash_in(&receipts.chain, name).is_none() {
             links.push(Link::new(

@@ -25,7 +25,8 @@ const VERSION: u32 = 1;
 const FILE: &str = "receipts.json";
 
 const PLAN: &str = "plan.json";
-/// Not a file: the hash of each task's corpus, as the packets' index has it.
+/// The name of the one link that is not a file. It covers each task's corpus hash, as the packets'
+/// index records it.
 const CORPUS: &str = "corpus";
 const INDEX: &str = "packets/index.json";
 const GRADES: &str = "grades.jsonl";
@@ -77,7 +78,8 @@ pub(crate) fn seal(plan: &Plan, folder: &Folder) -> Result<()> {
     for result in RESULTS {
         chain.push_file(dir, result)?;
     }
-    // Grading again, months later, must not take today's inputs for those of the runs.
+    // The earlier receipts on the inputs are kept, so that grading months later does not record
+    // today's files as those of the runs.
     let is_same_study = |earlier: &Receipts| {
         earlier.plan_hash == plan.hash && hash_in(&earlier.chain, INDEX) == hash_in(&chain, INDEX)
     };
@@ -108,7 +110,7 @@ pub(crate) fn set_aside_unsealed_grades(folder: &Folder) -> Result<Option<Warnin
             "grades that were added after the seal do not count, and were moved",
         )
     } else {
-        // Judges' grades were paid for, and decide nothing.
+        // Judges' grades are kept, because they were paid for and never decide the verdict.
         let decides = |line: &&[u8]| {
             serde_json::from_slice::<serde_json::Value>(line)
                 .is_ok_and(|line| line["grading"] == MECHANICAL && line["version"] == 1)

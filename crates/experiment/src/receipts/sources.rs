@@ -1,4 +1,4 @@
-//! Whether what an experiment was made from has moved on.
+//! Checks whether the repositories and files that an experiment was made from have changed since.
 
 use std::collections::BTreeSet;
 use std::fs;

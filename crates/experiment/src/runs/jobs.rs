@@ -1,4 +1,4 @@
-//! From a task and the arms to what the runner is handed, which holds no truth.
+//! Turns a task and the arms into the runner's jobs. A job never holds the task's answer.
 
 use std::collections::HashMap;
 use std::sync::{Arc, PoisonError};
@@ -96,7 +96,7 @@ impl<'a> Jobs<'a> {
         let mut question = hidden.fold(task.question.clone(), |question, name| {
             ctxlab_tasks::hide_repository(&question, name)
         });
-        // The baseline would search for these words.
+        // The baseline does not get this text, because it would search for its words.
         if let Some(text) = study.spec.after_question.as_ref().filter(|_| !model.is_baseline()) {
             question = format!("{question}\n\n{text}");
         }

@@ -116,7 +116,8 @@ pub(crate) fn execute(
     Ok(Ending::Stopped)
 }
 
-/// Spends nothing on an experiment that has too many prompts over the window to reach a verdict.
+/// Refuses an experiment, before anything is spent, if so many prompts exceed the model's window
+/// that it could reach no verdict.
 pub(crate) fn check_fit(study: &OpenStudy, packets: &Packets, models: &Connected) -> Result<()> {
     if models.0.values().all(|model| model.window().is_none()) {
         return Ok(());

@@ -241,7 +241,8 @@ impl ArmSpec {
         !(self.tool_names().is_empty() && self.mcp.is_empty())
     }
 
-    /// What its packet holds, in order. Without `kind`, its name says, or else its other keys.
+    /// What its packet holds, in order. Without `kind`, this is inferred from the arm's name, or
+    /// else from its other keys.
     pub(crate) fn kinds(&self) -> Result<Vec<Kind>> {
         if let Some(names) = &self.kind {
             return names.as_slice().iter().filter_map(|n| kind_called(n).transpose()).collect();
@@ -264,7 +265,7 @@ impl ArmSpec {
         }))
     }
 
-    /// The standing file that it gets, if it is a `notes` arm.
+    /// The file that holds its notes, if it is a `notes` arm.
     pub(crate) fn notes_file(&self) -> Option<&str> {
         let has_notes = self.kinds().is_ok_and(|kinds| kinds.contains(&Kind::Notes));
         has_notes.then(|| self.file.as_deref().unwrap_or("AGENTS.md").trim_start_matches("./"))

@@ -215,7 +215,8 @@ impl Spec {
         arm.budget.unwrap_or(self.packet.budget)
     }
 
-    /// The part that the plan hashes: moving to another server changes no experiment.
+    /// The part of the spec that the plan hashes. Endpoints are left out, so moving to another
+    /// server does not change the plan.
     pub(crate) fn registered(&self) -> Self {
         let judges = self.judges.iter().map(JudgeSpec::treatment).collect();
         let mut arms = self.arms.clone();
@@ -238,7 +239,8 @@ impl Spec {
         self.arms.iter().map(of).collect()
     }
 
-    /// Also fills in the rule's arms, so that the plan states them.
+    /// Checks the spec, and fills in the rule's candidates and defaults so that the plan states
+    /// them.
     fn check(&mut self) -> Result<()> {
         ensure!(
             self.version <= VERSION,

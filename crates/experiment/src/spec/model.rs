@@ -7,16 +7,17 @@ use serde_json::{Map, Value, json};
 
 use crate::error::{Error, Result};
 
-/// Starts the name of a back end that the caller supplies.
+/// The prefix in the name of a back end that the caller supplies.
 pub(crate) const CUSTOM: &str = "custom:";
 
-/// What belongs to one model, and so does not pass to an arm that names another.
+/// The settings that belong to one model. An arm that names another model does not inherit them.
 const OF_THE_MODEL: [&str; 2] = ["prices", "window"];
-/// What belongs to one kind of server or agent, likewise.
+/// The settings that belong to one kind of server or agent. An arm that names another kind does not
+/// inherit them.
 const OF_THE_BACK_END: [&str; 8] =
     ["endpoints", "api_key_env", "extra", "args", "env", "output", "protocol", "native_notes"];
 
-/// Keys of `[model]` that an arm sets otherwise.
+/// The keys of `[model]` that an arm overrides.
 pub(crate) type Overrides = Map<String, Value>;
 
 /// Each arm's model, by the arm's name.
@@ -36,7 +37,8 @@ pub(super) fn merged(common: &ModelSpec, overrides: &Overrides) -> Result<ModelS
         .map_err(|cause| Error::new(cause.to_string(), "give it the keys that [model] takes"))
 }
 
-/// The overrides that the plan hashes: those that shape an answer. An arm's own time limit does.
+/// The overrides that the plan hashes, which are those that can change an answer. They include an
+/// arm's own time limit.
 pub(super) fn registered(model: &ModelSpec, overrides: &Overrides) -> Overrides {
     let (given, kept) = (json!(model), json!(model.treatment()));
     let mut overrides = overrides.clone();

@@ -241,7 +241,7 @@ impl PresetOptions {
                 return file(&self.seen_from_spec(found)?);
             }
         }
-        // Where neither revision has notes, a change is simply no change.
+        // If neither revision has notes, the arms are equal and the check ends at once.
         if revs.len() > 1 {
             return Ok(kind.to_owned());
         }

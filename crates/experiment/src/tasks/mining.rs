@@ -12,7 +12,7 @@ use crate::observer::{Progress, Stage};
 use crate::plan::{Mined, Sourcing};
 use crate::spec::{Repair, Strings, is_native};
 
-/// Fewer fixes than this are worth joining with other small changes.
+/// If a history has fewer fixes than this, other small changes are mined too.
 const FEW: usize = 12;
 
 impl Gatherer<'_, '_> {
@@ -55,7 +55,8 @@ impl Gatherer<'_, '_> {
         Ok(tasks)
     }
 
-    /// The inner error is the miner's own, which may be a reason to ask for less.
+    /// Mines every repository. The inner error is the miner's own, after which the caller may fall
+    /// back to localisation tasks.
     fn mine_all(
         &self,
         repairs: bool,
@@ -107,7 +108,7 @@ impl Gatherer<'_, '_> {
             .rev(repo.commit().unwrap_or("HEAD"))
             .filters(filters)
             .limit(self.spec.mining_limit())
-            // One task has no interval.
+            // An interval needs at least two tasks.
             .at_least(if self.corpora.repos().count() == 1 { 2 } else { 1 }))
     }
 

@@ -29,7 +29,8 @@ pub(crate) fn keep_first_verdict(folder: &Folder) -> Result<()> {
     Ok(())
 }
 
-/// A sentence, if `verdict` concludes otherwise than the one that was kept.
+/// A sentence that explains the change, if `verdict` concludes differently from the verdict that
+/// was kept.
 pub(super) fn correction(ledger: &Ledger, verdict: &Verdict) -> Option<String> {
     let first: Stored = read_document(&ledger.folder.first_verdict(), u32::MAX).ok()?;
     let stats = &verdict.stats;

@@ -69,7 +69,8 @@ pub struct Verdict {
     folder: PathBuf,
 }
 
-/// After how many tasks of [`Plan::run_order`], short of all, to ask whether the verdict is settled.
+/// The numbers of tasks in [`Plan::run_order`] after which to ask whether the verdict is already
+/// settled. The plan's last task is not among them.
 pub(crate) fn early_looks(plan: &Plan) -> Result<Vec<usize>> {
     let (rule, order) = (&plan.spec().rule, plan.run_order());
     if !rule.sequential {

@@ -13,7 +13,7 @@ use crate::plan::Plan;
 
 /// A label with more values than this is an identifier, not a way to group tasks.
 const MOST_PARTS: usize = 50;
-/// Enough for a figure that is only described.
+/// A slice decides nothing, so this smaller number of draws is enough for it.
 const DRAWS: usize = 2000;
 
 /// The verdict on some of the tasks.

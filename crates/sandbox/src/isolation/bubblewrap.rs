@@ -35,7 +35,7 @@ static MACHINE: LazyLock<Mounts> = LazyLock::new(|| {
     }
     mounts.add(env::temp_dir(), Rule::Private);
     if let Some(home) = env::home_dir() {
-        // A rule that would show a folder above the home shows no other user's files either.
+        // Other users' files stay hidden even if a rule shows a folder above the home folder.
         home.ancestors().filter(|it| !is_system(it)).for_each(|it| mounts.add(it, Rule::Private));
         for name in [".cache", ".cargo", ".config", ".local", ".local/share"] {
             mounts.add(home.join(name), Rule::Private);

@@ -56,7 +56,8 @@ impl Isolation {
         let cache = Temporary::new(&env::temp_dir())?;
         let sandbox = Sandbox::unchecked(self.clone()).cache(cache.path());
         let checkout = sandbox.checkout(&Template::default(), None)?;
-        // The pause shows up a wrapper that closes its input, and the limit lets one pull an image.
+        // The pause detects a wrapper that closes its input. The time limit is long enough for a
+        // wrapper to pull a container image.
         let pause = if *self == Self::Auto { "" } else { "sleep 0.1 && " };
         let command = checkout.command(["/bin/sh", "-c", &format!("{pause}: > written")]);
         let reason = match command.timeout(Duration::from_mins(10)).run() {

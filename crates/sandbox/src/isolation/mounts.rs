@@ -8,7 +8,8 @@ use std::path::{Component, Path, PathBuf};
 /// A longer chain of links is taken for a loop.
 const MOST_LINKS: usize = 40;
 
-/// What the sandbox has at a path and below it. Of two rules for one path, the later here wins.
+/// What the sandbox has at a path and below it. If two rules name one path, the variant that is
+/// declared later wins.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Rule {
     /// Shown read-only, unless it lies in a folder that is [`Rule::Secret`].
@@ -16,13 +17,13 @@ pub(super) enum Rule {
     /// Shown read-only.
     Readable,
     Writable,
-    /// Not shown, but for the toolchains in it. The home folder is such a place.
+    /// The folder is hidden, except for the toolchains in it. The home folder has this rule.
     Private,
     /// Not shown, and neither are the toolchains in it.
     Secret,
 }
 
-/// Rules for paths without links in them, and the links that lead to the paths that are shown.
+/// The rules, keyed by canonical path, and the symbolic links that lead to the visible paths.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Mounts {
     rules: BTreeMap<PathBuf, Rule>,
@@ -93,6 +94,6 @@ fn resolve(path: &Path, links: &mut Vec<(PathBuf, PathBuf)>) -> Option<PathBuf> 
             _ => {}
         }
     }
-    // The sandbox has its own of these.
+    // The sandbox has its own versions of these folders.
     (!real.starts_with("/proc") && !real.starts_with("/dev")).then_some(real)
 }

@@ -39,7 +39,8 @@ pub(super) struct Mount {
 }
 
 impl Namespaces {
-    /// Has bubblewrap make them, since some systems allow that to no other program.
+    /// Asks bubblewrap to make the namespaces, because some systems allow no other program to make
+    /// them.
     pub(super) fn new() -> Result<Self> {
         let mut command = bubblewrap::command()?;
         command.args([
@@ -123,7 +124,8 @@ pub(super) fn overlays(root: &Path, overlays: &[Overlay]) -> io::Result<Vec<Moun
             continue;
         }
 
-        // `volatile` saves a sync of the whole disk at the end, but spoils the work folder.
+        // `volatile` saves a sync of the whole disk at the end, but the overlay's work folder
+        // cannot be used a second time.
         let work = upper.with_extension(format!("work-{}", MOUNTS.fetch_add(1, Ordering::Relaxed)));
         fs::create_dir(&work)?;
         let mut options = b"userxattr,index=off,volatile".to_vec();

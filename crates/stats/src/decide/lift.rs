@@ -42,7 +42,8 @@ fn on_scores(analysis: &Analysis<'_>, own: &[(&Comparison, Interval)]) -> Ruling
         let dear =
             format!("but at {ratio:.2} times the tokens, over the limit of {}", rule.cost_limit);
         let reason = format!("{}, {dear}", describe(c));
-        // The limit is on the estimate, so only the whole plan can fail on it.
+        // The cost limit applies to the estimate and has no interval, so it is not applied at an
+        // early look.
         let ruling = if analysis.early.is_some() {
             Ruling::open(reason, None)
         } else {

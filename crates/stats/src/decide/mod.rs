@@ -213,7 +213,8 @@ fn either(better: Ruling, cheaper: Ruling) -> Ruling {
             };
             Ruling { reason: format!("{}; {}", better.reason, cheaper.reason), opening, ..better }
         }
-        // One half has its answer, so the study stands, but it cannot say that neither holds.
+        // One of the two conditions could be judged, so the study is valid. It cannot conclude that
+        // both fail.
         (Advice::NotWorthIt, Advice::Invalid) => {
             let cause = cheaper.reason.replacen("The ", "the ", 1);
             let opening = match better.opening {
@@ -237,8 +238,9 @@ fn tasks_for(analysis: &Analysis<'_>, have: usize, sd: f64, distance: f64) -> Op
     Some(Power::assume(sd).under(&rule).tasks_for(distance).ok()?.max(have + 1))
 }
 
-/// No plan can place an effect that sits on the threshold, so the distance counts as at least a
-/// quarter of the bar. Without a measured spread, that of [`Power::default`] is assumed.
+/// No number of tasks can settle an effect that lies exactly on the threshold, so the distance
+/// counts as at least a quarter of the bar. Without a measured spread, that of [`Power::default`]
+/// is assumed.
 fn tasks_for_gain(
     analysis: &Analysis<'_>,
     have: usize,

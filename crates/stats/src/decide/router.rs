@@ -25,7 +25,7 @@ pub(crate) fn oracle(analysis: &Analysis<'_>, gate: Option<&Gate>) -> Ruling {
         return Ruling::open(reason, tasks_for_gain(analysis, tasks, None, rule.bar));
     }
     let ruling = on_leads(analysis, gate);
-    // Inside the band the rule has spoken, whatever else holds.
+    // A gain inside the registered band is inconclusive, whatever the other conditions say.
     if ruling.outcome == Outcome::Inconclusive && ruling.tasks_needed.is_some() {
         return ruling;
     }

@@ -11,8 +11,8 @@ use crate::ratio::unmeasured;
 use crate::sentence::percent;
 use crate::{Advice, Comparison, Interval, Measure, Ratio, math};
 
-/// Distances on the logarithm of a ratio count as at least this, since no plan can place a saving
-/// that sits on its threshold.
+/// The least distance from the threshold, on a logarithmic scale, that is used to size a plan. No
+/// number of tasks can settle a saving that lies exactly on its threshold.
 const LEAST_DISTANCE: f64 = 0.04;
 
 /// `own` holds one candidate's comparison with each default. The least favourable one decides.

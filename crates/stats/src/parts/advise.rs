@@ -33,7 +33,8 @@ pub(super) fn part(
     }
 }
 
-/// Harm in any part leads, then any part that earns its place.
+/// The advice on the whole is `harmful` if any part is harmful, and otherwise `adopt` if any part
+/// is adopted.
 pub(crate) fn overall(analysis: &Analysis<'_>, parts: &[Part]) -> Ruling {
     let with = |advice| parts.iter().filter(move |part| part.advice == advice);
     let clauses = [

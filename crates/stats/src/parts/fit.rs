@@ -9,7 +9,7 @@ const SINGULAR: f64 = 1e-6;
 
 type Matrix = Vec<Vec<f64>>;
 
-/// What the design alone decides about the estimates.
+/// The parts of the fit that depend on the design alone, and not on the outcomes.
 pub(super) struct Fit {
     /// For each pair, +1 for each part that its first run has, and −1 for each other.
     signs: Matrix,
