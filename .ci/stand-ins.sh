@@ -38,6 +38,7 @@ furnish() {
       ;;
     # These pages stand in the reader's own repository.
     README.md | docs/guides.md | docs/tutorial.md)
+      cp examples/scores/scores.csv .
       rm -r ctxlab.toml examples benches target
       mv repo/.git repo/* .
       mkdir -p .claude/skills/release
@@ -48,12 +49,19 @@ furnish() {
 }
 
 # A coding agent is the real one, with no network but the scripted model.
+with_agents() (
+  cd "$ROOT" && source .ci/agents.sh && cd "$OLDPWD"
+  # An agent starts `ctxlab serve` by that name.
+  mkdir -p "$CI_TMP/bin" && ln -sf "$CTXLAB" "$CI_TMP/bin/ctxlab"
+  agents_path=$CI_TMP/bin:$agents_path
+  offline "$ROOT/.ci/manual_policy.py" "$@"
+)
+
+claude() { with_agents claude "$@"; }
+
 ctxlab() (
   case "$*" in
-    experiment*claude-code* | doctor*claude-code*)
-      cd "$ROOT" && source .ci/agents.sh && cd "$OLDPWD"
-      offline "$ROOT/.ci/manual_policy.py" "$CTXLAB" "$@"
-      ;;
+    experiment*claude-code* | doctor*claude-code* | experiment\ cheap.toml*) with_agents "$CTXLAB" "$@" ;;
     *) "$CTXLAB" "$@" ;;
   esac
 )
@@ -68,6 +76,7 @@ cargo() (
     'test --workspace') command cargo "$@" --no-run ;; # .ci/run has run them
     'install '*) command cargo "$@" --debug --root "$out/installed" && "$out/installed/bin/ctxlab" --version ;;
     'bench '*) command cargo "$@" --profile dev -- --test ;;
+    'run --release --bin calibrate') command cargo build --bin calibrate ;; # .ci/run has run it
     'run --release --example '*) command cargo run "${@:3}" ;;
     *) command cargo "$@" ;;
   esac
