@@ -26,6 +26,7 @@ pub struct CorpusBuilder {
     exclude: Vec<String>,
     max_file_size: u64,
     keep_secrets: bool,
+    is_first_release: bool,
     memory: u64,
     outputs: Vec<PathBuf>,
     output_markers: Vec<String>,
@@ -39,6 +40,7 @@ impl Default for CorpusBuilder {
             exclude: Vec::new(),
             max_file_size: 16 << 20,
             keep_secrets: false,
+            is_first_release: false,
             memory: 256 << 20,
             outputs: Vec::new(),
             output_markers: Vec::new(),
@@ -77,6 +79,13 @@ impl CorpusBuilder {
         self
     }
 
+    /// Chooses files as the first release did, so that a hash which it stored can be reached again:
+    /// any NUL makes a file binary, `.gitattributes` is not read, and a comma separates no globs.
+    pub fn as_first_release(mut self, is_first_release: bool) -> Self {
+        self.is_first_release = is_first_release;
+        self
+    }
+
     /// How much text to keep in memory; the rest is read again on demand. The default is 256 MiB.
     pub fn memory(mut self, bytes: u64) -> Self {
         self.memory = bytes;
@@ -98,7 +107,7 @@ impl CorpusBuilder {
     /// Fetches what is remote, then reads and hashes every matching file.
     pub fn open(&self) -> Result<Corpus> {
         let started = Instant::now();
-        let rules = self.rules(Globs::lists(&self.include)?, Globs::lists(&self.exclude)?);
+        let rules = self.own_rules()?;
         let located: Vec<Result<Located>> = self.sources.par_iter().map(Source::locate).collect();
         let located = located.into_iter().collect::<Result<Vec<_>>>()?;
         let (repos, listings): (Vec<_>, Vec<_>) =
@@ -140,6 +149,7 @@ impl CorpusBuilder {
         // These decide what git lists of the files that did not change.
         let is_setting = |path: &PathBuf| {
             path.ends_with(".gitignore")
+                || path.ends_with(crate::attributes::FILE)
                 || path.ends_with(".git")
                 || ["index", "info/exclude"].iter().any(|name| *path == git_dir.join(name))
         };
@@ -150,7 +160,7 @@ impl CorpusBuilder {
         {
             return self.open();
         }
-        let rules = self.rules(Globs::new(&self.include)?, Globs::new(&self.exclude)?);
+        let rules = self.own_rules()?;
         let (commit, listed) = rayon::join(
             || blobs.git.resolve("HEAD").ok(),
             || {
@@ -176,12 +186,20 @@ impl CorpusBuilder {
         Ok(Corpus::new(vec![Repo { commit, ..repo.clone() }], entries, rules, Vec::new()))
     }
 
+    fn own_rules(&self) -> Result<Arc<Rules>> {
+        let globs = |given: &[String]| {
+            if self.is_first_release { Globs::new(given) } else { Globs::lists(given) }
+        };
+        Ok(self.rules(globs(&self.include)?, globs(&self.exclude)?))
+    }
+
     pub(crate) fn rules(&self, include: Globs, exclude: Globs) -> Arc<Rules> {
         Arc::new(Rules {
             include,
             exclude,
             max_file_size: self.max_file_size,
             keep_secrets: self.keep_secrets,
+            is_first_release: self.is_first_release,
             outputs: self.outputs.iter().filter_map(|path| path.canonicalize().ok()).collect(),
             memory: self.memory.into(),
         })

@@ -1,13 +1,14 @@
 //! The files of a folder: those that git would list, read in parallel.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fs::{self, Metadata};
 use std::io::Read as _;
 use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 
+use crate::attributes::{Attributes, Marked, folders_of};
 use crate::commit::SUBMODULE_MODE;
 use crate::file::{Entries, Origin, Place, Refusal};
 use crate::rules::Rules;
@@ -108,7 +109,6 @@ impl Outputs {
     pub(crate) fn new(paths: &[PathBuf], markers: &[String]) -> Self {
         Self {
             markers: markers.to_vec(),
-
             inodes: paths.iter().filter_map(|path| inode(&path.metadata().ok()?)).collect(),
         }
     }
@@ -143,6 +143,8 @@ pub(crate) fn scan(
     entries: &mut Entries,
 ) {
     let own = rules.outputs_under(root);
+    let attributes =
+        if rules.is_first_release { Attributes::default() } else { attributes(root, &listed) };
     let scanned: Vec<_> = listed
         .into_par_iter()
         .map_init(Vec::new, |buffer, Listed { path: repo_path, tracked, refusal }| {
@@ -151,6 +153,7 @@ pub(crate) fn scan(
             let unlisted = matches!(refusal, Some(Refusal(Reason::Unreadable, _)))
                 && !rules.exclude.matches(&path, &repo_path);
             (unlisted || rules.matches(&path, &repo_path)).then(|| {
+                let marked = attributes.of(&repo_path);
                 let scanned = refusal
                     .map_or_else(|| rules.check_name(&repo_path, &own), Err)
                     .and_then(|()| read(root, &repo_path, rules, outputs, buffer))
@@ -158,7 +161,11 @@ pub(crate) fn scan(
                         if !tracked && outputs.marks(buffer) {
                             return Err(Reason::OwnOutput.into());
                         }
-                        rules.scan(buffer, size)
+                        marked.check()?;
+                        match marked {
+                            Marked::Text => rules.scan_marked(buffer, size),
+                            _ => rules.scan(buffer, size),
+                        }
                     });
                 (path, scanned)
             })
@@ -168,6 +175,18 @@ pub(crate) fn scan(
     for (path, scanned) in scanned.into_iter().flatten() {
         entries.push(path, Place::new(repo, prefix, Origin::Disk), scanned);
     }
+}
+
+fn attributes(root: &Path, listed: &[Listed]) -> Attributes {
+    let mut parents: Vec<&str> =
+        listed.iter().map(|entry| entry.path.trim_end_matches(|c| c != '/')).collect();
+    parents.dedup();
+    let folders: HashSet<&str> = parents.into_iter().flat_map(folders_of).collect();
+    Attributes::read(root, folders, |top, path| {
+        // Git follows no link to an attribute file.
+        let path = top.join(path);
+        path.symlink_metadata().ok().filter(Metadata::is_file).and_then(|_| fs::read(&path).ok())
+    })
 }
 
 /// Puts in `bytes` as much of the file as the rules want, and returns its size.

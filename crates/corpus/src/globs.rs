@@ -38,12 +38,17 @@ impl Globs {
     /// Compiles patterns that may each be a list with commas, such as `*.md,*.txt`. A path that
     /// has a comma in it still matches itself.
     pub fn lists(lists: &[String]) -> Result<Self> {
+        Ok(Self { lists: lists.to_vec(), ..Self::new(Self::split(lists))? })
+    }
+
+    /// The single patterns that [`Self::lists`] compiles.
+    pub fn split(lists: &[String]) -> Vec<String> {
         let all = lists.iter().flat_map(|list| {
             let mut all = pieces(list);
             all.extend(Some(list.as_str()).filter(|list| !all.contains(list)));
             all
         });
-        Ok(Self { lists: lists.to_vec(), ..Self::new(all)? })
+        all.map(str::to_owned).collect()
     }
 
     pub(crate) fn patterns(&self) -> &[String] {

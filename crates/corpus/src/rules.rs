@@ -15,6 +15,8 @@ pub(crate) struct Rules {
     pub(crate) exclude: Globs,
     pub(crate) max_file_size: u64,
     pub(crate) keep_secrets: bool,
+    /// See [`CorpusBuilder::as_first_release`](crate::CorpusBuilder::as_first_release).
+    pub(crate) is_first_release: bool,
     /// The caller's own files and folders that exist, with links resolved.
     pub(crate) outputs: Vec<PathBuf>,
     /// Bytes of text that may still be kept in memory.
@@ -54,12 +56,30 @@ impl Rules {
 
     /// Judges a file of `size` by its first [`Self::wanted`] bytes.
     pub(crate) fn scan(&self, bytes: &[u8], size: u64) -> Scanned {
-        let decoded = ctxlab_io::decode(bytes).ok_or(Reason::Binary)?;
+        let decoded = ctxlab_io::decode(bytes)
+            .filter(|decoded| !(self.is_first_release && decoded.text.contains('\0')))
+            .ok_or(Reason::Binary)?;
+        self.admit(bytes, size, &decoded.text, decoded.encoding)
+    }
+
+    /// As [`Self::scan`], for a file that is marked as text. UTF-8 may then hold a NUL anywhere.
+    pub(crate) fn scan_marked(&self, bytes: &[u8], size: u64) -> Scanned {
+        match (self.scan(bytes, size), std::str::from_utf8(bytes)) {
+            (Err(Refusal(Reason::Binary, _)), Ok(text)) => {
+                // The text stays in memory, since decoding its bytes again would refuse them.
+                let content = self.admit(bytes, size, text, "UTF-8")?;
+                Ok(Content { text: Some(text.into()), ..content })
+            }
+            (scanned, _) => scanned,
+        }
+    }
+
+    fn admit(&self, bytes: &[u8], size: u64, text: &str, encoding: &'static str) -> Scanned {
         if size > self.max_file_size {
             let detail = format!("{size} bytes, over the limit of {}", self.max_file_size);
             return Err(Refusal(Reason::TooLarge, Some(detail)));
         }
-        if !self.keep_secrets && secrets::is_secret_text(&decoded.text) {
+        if !self.keep_secrets && secrets::is_secret_text(text) {
             return Err(Reason::Secret.into());
         }
         let keep = self
@@ -69,8 +89,8 @@ impl Rules {
         Ok(Content {
             id: blake3::hash(bytes).into(),
             size,
-            encoding: decoded.encoding,
-            text: keep.then(|| decoded.text.as_ref().into()),
+            encoding,
+            text: keep.then(|| text.into()),
         })
     }
 }

@@ -9,24 +9,32 @@ impl Corpus {
     /// Where there are any globs, this lists the repositories again.
     pub fn unmatched_globs(&self) -> Vec<String> {
         let rules = self.rules();
-        let given = [("include", &rules.include), ("exclude", &rules.exclude)];
-        if given.iter().all(|(_, globs)| globs.is_empty()) {
+        let given = [("include", rules.include.patterns()), ("exclude", rules.exclude.patterns())];
+        Globs::unmatched(self.repos(), &given)
+    }
+}
+
+impl Globs {
+    /// A warning, with a `hint:` line, for each glob that matches no file of `repos`. `given` pairs
+    /// the name of a setting, such as `exclude`, with its [lists](Self::lists) of globs.
+    pub fn unmatched(repos: &[Repo], given: &[(&str, &[String])]) -> Vec<String> {
+        if given.iter().all(|(_, lists)| lists.is_empty()) {
             return Vec::new();
         }
         let mut paths = Vec::new();
-        for (index, repo) in self.repos().iter().enumerate() {
-            let prefix = prefix(self.repos(), index);
+        for (index, repo) in repos.iter().enumerate() {
+            let prefix = prefix(repos, index);
             paths.extend(list(repo).iter().map(|path| (format!("{prefix}{path}"), prefix.len())));
         }
         let hits = |glob: &str| {
-            let matches = |globs: Globs| paths.iter().any(|(p, own)| globs.matches(p, &p[*own..]));
-            Globs::new([glob]).is_ok_and(matches)
+            let matches = |globs: Self| paths.iter().any(|(p, own)| globs.matches(p, &p[*own..]));
+            Self::new([glob]).is_ok_and(matches)
         };
         let mut warnings = Vec::new();
-        for (kind, globs) in given {
-            let lists = globs.patterns().iter().filter(|list| !hits(list));
+        for (kind, lists) in given {
+            let lists = lists.iter().filter(|list| !hits(list));
             for glob in lists.flat_map(|list| pieces(list)).filter(|glob| !hits(glob)) {
-                let hint = cause(glob, self.repos(), &paths, hits);
+                let hint = cause(glob, repos, &paths, hits);
                 warnings.push(format!("the {kind} glob `{glob}` matches no file\nhint: {hint}"));
             }
         }
@@ -48,7 +56,7 @@ fn list(repo: &Repo) -> Vec<String> {
     String::from_utf8_lossy(&listing).split_terminator('\0').map(str::to_owned).collect()
 }
 
-/// Tries the usual slips in turn, and names the first whose correction matches something.
+/// Tries the usual mistakes in turn, and names the first whose correction matches something.
 fn cause(
     glob: &str,
     repos: &[Repo],

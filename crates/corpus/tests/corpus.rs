@@ -303,3 +303,40 @@ fn a_file_added_to_an_empty_corpus_has_a_repository() {
     let corpus = Corpus::from_memory(&[]).with_file("a.py", "");
     assert!(corpus.repos().get(corpus.files()[0].repo()).is_some());
 }
+
+#[test]
+fn a_file_is_binary_or_text_where_git_s_attributes_say_so() {
+    let rules = "# *.py binary\r\n[attr]made -diff\r\n*.pdf binary\r\n*.lock -diff\r\n\
+        /top.txt made\r\n\"a b.txt\" binary\r\ndist/ binary\r\ngen/** -diff\r\n*.{c,h} binary\r\n\
+        *.js diff\r\n*.sh -text\r\n*.svg binary diff=svg\r\n";
+    let mut files = vec![
+        (".gitattributes", rules),
+        ("app/.gitattributes", "kept.lock !diff\n*.txt binary\n"),
+        ("app/keys.js", "a\0b"),
+        ("app/keys.ts", "a\0b"),
+    ];
+    let plain = "a.py,a.pdf,app/a.lock,app/kept.lock,top.txt,lib/top.txt,a b.txt,dist/a.py,\
+        gen/x/a.py,a.c,a.sh,a.svg,app/x/a.txt";
+    files.extend(plain.split(',').map(|path| (path, "text\n")));
+    let tree = Tree::with(&files);
+    let corpora = tree.every_way();
+    let changes = tree.git(&["show", "--numstat", "--format="]);
+    let binary: Vec<_> = changes.lines().filter_map(|line| line.strip_prefix("-\t-\t")).collect();
+    assert_eq!(binary.len(), 7);
+    for corpus in corpora {
+        assert!(corpus.omitted().iter().map(|entry| &entry.path).eq(&binary), "{binary:?}");
+        assert_eq!(&*corpus.read(corpus.get("app/keys.js").unwrap()).unwrap(), "a\0b");
+    }
+    for source in [Source::folder(tree.path("app")), Source::git(tree.path("app"), "HEAD")] {
+        assert_eq!(paths(&open(source)), [".gitattributes", "kept.lock", "keys.js"]);
+    }
+}
+
+#[test]
+fn the_first_release_s_choice_of_files_can_be_repeated() {
+    let late = "x\n".repeat(5000) + "\0";
+    let tree = Tree::with(&[(".gitattributes", "a.md binary"), ("a.md", "a"), ("b.js", &late)]);
+    let builder = Corpus::builder().source(Source::folder(tree.root())).exclude(".git*,c");
+    assert_eq!(paths(&builder.open().unwrap()), ["b.js"]);
+    assert_eq!(paths(&builder.as_first_release(true).open().unwrap()), [".gitattributes", "a.md"]);
+}

@@ -76,8 +76,8 @@ impl Checkouts {
     ) -> Result<Self> {
         Ok(Self {
             repos: corpora.repos().cloned().collect(),
-            include: Globs::new(&spec.corpus.include)?,
-            exclude: Globs::new(&spec.corpus.exclude)?,
+            include: Globs::new(corpora.globs(&spec.corpus.include))?,
+            exclude: Globs::new(corpora.globs(&spec.corpus.exclude))?,
             outputs,
             test_timeout: Duration::from_secs(spec.grading.test_timeout_secs),
             stop,

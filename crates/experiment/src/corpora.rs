@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, OnceLock, PoisonError};
 
-use ctxlab_corpus::{Corpus, CorpusBuilder, File, Repo, Source};
+use ctxlab_corpus::{Corpus, CorpusBuilder, File, Globs, Repo, Source};
 use ctxlab_tasks::Task;
 use serde::{Deserialize, Serialize};
 
@@ -83,7 +83,13 @@ impl Corpora {
     /// Reads the repositories as a plan of this format did, so that its runs keep their keys.
     pub(crate) fn under(mut self, format: Format) -> Self {
         self.own_files.take_if(|_| format == Format::V1);
+        self.builder = self.builder.as_first_release(format == Format::V1);
         self
+    }
+
+    /// The single globs in a spec's `lists`. A plan of format 1 took no comma as a separator.
+    pub(crate) fn globs(&self, lists: &[String]) -> Vec<String> {
+        if self.own_files.is_some() { Globs::split(lists) } else { lists.to_vec() }
     }
 
     /// The repositories, in the spec's order.

@@ -80,6 +80,7 @@ impl OpenStudy {
             earlier.as_ref().is_none_or(|plan| plan.registered.inputs.contains_key(path))
         };
         inputs.extend(models.values().flat_map(inputs::settings_of).filter(was_there));
+        warn_of_unmatched_globs(&spec, &corpora, watch);
         let (tasks, sourcing) = match &earlier {
             Some(plan) if tasks::are_as_mined(plan, &spec, &corpora) => {
                 (plan.tasks().to_vec(), plan.sourcing.clone())
@@ -94,11 +95,6 @@ impl OpenStudy {
             }
             .gather()?,
         };
-        if !(spec.corpus.include.is_empty() && spec.corpus.exclude.is_empty()) {
-            for warning in corpora.whole()?.unmatched_globs() {
-                watch.warn(&crate::Warning::new(warning));
-            }
-        }
         let unpinned = tasks.iter().any(|task| task.rev.is_none());
         let corpus = unpinned.then(|| corpora.whole()).transpose()?.map(|corpus| corpus.hash());
         let decides_by_cost = spec.rule.kind.weighs_saving()
@@ -267,6 +263,23 @@ fn require_history(repo: &Path) -> Result<()> {
             "give a clone with its history, or write a spec with your own `tasks.file`"
         ),
         other => Ok(other.map(drop)?),
+    }
+}
+
+fn warn_of_unmatched_globs(spec: &Spec, corpora: &Corpora, watch: &Watch) {
+    let withheld: std::collections::BTreeSet<_> =
+        spec.arms.iter().flat_map(|arm| &arm.withhold).cloned().collect();
+    let given = [
+        ("include", &spec.corpus.include[..]),
+        ("exclude", &spec.corpus.exclude),
+        ("tasks' include", &spec.tasks.filters.include),
+        ("tasks' exclude", &spec.tasks.filters.exclude),
+        ("withhold", &Vec::from_iter(withheld)),
+    ];
+    for warning in
+        ctxlab_corpus::Globs::unmatched(&corpora.repos().cloned().collect::<Vec<_>>(), &given)
+    {
+        watch.warn(&crate::Warning::new(warning));
     }
 }
 

@@ -5,6 +5,7 @@ mod docs;
 mod experiment;
 mod facts;
 mod fixtures;
+mod globs;
 mod grade;
 mod mock;
 mod pack;

@@ -31,7 +31,7 @@ impl ArmSpec {
     pub(crate) fn changes(&self, study: &OpenStudy, corpus: &Corpus) -> Result<Changes> {
         let notes = study.spec.arms.iter().filter_map(Self::notes_file);
         let notes = notes.map(|file| exactly(place_of(file)));
-        let mut hidden: Vec<String> = notes.chain(self.withhold.iter().cloned()).collect();
+        let mut hidden: Vec<String> = notes.chain(study.corpora.globs(&self.withhold)).collect();
         // A template's file may lie in the repository, and notes may be a link to another file.
         let files =
             study.spec.arms.iter().filter_map(|arm| arm.notes_file().or(arm.file.as_deref()));

@@ -53,7 +53,9 @@ pub(crate) fn check(plan: &Plan, folder: &Folder, inputs: &[Citation]) -> Vec<Li
         ));
     }
     let today = open_corpora(plan.spec(), &plan.local, Some(folder.path()));
-    if let Err(error) = today.and_then(|today| repositories(plan, &today, &mut links)) {
+    if let Err(error) =
+        today.and_then(|today| repositories(plan, &today.under(plan.version), &mut links))
+    {
         links.push(Link::failed("corpus", "repositories", LinkState::Missing, &error));
     }
     links.into_iter().map(|link| Link { is_source: true, ..link }).collect()

@@ -3,12 +3,13 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use ctxlab_corpus::{Globs, Source};
 use ctxlab_tasks::{Filters, Issues, Leaks, Mined, Miner, RepairMiner};
 use serde_json::json;
 
 use super::{Delivery, words};
 use crate::error::hinted;
-use crate::output::{Output, Status, note};
+use crate::output::{Output, Status, note, warn};
 
 #[derive(Debug, clap::Args)]
 pub(super) struct Args {
@@ -83,8 +84,10 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: &Args, output: Output) -> anyhow::Result<Status> {
+    if let Ok(repo) = Source::git(&args.path, &args.rev).resolve() {
+        warn(Globs::unmatched(&[repo], &[("include", &args.include), ("exclude", &args.exclude)]));
+    }
     let mut filters = Filters::default();
-
     filters.max_files = args.max_files;
     filters.max_lines = args.max_lines;
     filters.min_words = args.min_words;

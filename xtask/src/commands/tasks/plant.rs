@@ -12,7 +12,7 @@ use serde_json::json;
 use super::agents::Agent;
 use super::{Delivery, words};
 use crate::error::hinted;
-use crate::output::{Output, Status, note};
+use crate::output::{Output, Status, note, warn};
 
 #[derive(Debug, clap::Args)]
 pub(super) struct Args {
@@ -74,6 +74,7 @@ pub(super) fn run(args: &Args, output: Output) -> anyhow::Result<Status> {
         || Git::new(&args.path).run(&["ls-tree", "HEAD"]).is_ok_and(|files| !files.is_empty());
     let rev = args.rev.as_deref().or_else(|| is_committed().then_some("HEAD"));
     let corpus = super::check::open(&args.path, rev)?;
+    warn(Globs::unmatched(corpus.repos(), &[("include", &args.include)]));
     let mut planting = Planting::new(&corpus, &test)
         .setup(setup.unwrap_or_default())
         .checkout(super::sandbox(&args.sandbox)?, super::files(&args.path, rev)?)
