@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::ops::AddAssign;
+use std::str::FromStr;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Run, Usage};
+use crate::{Error, Run, Usage};
 
 /// Prices per million tokens, in one currency. Costs computed from them are estimates.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -58,6 +59,31 @@ impl Prices {
     pub(crate) fn are_valid(&self) -> bool {
         let prices = [Some(self.input), Some(self.output), self.cached, self.cache_write];
         prices.into_iter().flatten().all(|price| price.is_finite() && price >= 0.0)
+    }
+}
+
+/// Reads `input=1.25,output=10`, with `cached` and `cache_write` where they differ from `input`.
+impl FromStr for Prices {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        let bad = |problem: String| {
+            let hint = "write input=1.25,output=10,cached=0.125, per million tokens; `cached` and \
+                        `cache_write` are optional";
+            Error::setting(problem, hint)
+        };
+        let mut given = serde_json::Map::new();
+        for part in text.split(',') {
+            let (key, price) = part.split_once('=').unwrap_or((part, ""));
+            let price = price.trim().trim_start_matches('$').parse::<f64>().ok();
+            let price = price.filter(|price| price.is_finite() && *price >= 0.0);
+            let price = price.ok_or_else(|| bad(format!("`{part}` is not NAME=PRICE")))?;
+            let key = key.trim().to_lowercase().replace('-', "_");
+            if given.insert(key.clone(), price.into()).is_some() {
+                return Err(bad(format!("`{key}` is given twice")));
+            }
+        }
+        serde_json::from_value(given.into()).map_err(|cause| bad(cause.to_string()))
     }
 }
 

@@ -61,6 +61,13 @@ pub(super) struct Subject {
     /// openai:NAME, ollama:NAME, command:PROGRAM ARGS or baseline
     #[arg(long, value_name = "M")]
     pub(super) model: Option<String>,
+    /// The model's prices per million tokens, as input=1.25,output=10,cached=0.125; also cache_write
+    #[arg(long, value_name = "LIST")]
+    #[allow(clippy::doc_markdown, reason = "this is the flag's help")]
+    prices: Option<String>,
+    /// For cheaper-model: the prices of the --cheap model
+    #[arg(long, value_name = "LIST")]
+    cheap_prices: Option<String>,
     #[command(flatten)]
     blanks: Blanks,
 }
@@ -88,6 +95,16 @@ impl Subject {
         }
         if let Some(model) = &self.model {
             spec = spec.with_model(model);
+        }
+        if let Some(prices) = &self.prices {
+            spec = spec.with_prices(prices.parse()?);
+        }
+        if let Some(prices) = &self.cheap_prices {
+            anyhow::ensure!(
+                self.preset == Some(Preset::CheaperModel),
+                "--cheap-prices is for --preset cheaper-model\nhint: in a spec, give the arm `model.prices`"
+            );
+            spec = spec.with_arm_prices(prices.parse()?);
         }
         if let Some(repo) = &self.repo {
             spec = spec.with_repo(repo);

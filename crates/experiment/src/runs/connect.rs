@@ -50,14 +50,14 @@ impl Connected {
             (_, true) => ("a rule on cost", "set `measure = \"tokens\"` under [rule]"),
             _ => return Ok(()),
         };
-        let first =
-            spec.preset.map(|name| format!("write the spec with `ctxlab init {name}` and "));
-        let first = first.unwrap_or_default();
+        let how = match (spec.preset, unpriced.name() == spec.model.name) {
+            (_, true) => "give --prices input=…,output=…,cached=…",
+            (Some(_), _) => "give --cheap-prices input=…,output=…,cached=…",
+            (None, _) => "give its arm `model.prices = { input = …, output = …, cached = … }`",
+        };
         bail!(
             format!("{what} needs prices, and `{}` has none and reports no cost", unpriced.name()),
-            format!(
-                "{first}give the model `prices = {{ input = …, output = … }}`, per million tokens, or {instead}"
-            )
+            format!("{how}, per million tokens, or {instead}")
         )
     }
 

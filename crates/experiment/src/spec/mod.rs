@@ -11,7 +11,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use ctxlab_grader::GradeOptions;
-use ctxlab_runner::ModelSpec;
+use ctxlab_runner::{ModelSpec, Prices};
 use ctxlab_stats::Rule;
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
@@ -150,6 +150,22 @@ impl Spec {
     #[must_use]
     pub fn with_model(mut self, name: impl Into<String>) -> Self {
         self.model.name = name.into();
+        self
+    }
+
+    /// Gives the model under `[model]` these prices, in place of the spec's own.
+    #[must_use]
+    pub fn with_prices(mut self, prices: Prices) -> Self {
+        self.model.prices = Some(prices);
+        self
+    }
+
+    /// Gives these prices to each arm that names a model of its own.
+    #[must_use]
+    pub fn with_arm_prices(mut self, prices: Prices) -> Self {
+        for arm in self.arms.iter_mut().filter(|arm| arm.model.contains_key("name")) {
+            arm.model.insert("prices".into(), serde_json::json!(prices));
+        }
         self
     }
 
