@@ -75,7 +75,11 @@ pub(crate) fn in_words(schema: &Value) -> String {
 /// Reads a reply that has no native calls. Whatever looks like a call is never an answer.
 pub(crate) fn read(content: &str, tools: &[&ToolDefinition]) -> Action {
     static MARKUP: LazyLock<Option<Regex>> = LazyLock::new(|| {
-        let tags = r"<tool_call>|<function[= ]|<function_calls>|<invoke |\[TOOL_CALLS\]|<\|python_tag\|>|<\|tool_call|<｜tool▁call";
+        let tags = [
+            r"<(?:\w+[:|_])?(?:tool_calls?|function_calls)(?::\w+)?>|<dots_function_call>",
+            r"<function[= ]|<(?:\w+:)?invoke |\[TOOL_CALLS\]|<｜(?:tool[▁_]call|[DG][SC]ML｜)",
+            r"<\|(?:python_tag\||tool_call|START_ACTION\||action_start\||content_invoke_tool|open\|>tools)",
+        ].join("|");
         let opening = r#"\A[\[\s]*\{\s*"(?:action|tool|tool_name|tool_calls|function|answer)"\s*:"#;
         let named = r#"\A[\[\s]*\{\s*["']name["']\s*:[^{]*["'](?:arguments|parameters)["']"#;
         Regex::new(&format!("(?:^|[^`])(?:{tags})|{opening}|{named}")).ok()
@@ -216,6 +220,10 @@ mod tests {
             "{'name': 'search', 'arguments': {'query': 'x'}}",
             "Looking.\n<function=search><parameter=query>x</parameter></function>",
             r#"search(query="x")"#,
+            r#"<｜DSML｜function_calls><｜DSML｜invoke name="read">a.py"#,
+            "<minimax:tool_call>read a.py</minimax:tool_call>",
+            r#"<atem:invoke name="read">a.py</atem:invoke>"#,
+            r#"<|START_ACTION|>[{"tool_name": "read", "parameters": {"path": "a.py"#,
         ] {
             assert_eq!(action(content), Action::Garbled, "{content}");
         }

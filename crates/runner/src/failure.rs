@@ -40,30 +40,31 @@ impl Cause {
     }
 }
 
-/// How providers and their clients word a rate limit, a refused key, or a server that is down.
-static OUTAGE: LazyLock<Regex> = LazyLock::new(|| {
-    any_of(&[
-        r"rate.?limit|too many requests|usage limit|hit your \w* ?limit|overloaded|at capacity",
-        r"insufficient.quota|quota.exceeded|exceeded your .{0,20}quota|credit balance|billing.error",
-        r"authentication.?(error|failed)|failed to authenticate|unauthori[sz]ed|not logged in|/login",
-        r"(invalid|incorrect|missing).(x.)?api.?key|token (has )?expired",
-        r"(api error|http|status|status code|error code):? (40[123]|429|50[023]|529)\b",
-        r"service.?unavailable|bad gateway|connection.?(error|refused)|econnrefused|enotfound",
-        r"(could not|cannot|unable to|failed to) (connect|resolve host)|error sending request",
-        r"stream disconnected|experiencing high demand|server_error",
-        r"network is unreachable|failure in name resolution|no space left on device",
-    ])
-});
+/// A provider's own words for an outage, which an agent would hardly use about its task.
+const PROVIDERS_WORDS: [&str; 4] = [
+    r"rate.?limit(.error| reached| exceeded)|too many requests|overloaded.error",
+    r"usage limit reached|hit your \w* ?limit|insufficient.quota|credit balance",
+    r"exceeded your .{0,20}quota|(invalid|incorrect|missing).(x.)?api.?key|api key not valid",
+    r"api ?error:? (40[123]|429|50[023]|529)\b|api.?connection.?error|no space left on device",
+];
 
-/// Those words for an outage that an agent would hardly use of its own task.
-static PROVIDER_ERROR: LazyLock<Regex> = LazyLock::new(|| {
-    any_of(&[
-        r"rate.?limit(.error| reached| exceeded)|too many requests|overloaded.error",
-        r"usage limit reached|hit your \w* ?limit|insufficient.quota|credit balance",
-        r"exceeded your .{0,20}quota|(invalid|incorrect|missing).(x.)?api.?key",
-        r"api ?error:? (40[123]|429|50[023]|529)\b|api.?connection.?error|no space left on device",
-    ])
-});
+/// Words for an outage that could also come from the task, such as from its tests' output.
+const VAGUE_WORDS: [&str; 7] = [
+    r"rate.?limit|usage limit|overloaded|at capacity|quota.exceeded|billing.error",
+    r"authentication.?(error|failed)|failed to authenticate|unauthori[sz]ed|not logged in|/login",
+    r"token (has )?expired|(http|status|status code|error code):? (40[123]|429|50[023]|529)\b",
+    r"service.?unavailable|bad gateway|connection.?(error|refused)|econnrefused|enotfound",
+    r"(could not|cannot|unable to|failed to) (connect|resolve host)|error sending request",
+    r"stream disconnected|experiencing high demand|server_error",
+    r"network is unreachable|failure in name resolution",
+];
+
+static PROVIDER_ERROR: LazyLock<Regex> = LazyLock::new(|| any_of(&PROVIDERS_WORDS));
+static OUTAGE: LazyLock<Regex> =
+    LazyLock::new(|| any_of(&[&PROVIDERS_WORDS[..], &VAGUE_WORDS].concat()));
+
+/// How the message of a [filtered](Failure::is_filtered) request begins.
+const FILTERED: &str = "the provider's content filter stopped it";
 
 /// A line that reports a failed request to a provider, whatever the reason.
 static FAILED_REQUEST: LazyLock<Regex> =
@@ -75,7 +76,7 @@ fn any_of(phrases: &[&str]) -> Regex {
 }
 
 /// How servers say, in lower case, that a prompt is over the window.
-pub(crate) const TOO_LONG: [&str; 9] = [
+pub(crate) const TOO_LONG: [&str; 13] = [
     "context length",
     "context_length",
     "context size",
@@ -83,6 +84,10 @@ pub(crate) const TOO_LONG: [&str; 9] = [
     "maximum model length",
     "prompt is too long",
     "input is too long",
+    "input too long",
+    "maximum input length",
+    "tokens exceed the configured limit",
+    "`max_new_tokens` must be",
     "context limit",
     "exceeds the maximum number of tokens",
 ];
@@ -142,6 +147,15 @@ impl Failure {
     /// [`Request::conclude`](crate::Request::conclude) sees how its program ended.
     pub fn unfinished() -> Self {
         Self::new(FailureKind::Agent, "it printed no `result`, and its output ends early")
+    }
+
+    pub(crate) fn filtered(detail: impl fmt::Display) -> Self {
+        Self::new(FailureKind::Server, format!("{FILTERED} ({detail})"))
+    }
+
+    /// Whether a content filter refused this one prompt or its reply. Other prompts may still pass.
+    pub fn is_filtered(&self) -> bool {
+        self.message.starts_with(FILTERED)
     }
 
     pub(crate) fn is_unfinished(&self) -> bool {

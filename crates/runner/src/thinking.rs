@@ -1,17 +1,24 @@
 //! Thinking that a server leaves in a reply's text, in the markup of each family of models.
 
+use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use regex::Regex;
 
-/// Marks that open and close a block of thinking. A template may open the block itself, and a reply
-/// that was cut may never close it.
-const BLOCKS: [(&str, &str); 12] = [
-    ("<think>", "</think>"),
-    ("<thinking>", "</thinking>"),
-    ("<seed:think>", "</seed:think>"),
-    ("<mm:think>", "</mm:think>"),
-    ("<longcat_think>", "</longcat_think>"),
+/// A model uses one or two names for its tags. Each further name would cost a pass over the reply.
+const MAX_TAGS: usize = 16;
+
+/// Tags around a block of thinking: `<think>`, or a maker's own form of it such as `<seed:think>`,
+/// `<ifm|think_fast>` or `<think:opensource>`. The group is the tag's name.
+static TAG: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"</?((?:\w+[:|_])?think(?:ing)?(?:[_:]\w+)?)>").expect("the pattern is a constant")
+});
+
+/// Other marks that open and close a block of thinking. A chat template may open the block itself,
+/// and a reply that was cut may never close it.
+const BLOCKS: [(&str, &str); 9] = [
+    ("[unused16]", "[unused17]"),
+    ("<ctrl1>", "<ctrl2>"),
     ("[THINK]", "[/THINK]"),
     ("◁think▷", "◁/think▷"),
     ("<|open|>think<|sep|>", "<|close|>think<|sep|>"),
@@ -33,7 +40,8 @@ const PREAMBLES: [(&str, &str); 7] = [
 ];
 
 /// Marks around the answer that follows such a block.
-const WRAPPERS: [(&str, &str); 5] = [
+const WRAPPERS: [(&str, &str); 6] = [
+    ("<answer>", "</answer>"),
     ("<|START_RESPONSE|>", "<|END_RESPONSE|>"),
     ("<|open|>response<|sep|>", "<|close|>response<|sep|>"),
     ("<|begin_of_solution|>", "<|end_of_solution|>"),
@@ -44,7 +52,8 @@ const WRAPPERS: [(&str, &str); 5] = [
 /// What a reply says, and what it thought.
 pub(crate) fn split(content: &str) -> (String, String) {
     let mut thinking = String::new();
-    let mut said = without_channels(content.trim(), &mut thinking);
+    let mut said = without_messages(content.trim(), &mut thinking)
+        .unwrap_or_else(|| without_channels(content.trim(), &mut thinking));
     for (open, close) in PREAMBLES {
         let opened =
             said.strip_prefix(open).map(|rest| rest.split_once(close).unwrap_or((rest, "")));
@@ -60,13 +69,48 @@ pub(crate) fn split(content: &str) -> (String, String) {
             said = rest.trim().to_owned();
         }
     }
-    for (open, close) in BLOCKS {
-        said = without_blocks(&said, open, close, &mut thinking);
+    for (open, close) in marks(&said) {
+        said = without_blocks(&said, &open, &close, &mut thinking);
     }
     let unwrapped = WRAPPERS.iter().find_map(|(open, close)| {
         Some(said.strip_prefix(open)?.split_once(close)?.0).filter(|_| !thinking.is_empty())
     });
     (unwrapped.unwrap_or(&said).trim().to_owned(), thinking.trim().to_owned())
+}
+
+/// Whether `content` closes a block of thinking that it never opened. Its chat template then opens
+/// the block in the prompt.
+pub(crate) fn starts_in_thought(content: &str) -> bool {
+    let is_unopened = |(open, close): &(String, String)| {
+        find(content, close).is_some_and(|end| find(&content[..end], open).is_none())
+    };
+    marks(content).iter().any(is_unopened)
+}
+
+/// The opening and closing marks that `text` may use.
+fn marks(text: &str) -> Vec<(String, String)> {
+    let names: BTreeSet<&str> =
+        TAG.captures_iter(text).map(|tag| tag.extract::<1>().1[0]).collect();
+    let tags = names.iter().take(MAX_TAGS).map(|name| (format!("<{name}>"), format!("</{name}>")));
+    tags.chain(BLOCKS.map(|(open, close)| (open.into(), close.into()))).collect()
+}
+
+/// Reads a reply that is a series of messages, each marked as thinking or not, as Muse and Inkling
+/// write them. It is `None` unless the first message is thinking.
+fn without_messages(text: &str, thinking: &mut String) -> Option<String> {
+    static HEADER: LazyLock<Regex> = LazyLock::new(|| {
+        let muse = r"(?:<\|start\|>assistant)? ?to=(self|user|commentary)<\|message\|>";
+        let inkling = r"(?:<\|message_model\|>)?<\|content_(thinking|text)\|>";
+        let end = r"<\|(?:eom|eot|end_message|content_model_end_sampling)\|>";
+        Regex::new(&format!("{muse}|{inkling}|{end}")).expect("the pattern is a constant")
+    });
+    let is_thought = |header: &str| header.contains("=self") || header.contains("thinking");
+    HEADER.find(text).filter(|first| first.start() == 0 && is_thought(first.as_str()))?;
+    let mut said = String::new();
+    for (header, body) in HEADER.find_iter(text).zip(HEADER.split(text).skip(1)) {
+        *if is_thought(header.as_str()) { &mut *thinking } else { &mut said } += body;
+    }
+    Some(said)
 }
 
 /// Where `mark` is first used. A mark in backticks is being talked about.
@@ -132,7 +176,12 @@ mod tests {
 
     #[test]
     fn a_block_may_be_whole_unopened_or_unclosed() {
-        for (open, close) in BLOCKS {
+        let tags = "<think> <thinking> <seed:think> <mm:think> <longcat_think> <ernie:think> \
+            <ifm|think_faster> <think:opensource>";
+        assert_eq!(marks(tags).len(), 8 + BLOCKS.len());
+        for (open, close) in marks(tags) {
+            assert!(starts_in_thought(&format!("b.py?{close}a.py")));
+            assert!(!starts_in_thought(&format!("{open}b.py?{close}a.py")));
             check(&format!("{open}b.py?{close}\na.py"), "a.py", "b.py?");
             check(&format!("b.py?{close}a.py"), "a.py", "b.py?");
             check(&format!("{open}b.py?"), "", "b.py?");
@@ -157,11 +206,22 @@ mod tests {
     }
 
     #[test]
+    fn a_message_that_is_marked_as_thinking_is_not_said() {
+        let muse =
+            " to=self<|message|>b.py?<|eom|><|start|>assistant to=user<|message|>a.py<|eot|>";
+        check(muse, "a.py", "b.py?");
+        let inkling = "<|content_thinking|>b.py?<|end_message|><|message_model|><|content_text|>";
+        check(&format!("{inkling}a.py<|end_message|>"), "a.py", "b.py?");
+        check("<|content_thinking|>b.py?", "", "b.py?");
+    }
+
+    #[test]
     fn an_answer_may_speak_of_marks() {
         for answer in [
             "a.py strips `<think>` tags and `<|channel|>`",
             "a.xml has <reasoning>why</reasoning> in it",
             "analysis.py does it",
+            "a.rs returns Vec<Thinker> from <rethink>",
             "analysisService.ts does it",
             "Thinking...\na.py",
         ] {

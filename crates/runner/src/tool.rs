@@ -21,7 +21,7 @@ pub trait Tool: Send + Sync {
     fn probe(&self, corpus: &Corpus) -> Result<(), ToolError>;
 
     /// How to use it, for the system prompt. Tools of one server share a text, which is given once.
-    /// It is no part of a run's key, so the definition's version must cover it.
+    /// It is not in a run's key unless the definition's version or the job's covers it.
     fn instructions(&self) -> Option<&str> {
         None
     }

@@ -11,6 +11,7 @@ mod mock;
 mod pack;
 #[cfg(unix)]
 mod presets;
+mod providers;
 mod rank;
 #[cfg(unix)]
 mod repairs;

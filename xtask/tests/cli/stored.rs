@@ -84,6 +84,17 @@ fn stored_runs_with_settings_and_tools_of_their_own_are_kept() {
     check_resumes(&sample("v1-server"), "openai.toml", "openai");
 }
 
+#[test]
+fn a_half_finished_folder_says_that_two_releases_made_its_runs() {
+    let lab = sample("v1-server");
+    let runs = lab.read("openai/runs.jsonl");
+    let last = runs.trim_end().rfind('\n').unwrap();
+    lab.write("openai/runs.jsonl", &runs[..=last]);
+    let limits = resume(&lab, "openai.toml", "openai", &server())["limits"].to_string();
+    let all = runs.lines().count();
+    assert!(limits.contains(&format!("made {} of the {all} runs", all - 1)), "{limits}");
+}
+
 #[cfg(unix)]
 #[test]
 fn stored_runs_of_an_agent_are_kept_until_its_script_changes() {

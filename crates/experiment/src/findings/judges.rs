@@ -1,6 +1,6 @@
 //! How far the gradings can be trusted: the four guards on judges, and their agreement.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use ctxlab_grader::{Tilt, Visibility, same_family};
 use ctxlab_stats::{Agreement, Finding, Guard, Table, binomial_tail};
@@ -163,6 +163,12 @@ pub(super) fn add(ledger: &mut Ledger, evidence: &mut Evidence) -> Result<Gradin
     let gradings = gradings.into_iter().map(|summary| summary.counts).collect();
     let audit = GradingAudit { gradings, agreement: pairs, ranges };
     evidence.limits.extend(audit.caveats(answerer));
+    let dropped: BTreeSet<_> = (ledger.gradings.iter())
+        .flat_map(|grading| grading.dropped.iter().map(|field| (&grading.grader.name, field)))
+        .collect();
+    evidence.limits.extend(dropped.into_iter().map(|(judge, field)| {
+        format!("The server of the judge `{judge}` refused `{field}`, so it graded without it.")
+    }));
     evidence.sections.extend(audit.tables());
     Ok(audit)
 }

@@ -7,6 +7,7 @@ use ctxlab_stats::Guard;
 use ctxlab_words::count;
 
 use crate::evidence::{Evidence, Section, Void, some};
+use crate::folder::Format;
 use crate::ledger::{Endings, Ledger, Tally};
 use crate::spec::is_agent;
 
@@ -123,7 +124,8 @@ pub(super) fn add(ledger: &Ledger, evidence: &mut Evidence) {
     let models = || ledger.plan.models.values();
     let (is_baseline, is_external) = (models().all(ModelSpec::is_baseline), models().all(is_agent));
     evidence.voids.extend(never_answered(ledger));
-    let Tally { faults, withdrawn, calls, endings, digests, flaws, .. } = &ledger.tally;
+    let Tally { faults, withdrawn, calls, endings, digests, flaws, loop_versions, .. } =
+        &ledger.tally;
     for (kind, guard, clean) in FAULTS {
         let finding = match (faults.get(&kind), kind) {
             (Some((count, message)), _) => {
@@ -164,6 +166,14 @@ pub(super) fn add(ledger: &Ledger, evidence: &mut Evidence) {
             count(flaws.len(), "line")
         )
     }));
+    if let (Some(&older), 2..) = (loop_versions.get(&1), loop_versions.len()) {
+        evidence.limits.push(format!(
+            "An earlier release of ctxlab made {older} of the {} runs. It left out MCP servers' \
+             instructions, links and structured results, and asked for a last answer in another \
+             form. To compare like with like, run the experiment into a new folder.",
+            loop_versions.values().sum::<usize>()
+        ));
+    }
     let replaced = ledger.cells.iter().filter(|cell| cell.replaced).count();
     evidence.findings.extend((replaced > 0).then(|| {
         Guard::StaleReuse.fired(format!(
@@ -187,4 +197,20 @@ pub(super) fn add(ledger: &Ledger, evidence: &mut Evidence) {
     }
 
     endings.report(evidence);
+    evidence.limits.extend(unpriced_cache(ledger));
+}
+
+/// Most of an agent's input is cached, so pricing it as other input can multiply the cost.
+fn unpriced_cache(ledger: &Ledger) -> Option<String> {
+    let lacks_price = |arm: &str| {
+        let pricing = ledger.plan.pricing(arm);
+        pricing.prices.iter().chain(pricing.model_prices.values()).any(|p| p.cached.is_none())
+    };
+    let mut arms = ledger.tally.spending.iter();
+    let applies = arms.any(|(arm, spent)| spent.usage.cached > 0 && lacks_price(arm));
+    (applies && ledger.rules != Format::V1).then(|| {
+        "Cached tokens were priced like other input, because the prices have no `cached`. Most \
+         providers charge far less for them."
+            .into()
+    })
 }

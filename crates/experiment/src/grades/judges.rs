@@ -98,6 +98,7 @@ fn pass(
         let mut line = Line::new(&name, grader, &ledger.cells[cell], judgement.score);
         line.against = other.map(|other| ledger.cells[other].stamp.clone());
         line.judgement = Some(judgement);
+        line.dropped = model.dropped_fields();
         done += 1;
         watch.progress(Progress::of(Stage::Judgements, done, total));
         Ok::<_, Error>(log.append(&line)?)
@@ -150,6 +151,9 @@ fn ask(model: &Model, prompt: &JudgePrompt) -> Result<String, JudgeError> {
             ) =>
         {
             Ok(format!("[no reply: {}]", failure.kind.name()))
+        }
+        Err(ctxlab_runner::Error::Completion(failure)) if failure.is_filtered() => {
+            Ok("[no reply: content filter]".into())
         }
         Err(error) => Err(error.into()),
     }

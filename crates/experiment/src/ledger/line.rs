@@ -69,6 +69,9 @@ pub(crate) struct Line {
     pub(crate) trajectory: Option<Trajectory>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) judgement: Option<Judgement>,
+    /// The optional request fields that the judge's server had refused.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) dropped: Vec<String>,
     /// What the task's tests said. Broken tests leave the line without a score.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) repair: Option<Box<Repair>>,
@@ -90,6 +93,7 @@ impl Line {
             grade: None,
             trajectory: None,
             judgement: None,
+            dropped: Vec::new(),
             repair: None,
         }
     }

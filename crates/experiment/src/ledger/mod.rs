@@ -4,7 +4,7 @@
 mod line;
 mod tally;
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::Path;
 
 use ctxlab_grader::{Grade, Repair, Submission, Trajectory};
@@ -118,6 +118,8 @@ pub(crate) struct Grading {
     pub(crate) name: String,
     pub(crate) grader: Grader,
     pub(crate) verdicts: BTreeMap<Subject, Option<f64>>,
+    /// The optional request fields that its judge went without.
+    pub(crate) dropped: BTreeSet<String>,
 }
 
 impl Grading {
@@ -218,6 +220,7 @@ impl<'a> Ledger<'a> {
             name: name.to_owned(),
             grader: grader.clone(),
             verdicts: BTreeMap::new(),
+            dropped: BTreeSet::new(),
         };
         let mut first = empty(MECHANICAL, &registered);
         let mut others = BTreeMap::new();
@@ -246,6 +249,7 @@ impl<'a> Ledger<'a> {
                 let entry = others.entry(line.grading.clone());
                 let grading = entry.or_insert_with(|| empty(&line.grading, &line.grader));
                 grading.verdicts.insert((at, against), line.score);
+                grading.dropped.extend(line.dropped);
             } else if line.grader == registered {
                 first.verdicts.insert((at, None), line.score);
                 (*graded[at].0, *graded[at].1) = (line.grade.zip(line.trajectory), line.repair);

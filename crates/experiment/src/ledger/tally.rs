@@ -29,6 +29,8 @@ pub(crate) struct Tally {
     /// By arm.
     pub(crate) delivered: BTreeMap<String, Delivered>,
     pub(crate) endings: Endings,
+    /// The standing runs that ctxlab's own tool loop made, by their lines' version.
+    pub(crate) loop_versions: BTreeMap<u32, usize>,
     /// By arm: the builds of the model that its standing runs came from.
     pub(crate) digests: BTreeMap<String, BTreeSet<String>>,
 }
@@ -114,6 +116,9 @@ impl Tally {
         if counts {
             self.add_calls(run, is_agent(plan.model(&run.arm)));
             self.endings.add(run);
+            if !is_agent(plan.model(&run.arm)) {
+                *self.loop_versions.entry(run.version).or_default() += 1;
+            }
             self.add_delivery(run, plan);
             self.digests.entry(run.arm.clone()).or_default().extend(run.digest.clone());
         }

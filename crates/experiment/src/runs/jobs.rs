@@ -116,7 +116,11 @@ impl<'a> Jobs<'a> {
         }
         if !is_native(model) {
             let must_edit = request.is_some() && arm.tools.is_none() && !is_agent(model);
-            job = job.tools(self.tools(arm, &corpus, &code.indexed, must_edit)?);
+            let tools = self.tools(arm, &corpus, &code.indexed, must_edit)?;
+            // The runs of a plan of format 1 were keyed without the servers' instructions.
+            let told = tools.iter().filter_map(|tool| tool.instructions());
+            let told: String = told.filter(|_| study.plan.version != Format::V1).collect();
+            job = job.version(self.scripts[&*arm.name].clone() + &told).tools(tools);
         } else if model.agent().is_some() {
             job =
                 job.native(study.context().native(arm, study.corpora.position_of(&code.visible))?);

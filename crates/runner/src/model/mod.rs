@@ -164,6 +164,14 @@ impl Model {
         }
     }
 
+    /// The optional request fields that its server has refused so far, and that are now left out.
+    pub fn dropped_fields(&self) -> Vec<String> {
+        match &self.0.kind {
+            Kind::Server(server) => server.dropped_fields(),
+            _ => Vec::new(),
+        }
+    }
+
     /// Whether this is the deterministic searcher, and no model at all.
     pub fn is_baseline(&self) -> bool {
         matches!(self.0.kind, Kind::Baseline)

@@ -53,6 +53,7 @@ impl RequestError {
     /// come from what the arm made the model read or write, such as a very long reply.
     pub(super) fn cause(&self) -> Cause {
         match self {
+            _ if self.is_over_quota() => Cause::Unknown,
             Self::Unreachable(_) | Self::Refused { status: 429 | 502 | 503 | 529, .. } => {
                 Cause::Outage
             }
@@ -82,6 +83,17 @@ impl RequestError {
     /// Whether the server asks for fewer requests: a rate limit, or Anthropic's overload.
     pub(super) fn is_limit(&self) -> bool {
         matches!(self.status(), 429 | 529)
+    }
+
+    /// Whether this one request has more tokens than the account may use in a minute, so that no
+    /// wait can help.
+    pub(super) fn is_over_quota(&self) -> bool {
+        self.mentions(&["request too large"])
+    }
+
+    /// Whether the key was refused. Gemini says so under status 400.
+    pub(super) fn is_bad_key(&self) -> bool {
+        matches!(self.status(), 401 | 403) || self.mentions(&["api key not valid", "valid api key"])
     }
 
     /// Whether a filter refused this one prompt, which says nothing of the key.
@@ -199,6 +211,9 @@ mod tests {
             (r#"{"details": [{"retryDelay": "34s"}]}"#, Some(34.0)),
             ("Please try again in 1m2.5s. Need more?", Some(62.5)),
             ("Please try again in 250ms.", Some(0.25)),
+            ("Please try again in 50.597142857s. Visit", Some(50.597_142_857)),
+            ("model: gemini\\nPlease retry in 55.5s.", Some(55.5)),
+            ("Please try again in 1h2m3s.", Some(3723.0)),
             ("Please retry after 6 seconds.", Some(6.0)),
             (r#"{"retry_after": 3}"#, Some(3.0)),
             ("Please try again in a while.", None),

@@ -93,6 +93,8 @@ pub(crate) struct Server {
     served_window: OnceLock<Option<u64>>,
     sample: tokio::sync::OnceCell<Option<Sample>>,
     native: AtomicBool,
+    /// Whether the chat template opens the model's thinking in the prompt.
+    in_thought: AtomicBool,
     shape: Mutex<Shape>,
     throttle: Throttle,
 }
@@ -110,6 +112,7 @@ impl Server {
             model: model.to_owned(),
             shape: Mutex::new(Shape::new(&spec)),
             native: AtomicBool::new(spec.protocol != Protocol::Json),
+            in_thought: AtomicBool::new(false),
             api,
             spec,
             endpoints,
@@ -159,6 +162,11 @@ impl Server {
     /// Deals conversations out over the endpoints.
     pub(crate) fn lane(&self) -> usize {
         self.next_lane.fetch_add(1, Ordering::Relaxed) % self.endpoints.len()
+    }
+
+    /// The optional fields that the server has refused so far.
+    pub(crate) fn dropped_fields(&self) -> Vec<String> {
+        crate::runtime::lock(&self.shape).dropped.iter().cloned().collect()
     }
 
     /// Whether a request that went without the `dropped` fields had a seed.
@@ -216,6 +224,7 @@ impl Server {
                 }
                 Err(self.refusal(endpoint, &error))
             }
+            Err(error) if error.is_bad_key() => Err(self.refusal(endpoint, &error)),
             _ => Ok(Facts::default()),
         }
     }
@@ -258,11 +267,11 @@ impl Server {
     /// The error for an endpoint that does not serve us, with the likeliest remedy.
     fn refusal(&self, endpoint: &str, error: &RequestError) -> Error {
         let hint = match (error, self.api) {
-            (RequestError::Refused { status: 401 | 403, .. }, _) => match &self.http.variable {
+            _ if error.is_bad_key() => match &self.http.variable {
                 Some(variable) => format!("put a valid key in {variable}"),
                 None => "name the variable that holds a valid key in `api_key_env`".into(),
             },
-            (RequestError::Refused { status: 402 | 429, .. }, _) => {
+            _ if matches!(error.status(), 402 | 429) || error.mentions(&["usage limits"]) => {
                 "check the account's quota".into()
             }
             _ if error.mentions(&["credit balance"]) => "add credit to the account".into(),

@@ -1,13 +1,14 @@
 //! What a server's reply comes to, in any API.
 
 use std::collections::BTreeSet;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use serde_json::Value;
 
 use super::error::RequestError;
 use crate::error::Fault;
-use crate::{Cause, FailureKind, Message, Role, ToolCall, Usage, action, thinking};
+use crate::{Failure, Message, Role, ToolCall, Usage, action, thinking};
 
 pub(crate) struct Reply {
     pub(crate) message: Message,
@@ -61,6 +62,7 @@ impl Reply {
             }
             "refusal" | "sensitive" | "guardrail_intervened" => Finish::Filtered,
             ending if ending.starts_with("content_filter") => Finish::Filtered,
+            "schema_enforcement_failed" => Finish::Garbled,
             ending if ending.to_lowercase().contains("malformed_function_call") => Finish::Garbled,
             "error" | "abort" | "insufficient_system_resource" => {
                 return Err(RequestError::Broken("the server gave the reply up half way".into()));
@@ -70,6 +72,11 @@ impl Reply {
         if !came.is_object() && finish == Finish::Done {
             return Err(RequestError::Broken("the reply holds no message".into()));
         }
+        let usage = Some(usage).filter(|usage| usage.total() > 0 && usage.is_plausible());
+        if finish == Finish::Garbled {
+            // Its calls are not run, and a history that held them without results would be refused.
+            return Ok(Self { usage, ..Self::garbled() });
+        }
         let text = |value: &Value| value.as_str().unwrap_or("").to_owned();
         let call = |id: &Value, name: &Value, arguments: &Value| ToolCall {
             id: text(id),
@@ -77,7 +84,8 @@ impl Reply {
             arguments: action::arguments(arguments),
         };
         let fields = ["thinking", "reasoning_content", "reasoning"];
-        let mut thought = fields.iter().find_map(|key| came[key].as_str()).unwrap_or("").to_owned();
+        let mut thought =
+            fields.iter().map(|key| text(&came[key])).find(|t| !t.is_empty()).unwrap_or_default();
         let mut said =
             came["content"].as_str().or(came["refusal"].as_str()).unwrap_or("").to_owned();
         let mut calls = Vec::new();
@@ -98,8 +106,20 @@ impl Reply {
         let (content, inline) = thinking::split(&said);
         let (thinking, as_received) = (thought + &inline, came.clone());
         let message = Message { role: Role::Assistant, content, thinking, calls, as_received };
-        let usage = Some(usage).filter(|usage| usage.total() > 0 && usage.is_plausible());
         Ok(Self { usage, finish, ..Self::of(message) })
+    }
+
+    /// Some chat templates open the thinking in the prompt, so a reply that is cut before the
+    /// closing mark has no mark at all. `in_thought` remembers whether the latest whole reply began
+    /// that way; if so, such a cut reply is thinking and no answer.
+    pub(super) fn notice_open_thought(&mut self, in_thought: &AtomicBool) {
+        let Message { content, thinking, as_received, .. } = &mut self.message;
+        if self.finish == Finish::Done {
+            let came = as_received["content"].as_str().unwrap_or("");
+            in_thought.store(thinking::starts_in_thought(came), Ordering::Relaxed);
+        } else if thinking.is_empty() && in_thought.load(Ordering::Relaxed) {
+            std::mem::swap(content, thinking);
+        }
     }
 
     /// The prompt's tokens, if the server counted them.
@@ -121,8 +141,7 @@ impl Reply {
         if self.finish != Finish::Filtered {
             return Ok(());
         }
-        let message = "the provider's content filter stopped the reply";
-        Err(Fault::run(FailureKind::Server, Cause::Unknown, message))
+        Err(Fault::Run(Failure::filtered("the reply was withheld or cut")))
     }
 }
 

@@ -8,13 +8,15 @@ use super::{Reply, Request, Server};
 use crate::error::Fault;
 use crate::failure::TOO_LONG;
 use crate::runtime::lock;
-use crate::{Cause, FailureKind};
+use crate::{Cause, Failure, FailureKind};
 
 const FIRST_BACK_OFF: Duration = Duration::from_millis(250);
 const MAX_BACK_OFF: Duration = Duration::from_secs(15);
 const MAX_RETRY_AFTER: Duration = Duration::from_mins(10);
 /// A limit per minute has lifted by then.
 const LIMIT_PATIENCE: Duration = Duration::from_secs(65);
+
+const NO_CREDIT: [&str; 3] = ["insufficient_quota", "credit balance", "specified api usage limits"];
 
 const NO_TOOLS: [&str; 7] = [
     "not support tools",
@@ -95,7 +97,8 @@ impl Server {
     }
 
     /// Keeps the shape that got `reply` for all later requests.
-    fn adopt(&self, shape: Shape, reply: Reply) -> Reply {
+    fn adopt(&self, shape: Shape, mut reply: Reply) -> Reply {
+        reply.notice_open_thought(&self.in_thought);
         let mut known = lock(&self.shape);
         known.renames_limit |= shape.renames_limit;
         known.dropped.extend(shape.dropped.iter().cloned());
@@ -124,8 +127,9 @@ impl Server {
                 let message = format!("no reply within `timeout_s` = {}", self.spec.timeout_s);
                 Some(Fault::run(FailureKind::Timeout, error.cause(), message))
             }
-            _ if error.is_moderation() => failed(),
-            _ if error.mentions(&["insufficient_quota", "credit balance"]) => fatal(),
+            _ if error.is_moderation() => Some(Fault::Run(Failure::filtered(error))),
+            _ if error.is_over_quota() => failed(),
+            _ if error.is_bad_key() || error.mentions(&NO_CREDIT) => fatal(),
             RequestError::Refused { status: 300..=399 | 401..=405, .. } => fatal(),
             RequestError::Refused { status: 400 | 406 | 410..=422, .. } => failed(),
             _ => None,

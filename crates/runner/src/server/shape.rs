@@ -14,6 +14,9 @@ use crate::failure::TOO_LONG;
 /// With room for fewer tokens of a reply than this, the prompt does not fit.
 const LEAST_LIMIT: u32 = 32;
 
+/// Starts the name of a dropped field that is a keyword of the tools' schemas, at any depth.
+const IN_TOOL_SCHEMAS: &str = "tools.*.";
+
 /// The parts of a request that depend on what its server takes. A change is tried on one request,
 /// and kept for the others only once the server has answered it.
 #[derive(Clone, Debug)]
@@ -39,7 +42,14 @@ impl Shape {
     /// Tables are merged one level deep.
     pub(super) fn finish(&self, spec: &ModelSpec, mut body: Value) -> Value {
         for path in &self.dropped {
-            remove(&mut body, path);
+            match (path.strip_prefix(IN_TOOL_SCHEMAS), body["tools"].is_array()) {
+                (Some(keyword), true) => {
+                    for tool in body["tools"].as_array_mut().into_iter().flatten() {
+                        remove_keyword(&mut tool["function"]["parameters"], keyword);
+                    }
+                }
+                _ => remove(&mut body, path),
+            }
         }
         for (key, value) in &spec.extra {
             match (&mut body[key], value) {
@@ -69,6 +79,11 @@ impl Shape {
         if error.mentions(&TOO_LONG) {
             let room = room(&words, self.limit).filter(|_| api != Api::Ollama);
             return room.map(|room| self.limit = room).is_some();
+        }
+        let known = self.dropped.len();
+        self.dropped.extend(unknown_keywords(error).filter(|_| api == Api::OpenAi));
+        if self.dropped.len() > known {
+            return true;
         }
         let names = |field: &str| {
             let name = field.rsplit('.').next().unwrap_or(field).to_lowercase();
@@ -105,7 +120,8 @@ fn room(words: &str, limit: u32) -> Option<u32> {
     let stated = SIZES.captures(words).filter(|_| !words.contains("at least")).and_then(|sizes| {
         Some(sizes[1].parse::<u32>().ok()?.saturating_sub(sizes[2].parse().ok()?))
     });
-    let counts_reply = ["max_tokens", "completion", "output"].iter().any(|w| words.contains(w));
+    let counts_reply =
+        ["max_tokens", "max_new_tokens", "completion", "output"].iter().any(|w| words.contains(w));
     let room = stated.filter(|&room| room < limit).unwrap_or(limit / 2);
     (counts_reply && room >= LEAST_LIMIT).then_some(room)
 }
@@ -118,6 +134,35 @@ fn remove(value: &mut Value, path: &str) {
         (Value::Object(fields), Some((name, rest))) => {
             if let Some(inner) = fields.get_mut(name) {
                 remove(inner, rest);
+            }
+        }
+        _ => {}
+    }
+}
+
+/// The keywords of JSON Schema that Gemini names as unknown in the tools' parameters.
+fn unknown_keywords(error: &RequestError) -> impl Iterator<Item = String> {
+    static UNKNOWN: LazyLock<Regex> = LazyLock::new(|| {
+        let words = r#"Unknown name "([$\w]+)" at 'tools[^']*parameters[^']*': Cannot find field"#;
+        Regex::new(words).expect("the pattern is a constant")
+    });
+    let said = if let RequestError::Refused { message, .. } = error { message } else { "" };
+    UNKNOWN.captures_iter(said).map(|found| format!("{IN_TOOL_SCHEMAS}{}", &found[1]))
+}
+
+/// Removes `keyword` from a schema and from those inside it. A property of that name stays.
+fn remove_keyword(schema: &mut Value, keyword: &str) {
+    match schema {
+        Value::Array(items) => items.iter_mut().for_each(|item| remove_keyword(item, keyword)),
+        Value::Object(fields) => {
+            fields.shift_remove(keyword);
+            for (key, inner) in fields {
+                match inner {
+                    Value::Object(named) if key == "properties" => {
+                        named.values_mut().for_each(|property| remove_keyword(property, keyword));
+                    }
+                    _ => remove_keyword(inner, keyword),
+                }
             }
         }
         _ => {}

@@ -289,3 +289,65 @@ fn half_a_surrogate_pair_and_ollama_s_cached_count_are_read() {
     let run = run(&served("ollama", &mock), job("t"));
     assert_eq!((&*run.answer, run.usage), ("a.py \u{fffd}", Usage::new(150, 3, 100)));
 }
+
+#[test]
+fn a_keyword_that_gemini_does_not_know_leaves_the_tools_schemas() {
+    let mock = Mock::start(|request| {
+        let has_it = request.body["tools"].to_string().contains("\"required\"");
+        let words = "Invalid JSON payload received. Unknown name \"required\" at \
+            'tools[0].function_declarations[1].parameters': Cannot find field.";
+        if has_it { Reply::error(400, words) } else { Reply::say("a.py") }
+    });
+    let run = run(&served("openai", &mock), job("t"));
+    assert!(run.is_answered() && run.dropped == ["tools.*.required"], "{run:?}");
+    assert!(mock.latest().body["tools"].to_string().contains("properties"));
+}
+
+#[test]
+fn a_request_that_is_over_a_minute_s_quota_is_not_waited_for() {
+    let words = "Request too large for m on tokens per min (TPM): Limit 30000, Requested 45000.";
+    let mock = Mock::start(move |_| Reply::error(429, words));
+    let run = run(&served("openai", &mock), job("t"));
+    assert!(run.cause() == Some(Cause::Unknown) && mock.count() <= 2);
+}
+
+#[test]
+fn a_bad_key_or_a_spent_budget_under_status_400_stops_the_experiment() {
+    for (words, hint) in [
+        ("API key not valid. Please pass a valid API key.", "a valid key"),
+        ("You have reached your specified API usage limits.", "quota"),
+    ] {
+        let mock = Mock::start(move |_| Reply::error(400, words));
+        let error = Log::new().drive(&served("openai", &mock), jobs(3)).unwrap_err().to_string();
+        assert!(error.contains(hint) && mock.count() == 1, "{error}");
+    }
+}
+
+#[test]
+fn a_cut_reply_is_thinking_where_the_template_opens_the_thinking() {
+    for (first, is_answer) in [("b.py?</think>a.py", false), ("a.py", true)] {
+        let mock = Mock::start(move |request| {
+            let (content, ending) =
+                if request.number == 0 { (first, "stop") } else { ("Maybe b.py", "length") };
+            let choice = json!({ "message": { "content": content }, "finish_reason": ending });
+            document(200, &json!({ "choices": [choice] }))
+        });
+        let log = Log::new();
+        log.drive(&served("openai", &mock), jobs(2)).unwrap();
+        assert_eq!(log.runs()[1].answer == "Maybe b.py", is_answer);
+    }
+}
+
+#[test]
+fn a_call_that_anthropic_says_to_discard_is_neither_run_nor_sent_back() {
+    let mock = Mock::start(|request| match request.number {
+        0 => anthropic(
+            &json!([{ "type": "tool_use", "id": "toolu_1", "name": "list", "input": {} }]),
+            "schema_enforcement_failed",
+        ),
+        _ => anthropic(&json!([{ "type": "text", "text": "a.py" }]), "end_turn"),
+    });
+    let run = run(&served("anthropic", &mock), job("t"));
+    assert!(run.is_answered() && run.steps.is_empty() && run.usage.input == 3000);
+    assert!(!mock.latest().body.to_string().contains("toolu_1"));
+}
