@@ -217,7 +217,7 @@ pub(crate) fn tool_name(name: &str) -> String {
 /// The `name` in a skill's front matter, which may differ from its folder's.
 fn declared_name(skill: &Skill) -> Option<&str> {
     let text = str::from_utf8(skill.files.get("SKILL.md")?).ok()?;
-    let matter = crate::notes::markdown::front_matter(text).0;
+    let matter = crate::notes::markdown::front_matter(text.trim_start_matches('\u{feff}')).0;
     let name = matter.lines().find_map(|line| line.strip_prefix("name:"))?;
     Some(name.trim().trim_matches(['"', '\'']))
 }

@@ -32,7 +32,7 @@ impl Marked {
 }
 
 /// The rules of the attribute files that bear on one source.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Attributes {
     /// The way from the top of the work tree to the source's folder, with a final `/`.
     prefix: String,
@@ -54,15 +54,22 @@ impl Attributes {
         let parts = root.strip_prefix(top).into_iter().flatten();
         let prefix: String = parts.flat_map(|part| [part.to_string_lossy(), "/".into()]).collect();
         let above = folders_of(&prefix).filter(|folder| *folder != prefix).map(str::to_owned);
-        let mut all: Vec<_> =
-            above.chain(folders.into_iter().map(|f| prefix.clone() + f)).collect();
+        let all = above.chain(folders.into_iter().map(|folder| prefix.clone() + folder)).collect();
+        Self { prefix, ..Self::parse(all, |path| read(top, path)) }
+    }
+
+    /// Reads the attribute files of `all` these folders, by their paths from the top.
+    pub(crate) fn parse(
+        mut all: Vec<String>,
+        mut read: impl FnMut(&str) -> Option<Vec<u8>>,
+    ) -> Self {
         all.sort_unstable();
         all.dedup();
 
         let mut macros = HashMap::from([("binary".to_owned(), Marked::Binary)]);
         let (mut patterns, mut marks) = (GlobSet::builder(), Vec::new());
         for folder in all {
-            let bytes = read(top, &format!("{folder}{FILE}")).unwrap_or_default();
+            let bytes = read(&format!("{folder}{FILE}")).unwrap_or_default();
             for line in String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').lines() {
                 let Some((pattern, mark)) = rule(line, &macros) else { continue };
                 if let Some(name) = pattern.strip_prefix("[attr]") {
@@ -75,7 +82,7 @@ impl Attributes {
                 }
             }
         }
-        Self { prefix, patterns: patterns.build().unwrap_or_default(), marks }
+        Self { prefix: String::new(), patterns: patterns.build().unwrap_or_default(), marks }
     }
 
     /// What they say of the file at `path` in the source.

@@ -170,3 +170,12 @@ fn each_repository_of_a_corpus_has_its_own_layout() {
     let layouts = Corpus::from_memory(&[("b", &configured), ("a", &plain)]).layouts();
     assert_eq!([layouts[0].kind("qa/cart.js"), layouts[1].kind("qa/cart.js")], [Test, Source]);
 }
+
+#[test]
+fn code_that_git_calls_binary_is_no_source() {
+    let files = [
+        ("src/.gitattributes", "parser.c -diff\n"),
+        ("pytest.ini", "[pytest]\rpython_files = check_*.py\r"),
+    ];
+    check(&files, &[("src/parser.c", Generated), ("parser.c", Source), ("check_a.py", Test)]);
+}

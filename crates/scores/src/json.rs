@@ -9,6 +9,7 @@ use serde_json::Value;
 use crate::Result;
 
 pub(crate) fn parse<T: DeserializeOwned>(name: impl Display, text: &str) -> Result<T> {
+    let text = &*ctxlab_io::without_lone_surrogates(text);
     serde_json::from_str(&without_constants(text)).map_err(|error| {
         let (problem, hint) = if error.is_eof() {
             ("the JSON is cut short", "wait for the harness to finish, or copy the file again")

@@ -283,5 +283,10 @@ fn documents(checkout: &Checkout) -> Vec<String> {
     let files = files.map(|file| std::path::Path::new(REPORT).join(file.file_name()));
     let files = files.filter(|path| path.extension().is_some_and(|extension| extension == "xml"));
     let read = files.chain([REPORT.into()]).filter_map(|path| checkout.tmp().read(path).ok()?);
-    read.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()).collect()
+    let text = |bytes: Vec<u8>| match ctxlab_io::decode(&bytes) {
+        Some(decoded) => decoded.text.into_owned(),
+        // A failing test may have printed a NUL, which the runner copied into its report.
+        None => String::from_utf8_lossy(&bytes).into_owned(),
+    };
+    read.map(text).collect()
 }

@@ -102,7 +102,10 @@ impl Subject {
         if let Some(prices) = &self.cheap_prices {
             anyhow::ensure!(
                 self.preset == Some(Preset::CheaperModel),
-                "--cheap-prices is for --preset cheaper-model\nhint: in a spec, give the arm `model.prices`"
+                crate::error::hinted(
+                    "--cheap-prices is for --preset cheaper-model",
+                    "in a spec, give the arm `model.prices`"
+                )
             );
             spec = spec.with_arm_prices(prices.parse()?);
         }

@@ -67,7 +67,7 @@ impl Project<'_> {
 
     fn read(&self, name: &str, read: Read<'_>) -> Option<String> {
         let text = self.has(self.folder, name).then(|| read(&[self.folder, name].concat()))??;
-        Some(text.trim_start_matches('\u{FEFF}').to_owned())
+        Some(ctxlab_io::with_lf(text.trim_start_matches('\u{FEFF}')).into_owned())
     }
 
     /// The files that `rule` would take from the source.

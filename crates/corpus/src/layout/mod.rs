@@ -10,6 +10,7 @@ use self::configured::ConfiguredTests;
 pub use self::names::stem_and_extension;
 use self::names::{file_name, folder_of};
 use crate::Corpus;
+use crate::attributes::{self, Attributes, Marked};
 
 /// What a file is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -28,7 +29,7 @@ pub enum FileKind {
     /// Code beside the product: build and CI scripts, build output, fuzzers, and helpers that are
     /// named after testing.
     Support,
-    /// Lock files, bundles and compilers' output.
+    /// Lock files, bundles, compilers' output, and code that `.gitattributes` marks as binary.
     Generated,
     /// Other projects' code, copied in.
     Vendored,
@@ -52,12 +53,13 @@ pub struct Layout {
     /// Python packages that the project ships although their names suggest tests or examples.
     shipped: HashSet<String>,
     configured: ConfiguredTests,
+    attributes: Attributes,
 }
 
 impl Layout {
     /// Learns the layout from all of a repository's `paths`, which have forward slashes.
     ///
-    /// `read` gives a file's text, and is asked for test configuration and a few Python files. A
+    /// `read` gives a file's text, and is asked for configuration and a few Python files. A
     /// configuration that cannot be read or parsed is ignored.
     pub fn read(
         paths: impl IntoIterator<Item = impl AsRef<str>>,
@@ -68,7 +70,10 @@ impl Layout {
         paths.sort_unstable();
         let by_convention = Self { shipped: shipped_packages(&paths), ..Self::default() };
         let configured = ConfiguredTests::read(&paths, &by_convention, &mut read);
-        Self { configured, ..by_convention }
+        let folders = paths.iter().filter(|path| file_name(path) == attributes::FILE);
+        let folders = folders.map(|path| folder_of(path).to_owned()).collect();
+        let attributes = Attributes::parse(folders, |path| Some(read(path)?.into_bytes()));
+        Self { configured, attributes, ..by_convention }
     }
 
     /// What the file at `path` is for.
@@ -86,6 +91,9 @@ impl Layout {
             (None, FileKind::Source | FileKind::Other) if names::is_test(path) => FileKind::Test,
             _ if self.configured.contains(path) => FileKind::Test,
             (None, FileKind::Source) if names::is_support(path) => FileKind::Support,
+            (None, FileKind::Source) if self.attributes.of(path) == Marked::Binary => {
+                FileKind::Generated
+            }
             _ => by_name,
         }
     }

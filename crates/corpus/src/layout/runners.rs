@@ -78,7 +78,7 @@ pub(super) fn patterns(name: &str, text: &str) -> Vec<Pattern> {
     let document = match name {
         "Cargo.toml" if !text.contains("[[test]]") => None,
         "Cargo.toml" => parse_toml(name, text),
-        _ => serde_json::from_str(text)
+        _ => serde_json::from_str(&ctxlab_io::without_lone_surrogates(text))
             .inspect_err(|error| tracing::debug!(%error, "ignoring a {name} that is not JSON"))
             .ok(),
     };

@@ -14,8 +14,17 @@ pub(crate) const CUSTOM: &str = "custom:";
 const OF_THE_MODEL: [&str; 2] = ["prices", "window"];
 /// The settings that belong to one kind of server or agent. An arm that names another kind does not
 /// inherit them.
-const OF_THE_BACK_END: [&str; 9] =
-    ["endpoints", "api_key_env", "extra", "omit", "args", "env", "output", "protocol", "native_notes"];
+const OF_THE_BACK_END: [&str; 9] = [
+    "endpoints",
+    "api_key_env",
+    "extra",
+    "omit",
+    "args",
+    "env",
+    "output",
+    "protocol",
+    "native_notes",
+];
 
 /// The keys of `[model]` that an arm overrides.
 pub(crate) type Overrides = Map<String, Value>;

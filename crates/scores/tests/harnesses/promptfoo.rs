@@ -83,3 +83,9 @@ fn a_metric_covers_the_tests_that_assert_it() {
     let table = Folder::new().write("a.json", text).table(&["a.json"], Some("tone"));
     assert_eq!((ids(&table), scores(&table)), (vec!["a"], vec![Some(0.25)]));
 }
+
+#[test]
+fn a_text_that_was_cut_inside_an_emoji_is_read() {
+    let text = file(&[row("HALF", json!({}))]).replace("HALF", "\\ud83d");
+    assert_eq!(scores(&Folder::new().write("a.json", text).table(&["a.json"], None)), [Some(1.0)]);
+}

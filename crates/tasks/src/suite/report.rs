@@ -70,9 +70,16 @@ impl Report {
             for case in document.descendants().filter(|node| node.has_tag_name("testcase")) {
                 let child = |tag: &str| case.children().find(|node| node.has_tag_name(tag));
                 let failure = child("failure").or_else(|| child("error"));
-                let skipped = child("skipped").map(|_| TestStatus::Skipped);
-                let status =
-                    failure.map(|_| TestStatus::Failed).or(skipped).unwrap_or(TestStatus::Passed);
+                // GoogleTest and CTest tell of a test that did not run only in this attribute.
+                let stated = case.attribute("status").unwrap_or_default().to_lowercase();
+                let is_skipped = ["notrun", "disabled", "skipped"].contains(&&*stated);
+                let status = if failure.is_some() || stated.starts_with("fail") {
+                    TestStatus::Failed
+                } else if is_skipped || child("skipped").is_some() {
+                    TestStatus::Skipped
+                } else {
+                    TestStatus::Passed
+                };
                 report
                     .messages
                     .extend(failure.and_then(|node| Some([node.text()?, "\n"].concat())));
@@ -294,6 +301,15 @@ mod tests {
         assert_eq!(report.status("test_tax"), Some(Failed));
         assert_eq!(report.status("tests/test_a.py::test_ta"), None);
         assert_eq!(Report::junit(&[xml[..90].into()], |_| false), None);
+    }
+
+    #[test]
+    fn a_case_that_did_not_run_has_not_passed() {
+        let xml = r#"<testsuite><testcase classname="A" name="a" status="run"/>
+            <testcase classname="A" name="b" status="notrun" result="suppressed"/>
+            <testcase classname="A" name="c" status="fail"/></testsuite>"#;
+        let expected = [("A::a", Passed), ("A::b", Skipped), ("A::c", Failed)];
+        check(Report::junit(&[xml.into()], |_| false), &expected);
     }
 
     #[test]

@@ -1,5 +1,6 @@
 //! Manifests that hold a test runner's settings beside the project's own.
 
+use ctxlab_io::without_lone_surrogates;
 use serde_json::Value;
 
 pub(super) const MANIFESTS: &[&str] =
@@ -39,7 +40,9 @@ pub(super) fn restore(name: &str, code: &str, tests: &str, scripts: bool) -> Opt
     match name {
         "pyproject.toml" => in_toml(code, tests, PYPROJECT),
         "Cargo.toml" => in_toml(code, tests, CARGO),
-        "package.json" => in_json(code, tests, scripts),
+        "package.json" => {
+            in_json(&without_lone_surrogates(code), &without_lone_surrogates(tests), scripts)
+        }
         "setup.cfg" => by_lines(code, tests, |section, _| section.contains("pytest")),
         "go.mod" => by_lines(code, tests, |_, line| line.contains("=>")),
         _ => None,
@@ -125,6 +128,7 @@ mod tests {
                 r#"{"exports":{"z":1,"a":2},"scripts":{"test":"true"}}"#,
                 "{\n  \"exports\": {\"z\":1,\"a\":2},\n  \"jest\": {\"a\":1}\n}",
             ),
+            ("package.json", "{}", r#"{"\ud83d":1,"jest":{}}"#, "{\n  \"\u{fffd}\": 1\n}"),
             ("setup.cfg", "[a]\nb=1\n", "[tool:pytest]\nc=1\n[a]\nb=2\n", "[a]\nb=2\n"),
             ("go.mod", "go 1.20\n", "go 1.21\nreplace a => ./b\n", "go 1.21\n"),
         ] {

@@ -51,7 +51,8 @@ impl<'a> Tree<'a> {
     }
 
     pub(crate) fn json(&self, path: &str) -> serde_json::Value {
-        serde_json::from_str(&self.text(path)).unwrap_or_default()
+        serde_json::from_str(&ctxlab_io::without_lone_surrogates(&self.text(path)))
+            .unwrap_or_default()
     }
 }
 
