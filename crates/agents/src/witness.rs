@@ -26,12 +26,12 @@ const GENERATED: [&str; 2] = [
 ];
 const MAX_FILE_BYTES: u64 = 1 << 20;
 
-/// What the requests of an arm without the MCP server `name` must not offer.
+/// The mark by which the MCP server `name` is recognised in an arm that should lack it.
 pub fn mcp_mark(name: &str) -> Mark {
     Mark::new(format!("{MCP}{name}"), "")
 }
 
-/// What the requests of an arm without the skill `name` must not offer.
+/// The mark by which the skill `name` is recognised in an arm that should lack it.
 pub fn skill_mark(name: &str) -> Mark {
     Mark::new(format!("{SKILL}{name}"), "")
 }

@@ -146,7 +146,7 @@ impl CorpusBuilder {
         let paths: Vec<String> = inside
             .filter_map(|path| Some(folder::with_slashes(path.strip_prefix(root).ok()?)))
             .collect();
-        // These decide what git lists of the files that did not change.
+        // A change to one of these files can add or remove files that did not change themselves.
         let is_setting = |path: &PathBuf| {
             path.ends_with(".gitignore")
                 || path.ends_with(crate::attributes::FILE)

@@ -1,4 +1,4 @@
-//! What a corpus is as a tree of files: its links, and a scratch checkout of it.
+//! Follows a corpus's links, and writes the corpus out as a scratch checkout.
 
 use std::fs;
 use std::io::{self, Write as _};

@@ -60,7 +60,8 @@ impl FactKey {
     }
 
     pub(crate) fn credit(&self, prose: &Prose) -> Credit {
-        // Where the fact is itself a denial, its subject stands under that denial by rights.
+        // Where the fact is itself a denial, a negation of its subject is expected and does not
+        // count against it.
         let denial = |phrase: &Phrase| phrase.is_negative() && prose.mentions(phrase);
         let is_denial = self.all.iter().chain(&self.any).any(denial);
         let states = |phrase: &Phrase| {

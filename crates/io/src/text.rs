@@ -29,7 +29,8 @@ pub struct Decoded<'a> {
 /// Decodes a file's bytes, or returns `None` if they are binary. Valid UTF-8 is borrowed.
 pub fn decode(bytes: &[u8]) -> Option<Decoded<'_>> {
     let first_nul = memchr::memchr(0, bytes);
-    // Only UTF-8 gets git's benefit of the doubt, since a PDF too may start with pages of ASCII.
+    // Git ignores a NUL after the first 8,000 bytes. Here only valid UTF-8 may have one, since a
+    // PDF can start with pages of ASCII too.
     if first_nul.is_none_or(|at| at >= GIT_SAMPLE)
         && let Ok(text) = std::str::from_utf8(bytes)
     {

@@ -149,7 +149,8 @@ impl<'a> Checker<'a> {
         let has_moved = old.source != now.source;
         let cites = old.cites.iter().filter_map(|cited| {
             let today = now.cites.iter().find(|today| today.target == cited.target);
-            // A namesake at the root must not stand in for a file that is gone from beside the source.
+            // If the file beside the source is gone, a file of the same name at the root must not
+            // be taken for it.
             self.citation(cited, today.filter(|today| has_moved || today.path == cited.path))
         });
         cites.chain(links(old, now)).max()

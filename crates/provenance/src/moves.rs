@@ -88,7 +88,7 @@ pub(crate) fn pair<'a>(
     }
     let mut lost: Vec<Address<'a>> =
         old.keys().filter(|at| !new.contains_key(*at)).copied().collect();
-    // What a source that no longer parses held is unknown, not moved.
+    // The records of a source that no longer parses are unknown, and must not be reported as moved.
     lost.retain(|at| !scan.failures.contains_key(at.0));
     lost.sort_unstable();
     let mut rivals: HashMap<&str, usize> = HashMap::new();

@@ -1,6 +1,6 @@
 //! The facts file: JSON Lines of a header, the checkouts, the sources and the facts.
 //!
-//! A commit stands once for its checkout, so that a new commit changes one line of a diff.
+//! A checkout's commit is written only once, so that a new commit changes one line of a diff.
 
 use std::io::Write;
 use std::path::{Path, PathBuf};

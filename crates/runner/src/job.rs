@@ -206,8 +206,8 @@ pub fn counterbalance(mut jobs: Vec<Job>, seed: u64, position: usize) -> Vec<Job
     jobs
 }
 
-/// One of `N` equal parts of an experiment, written `I/N`. Tasks are dealt out whole, so that
-/// every paired difference comes from one machine.
+/// One of `N` equal parts of an experiment, written `I/N`. All runs of a task go to one shard, so
+/// that every paired difference comes from one machine.
 ///
 /// Shards count from 1. `0/N` is read as `N/N`, so a scheduler that counts from 0 covers them too.
 #[derive(

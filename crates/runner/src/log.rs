@@ -45,7 +45,7 @@ pub struct Attempt {
     pub run: Run,
 }
 
-/// A line that was passed over, or whose figures were. It stays in the file.
+/// A line that was ignored, or whose figures were ignored. It stays in the file.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Flaw {
@@ -174,7 +174,7 @@ impl RunLog {
         Ok(lines.map(move |line| line.map(&attempt)))
     }
 
-    /// Whether a run, answered or failed, stands for this task × arm × replicate.
+    /// Whether the log has a current run, answered or failed, for this task × arm × replicate.
     pub fn holds(&self, task: &str, arm: &str, replicate: u32) -> bool {
         let standing = self.standing.get(&cell(task, arm, replicate));
         standing.is_some_and(|run| run.state != State::Withdrawn)
@@ -202,7 +202,7 @@ impl RunLog {
         }
     }
 
-    /// Whether any result of this model stands, which shows that it can work.
+    /// Whether the log has a current result of this model, which shows that it can work.
     pub(crate) fn has_result_of(&self, model: &Model) -> bool {
         let model = id([model.name(), model.digest().unwrap_or("")]);
         self.standing.values().any(|run| run.state == State::Result && run.model == model)

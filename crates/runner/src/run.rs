@@ -149,7 +149,7 @@ impl Run {
 pub enum Status {
     /// It has an answer to grade.
     Answered,
-    /// It has none. Its [`Cause`] decides whether it is graded or repeated.
+    /// The run has no answer. Its [`Cause`] decides whether it is graded or repeated.
     #[default]
     Failed,
     /// Not an attempt: this line sets the earlier ones aside, because their inputs have changed.
@@ -282,7 +282,7 @@ pub struct Edit {
     pub path: String,
     /// Its whole new text, or `None` if it was deleted.
     pub text: Option<String>,
-    /// Whether it may be executed; `None` if the run had no say in that.
+    /// Whether it may be executed; `None` if the run could not change that.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub executable: Option<bool>,
 }

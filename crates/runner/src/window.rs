@@ -4,7 +4,7 @@ use crate::error::Fault;
 use crate::server::{Finish, Reply, Server};
 use crate::{Cause, FailureKind, ModelSpec, Usage};
 
-/// In prompts smaller than this, a chat template's own tokens drown any comparison of counts.
+/// In prompts smaller than this, a chat template's own tokens make counts too uncertain to compare.
 const SMALL: u64 = 250;
 
 /// The size of a growing prompt: the server's last count, plus our count of what came since.
@@ -13,7 +13,7 @@ pub(crate) struct Gauge {
     reported: u64,
     added: u64,
     check_counts: bool,
-    /// Whose doing it is if the prompt does not fit.
+    /// The cause to record if the prompt does not fit.
     cause: Cause,
 }
 
@@ -77,8 +77,9 @@ impl Gauge {
                 return Err(gauge.fault(&format!("it filled the window of {window}"), Some(window)));
             }
         }
-        // Tokenizers differ by well under 40% on one text. Older servers drop whole messages, the
-        // packet among them, so the count may be tiny; but some gateways always give one number.
+        // Tokenizers differ by well under 40% on one text, so a lower count means a cut. Older
+        // servers drop whole messages, which makes the count tiny. Some gateways report one fixed
+        // count for every prompt, and a sample tells those apart.
         let least = self.reported + self.added * 6 / 10;
         let is_telling = read != self.reported && (self.reported > 0 || self.added >= 2 * SMALL);
         let is_short = self.check_counts && is_telling && read.saturating_add(32) < least;

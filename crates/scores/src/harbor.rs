@@ -181,7 +181,7 @@ impl Trial {
         }
     }
 
-    /// What can set apart two agents of one job that have the same name and model.
+    /// The settings that can distinguish two agents of one job with the same name and model.
     fn settings(&self) -> String {
         let keys = ["kwargs", "env", "skills", "mcp_servers", "import_path", "base_url"];
         json::text(&json!(keys.map(|key| &self.config["agent"][key])))

@@ -33,8 +33,8 @@ pub(crate) trait Agent: Send + Sync {
         env: Variables,
     ) -> Result<Access, Error>;
 
-    /// What starts one unattended run that reads its prompt from standard input. The run must have
-    /// no tool that reaches the network through the provider.
+    /// The arguments, variables and files for one unattended run that reads its prompt from
+    /// standard input. The run must have no tool that reaches the network through the provider.
     fn launch(&self, setting: &Setting<'_>) -> Launch;
 
     /// Reads the answer, the steps and any failure from its output, which may end early.
@@ -74,7 +74,7 @@ pub(crate) struct Habits {
     pub(crate) max_bytes: usize,
     /// Where it finds skills in the home folder.
     pub(crate) skills: &'static str,
-    /// Whether it offers only some of a server's tools when it is told the names of the others.
+    /// Whether limiting a server's tools takes a list of the tools to deny.
     pub(crate) needs_unwanted_tools: bool,
     /// Whether it reports the cost of the whole run, subagents included.
     pub(crate) reports_cost: bool,

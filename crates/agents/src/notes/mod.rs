@@ -78,7 +78,7 @@ impl Notes {
         Ok(notes)
     }
 
-    /// These notes, with the files that an agent of other habits loads.
+    /// Adds the instruction files that an agent with other habits would load.
     fn beside(mut self, other: Self, habits: &Habits) -> Self {
         let is_its = |path: &str| path.rsplit('/').next() == Some(habits.file);
         self.files.extend(other.files.into_iter().filter(|(path, _)| is_its(path)));
@@ -107,7 +107,8 @@ impl Notes {
         if self.at_start.is_empty() { String::new() } else { joined(&self.at_start) }
     }
 
-    /// The same text divided: all but the files of `.claude/rules`, and then each of those by its path.
+    /// Divides the notes into parts: first all but the files of `.claude/rules`, and then each of
+    /// those by its path.
     pub fn text_and_rules(&self) -> (String, BTreeMap<String, String>) {
         let (rules, rest): (Vec<Part>, Vec<Part>) =
             self.at_start.iter().cloned().partition(|part| part.source.contains(".claude/rules/"));
@@ -138,7 +139,8 @@ impl Notes {
         marks(&self.at_start, |_| true)
     }
 
-    /// What the requests of another arm must not hold: the lines that `its_own` notes lack.
+    /// The lines of these notes that another arm's requests must not contain, given that arm's own
+    /// notes in `its_own`.
     pub fn forbid(&self, its_own: &Self) -> Vec<Mark> {
         let own = its_own.files.values().chain(its_own.pages.values());
         let own: String = own.map(|bytes| String::from_utf8_lossy(bytes)).collect();

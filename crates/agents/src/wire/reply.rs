@@ -66,7 +66,8 @@ impl ReplyReader {
         self.reply.is_whole || self.reply.error.is_some()
     }
 
-    /// What was read. Counts that never came are estimated, the input from `request_bytes`.
+    /// Returns the parsed reply. Counts that never came are estimated, the input from
+    /// `request_bytes`.
     pub(crate) fn finish(mut self, request_bytes: usize) -> Reply {
         if self.is_stream {
             self.end_line();

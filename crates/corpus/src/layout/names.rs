@@ -99,7 +99,7 @@ pub(super) fn is_test(path: &str) -> bool {
         || (stem == "test" && name == path)
 }
 
-/// Whether code that is no test still stands beside the product. See [`FileKind::Support`].
+/// Whether this code is neither a test nor a part of the product. See [`FileKind::Support`].
 pub(super) fn is_support(path: &str) -> bool {
     static SUPPORT: LazyLock<Regex> = LazyLock::new(|| {
         let pattern = r"(?x)

@@ -1,4 +1,4 @@
-//! Checks on the grading itself. They see groups of answers, never what a group stands for.
+//! Checks on the grading itself. They see groups of answers, and are not told which arm a group is.
 
 mod hedging;
 mod visibility;

@@ -21,7 +21,7 @@ const CITING: [&str; 8] =
 /// What one source says about one subject.
 #[derive(Debug)]
 pub(crate) struct Record {
-    /// Tells it from the file's other records, wherever it stands among them.
+    /// Identifies the record within its file, whatever its position.
     pub(crate) key: String,
     pub(crate) subject: String,
     pub(crate) fields: Vec<Field>,

@@ -6,7 +6,7 @@ use std::fmt::Write as _;
 use super::terms::{Term, coverage, words};
 use crate::text;
 
-/// What a recommendation of 1 is worth beside the best search result, which is worth 1.
+/// The weight of a packet's recommendation, where the best search result has the weight 1.
 const TRUST: f64 = 0.6;
 const ANSWER_FILES: usize = 3;
 const QUOTES: usize = 3;

@@ -133,7 +133,7 @@ impl Streak {
             problem,
             "repair it, then run the same command to resume",
         );
-        // What strikes several arms alike is not the doing of any of them.
+        // A failure that hits several arms alike is not caused by any of them.
         let is_shared = self.failed.iter().any(|other| other.arm != run.arm);
         let cause = if is_shared || !self.has_worked { Cause::Outage } else { Cause::Unknown };
         let failed = std::mem::take(&mut self.failed).into_iter();

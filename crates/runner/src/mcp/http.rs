@@ -25,7 +25,7 @@ type Result<T, E = StreamableHttpError<reqwest::Error>> = std::result::Result<T,
 #[derive(Clone)]
 pub(super) struct Client {
     http: reqwest::Client,
-    /// What the headers took from the environment, which is struck out of errors.
+    /// What the headers took from the environment, which is removed from errors.
     secrets: Vec<String>,
 }
 

@@ -39,7 +39,7 @@ pub(super) struct Instance {
     /// Taken when the instance is dropped.
     running: Option<(Link, Option<Child>)>,
     timeout_s: f64,
-    /// It has failed, or may remember what a run wrote, and so must serve no other run.
+    /// The instance has failed, or may remember what a run wrote, and so must serve no other run.
     is_spent: AtomicBool,
     /// Its folder, and what that held once the server had started.
     checkout: Option<(Scratch, Listing)>,

@@ -137,7 +137,7 @@ impl Server {
         self.offer.tools.iter().all(|(_, effect)| *effect == Effect::Reads)
     }
 
-    /// An instance on which no earlier run has left a mark.
+    /// An instance that no earlier run has changed.
     fn lease(self: &Arc<Self>) -> Result<Lease, ToolError> {
         let start = || Instance::start(&self.spec, &self.place, &self.corpus).map(Arc::new);
         let instance = if self.is_shared() {

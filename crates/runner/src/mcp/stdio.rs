@@ -1,5 +1,5 @@
-//! MCP's stdio transport. The server's lines are mended before they are parsed, and all that the
-//! server started ends with it.
+//! MCP's stdio transport. Lone surrogates in the server's lines are replaced before parsing. When
+//! the server ends, so do the processes that it started.
 
 use std::process::{Command, Stdio};
 use std::time::Duration;

@@ -78,7 +78,8 @@ impl Model {
             let work = move || meter.untimed(|| crate::checkout::patch(&job, model.spec(), &edits));
             let ended = tokio::task::spawn_blocking(work).await.unwrap_or_else(|_| Err(panicked()));
             let patch = ended.map_err(|error| match error {
-                // These come from the paths and texts that the model wrote, and spare other runs.
+                // These errors come from the paths and texts that the model wrote, so they fail
+                // only this run.
                 Error::Sandbox(BadPath { .. } | TooLarge { .. } | Io(_)) => {
                     Fault::Run(Failure::from_report(format!("its edits cannot be kept: {error}")))
                 }

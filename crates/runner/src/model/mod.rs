@@ -67,7 +67,8 @@ impl ModelBuilder {
         self.shared_backend(Arc::new(backend))
     }
 
-    /// Likewise for a back end that is shared, or whose type is chosen at run time.
+    /// As [`backend`](Self::backend), for a back end that is shared, or whose type is chosen at run
+    /// time.
     pub fn shared_backend(mut self, backend: Arc<dyn Backend>) -> Self {
         self.backend = Some(backend);
         self

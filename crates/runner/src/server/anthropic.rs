@@ -50,8 +50,8 @@ pub(super) async fn chat(
         }
     }
     if shape.sends(spec, "cache_control") {
-        // Other runs share the instructions and the packet. The rest is worth the price of writing
-        // only if this conversation can go on.
+        // The instructions and the packet are cached for other runs. Writing the rest to the cache
+        // pays only if this conversation has another turn.
         let goes_on = !request.tools.is_empty() && !request.is_last;
         let latest = turns.last_mut().filter(|_| goes_on).and_then(|(_, last)| last.last_mut());
         for block in system.last_mut().into_iter().chain(latest) {
@@ -102,7 +102,7 @@ fn blocks(message: &Message) -> Vec<Value> {
     if blocks.is_empty() {
         blocks.push(json!({ "type": "text", "text": message.content }));
     }
-    // The API sends blank text blocks, and refuses them.
+    // The API may send blank text blocks, but refuses them in a request.
     blocks.retain(|block| block["text"].as_str().is_none_or(|text| !text.trim().is_empty()));
     blocks
 }

@@ -81,7 +81,8 @@ fn attachments(message: &Message) -> impl Iterator<Item = (&String, &Value)> {
     })
 }
 
-/// Servers reject a history with arguments that are no object. The model has had its error.
+/// Servers reject a history with arguments that are no object. The model was already told of its
+/// mistake.
 pub(super) fn arguments(call: &ToolCall) -> Value {
     if call.arguments.is_object() { call.arguments.clone() } else { json!({}) }
 }

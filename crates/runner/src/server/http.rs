@@ -19,7 +19,8 @@ const MAX_REPLY_BYTES: usize = 64 << 20;
 
 pub(super) struct Http {
     client: Client,
-    /// Kept to be struck out of replies: some servers quote the key that they reject.
+    /// The key is kept so that it can be removed from replies, since some servers quote the key
+    /// that they reject.
     key: Option<String>,
     /// The variable that holds the key, or should.
     pub(super) variable: Option<String>,
@@ -38,7 +39,8 @@ impl Http {
         let variable = spec.api_key_env.as_deref().or(set.or(usual.last()).copied());
         let key = variable.and_then(variable_value);
         let bad_key = |problem| {
-            // Not quoted unless it is a name: people paste the key itself here.
+            // The value is quoted only if it looks like a name, since people paste the key itself
+            // here.
             let is_name = |name: &&str| {
                 name.chars().all(|c| c == '_' || c.is_ascii_digit() || c.is_ascii_uppercase())
             };

@@ -159,7 +159,7 @@ impl Server {
         self.endpoints.len() * if self.api == Api::Ollama { 1 } else { 4 }
     }
 
-    /// Deals conversations out over the endpoints.
+    /// The endpoint for the next conversation. The endpoints take turns.
     pub(crate) fn lane(&self) -> usize {
         self.next_lane.fetch_add(1, Ordering::Relaxed) % self.endpoints.len()
     }
@@ -229,8 +229,9 @@ impl Server {
         }
     }
 
-    /// How the server counts, which explains some counts that look like a cut prompt. It is found
-    /// out once. Without a known window only the counts can show a cut, so none is excused.
+    /// Sends a test prompt, once, to learn whether low counts come from the way the server counts
+    /// and not from a cut prompt. If the window is unknown, counts are the only sign of a cut, so
+    /// they are not put down to the cache.
     pub(crate) async fn sample(&self) -> Option<Sample> {
         let take = || async {
             // The number keeps the first request out of the cache.

@@ -97,7 +97,7 @@ pub(super) async fn chat(
         body["tools"] = request.tools.iter().map(|definition| json!(tool(definition))).collect();
     }
     let mut body = shape.finish(spec, body);
-    // A reply in pieces or a cut prompt would be misread, so `extra` has no say in these.
+    // A reply in pieces or a cut prompt would be misread, so `extra` cannot override these fields.
     for key in ["stream", "truncate", "shift"].into_iter().filter(|key| shape.sends(spec, key)) {
         body[key] = false.into();
     }

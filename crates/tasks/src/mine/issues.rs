@@ -115,8 +115,8 @@ impl Issues {
         Ok(())
     }
 
-    /// These issues as those of `git`'s repository. Its remotes say which URLs are its own; with
-    /// none, and no URL in the export, its name does.
+    /// Ties these issues to `git`'s repository. Its remotes say which URLs are its own; with none,
+    /// and no URL in the export, its name does.
     pub(super) fn of(&self, git: &Git, name: &str) -> Self {
         let mut issues = self.clone();
         if !self.by_number.is_empty() {

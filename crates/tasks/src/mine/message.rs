@@ -175,7 +175,8 @@ pub(super) fn question(message: &str) -> String {
     question.trim_start_matches([':', ' ']).trim().trim_end_matches(',').to_owned()
 }
 
-/// What is left of a reference: nothing, unless a sentence or a bracket would break without it.
+/// The replacement for a reference. It is empty, unless a sentence or a bracket would break without
+/// it.
 fn stand_in(found: &Captures<'_>) -> String {
     let [open, lead, close, stop] = ["open", "lead", "close", "stop"]
         .map(|name| found.name(name).map_or("", |part| part.as_str()));

@@ -104,7 +104,8 @@ impl Sanitiser {
         Ok(sanitiser)
     }
 
-    /// What is left of `output`, the failure of a run with `mutant` in place, if anything is.
+    /// Removes from `output`, the tests' failure under `mutant`, whatever would reveal the fault.
+    /// It is `None` if nothing useful is left.
     pub(super) fn symptom(&self, output: &str, mutant: &str) -> Option<Symptom> {
         let mutant: HashSet<u64> = mutant.lines().map(fingerprint).collect();
         let output = COLOUR.replace_all(output, "");

@@ -234,7 +234,7 @@ fn fragments(source: &str) -> BTreeSet<String> {
 mod tests {
     use super::*;
 
-    /// What the question gains, given each file before the fix and after it.
+    /// The text to add to the question, given each file before the fix and after it.
     fn gained(files: &[(&str, &str, &str)]) -> Result<String, String> {
         let tree = |is_new: fn(&str) -> bool| {
             files.iter().fold(Template::default(), |tree, (path, old, new)| {

@@ -85,7 +85,8 @@ impl<'a> Validator<'a> {
             return Ok((verdict, true));
         }
         let verdict = match self.validate(candidate) {
-            // What was read or run while programs were being killed proves nothing.
+            // Results are unreliable after an interruption, since it kills the programs that
+            // produced them.
             _ if self.miner.stop.load(Ordering::SeqCst) => {
                 return Err(ctxlab_io::Error::Interrupted.into());
             }

@@ -82,7 +82,7 @@ fn expand(package: &Value, name: &str, depth: usize) -> Commands {
 pub(super) fn recipe(tree: &Tree<'_>, dir: &str, files: &[&str]) -> Option<Recipe> {
     let manifest = join(dir, "package.json");
     let package = tree.json(&manifest);
-    // A runner may stand behind a coverage tool, so each word is tried as the program.
+    // A coverage tool may start the runner, so each word is tried as the program.
     let calls: Vec<(TestRunner, usize, Vec<String>)> = (expand(&package, "test", 0).into_iter())
         .filter_map(|words| {
             let at = |from| TestRunner::of(&words[from..]).map(|(runner, at)| (runner, from + at));
