@@ -3,6 +3,12 @@
 use ctxlab_stats::{Finding, Guard};
 use serde::{Deserialize, Serialize};
 
+/// The titles of the tables that the report places by name.
+pub(crate) const SPENDING: &str = "Total spending";
+pub(crate) const PACKETS: &str = "Packets";
+pub(crate) const DELIVERY: &str = "What was delivered, and what was used";
+pub(crate) const TOOL_CALLS: &str = "Tool calls";
+
 /// The stages' contributions to the verdict, derived from the folder alone.
 #[derive(Debug, Default)]
 pub(crate) struct Evidence {
@@ -11,9 +17,11 @@ pub(crate) struct Evidence {
     pub(crate) doubts: Vec<Doubt>,
     /// Reasons why the experiment cannot answer its question, the most basic first.
     pub(crate) voids: Vec<Void>,
-    /// Sentences on what the experiment cannot show.
+    /// Sentences on what weakens this experiment in particular.
     pub(crate) limits: Vec<String>,
-    /// For readers: shown in the report.
+    /// Sentences on what no experiment of its design can show. They follow the other limits.
+    pub(crate) design_limits: Vec<String>,
+    /// The report's tables.
     pub(crate) sections: Vec<Section>,
 }
 

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use ctxlab_grader::{Grade, Repair, RepairOutcome};
 use ctxlab_report::{Report, TextTable};
-use ctxlab_runner::{Message, ModelSpec, Role};
+use ctxlab_runner::{Message, Role};
 use ctxlab_stats::Table;
 use ctxlab_tasks::Task;
 
@@ -74,12 +74,6 @@ pub(crate) fn of_experiment(
         report.fact(format!("Model of {arm}"), &plan.model(arm).name);
     }
     report.fact("Date", plan.created.split('T').next().unwrap_or_default());
-    if plan.models.values().any(ModelSpec::is_baseline) {
-        report.notice(
-            "No model answered: `baseline` is a simple, deterministic searcher. A model may gain \
-             more from the same context, or less.",
-        );
-    }
     if let Some(correction) = &verdict.correction {
         report.notice(correction);
     }

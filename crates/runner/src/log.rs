@@ -39,7 +39,8 @@ pub struct Attempt {
     /// It stands, and an earlier attempt under the same key failed for an unknown cause. It may
     /// therefore be a second draw. Only a [`Scan`] says so.
     pub after_unknown: bool,
-    /// What it used. A [`Scan`] adds to a standing attempt the earlier ones under the same key.
+    /// What it used. A [`Scan`] adds to a standing attempt the earlier ones under the same key,
+    /// except those that an outage ended: they say nothing of what the arm costs.
     pub spent: Spending,
     /// What the line holds, but for the transcript.
     pub run: Run,
@@ -256,7 +257,8 @@ impl Scan {
                 let itself = u32::from(attempt.run.cause() == Some(Cause::Unknown));
                 attempt.stands = true;
                 attempt.after_unknown = history.unknown > itself;
-                attempt.spent.clone_from(&history.spent);
+                attempt.spent.clone_from(&history.earlier);
+                attempt.spent += &history.latest;
             }
             attempt
         };
@@ -276,7 +278,11 @@ struct History {
     key: Option<Id>,
     /// How many failed for an unknown cause.
     unknown: u32,
-    spent: Spending,
+    /// What the attempts before the latest used, without those that an outage ended.
+    earlier: Spending,
+    /// The latest attempt is kept apart, since a later line may give it another cause.
+    latest: Spending,
+    is_latest_outage: bool,
 }
 
 impl History {
@@ -286,7 +292,13 @@ impl History {
             *self = Self { key, ..Self::default() };
         }
         self.line = line;
-        self.spent += &Spending::of(run);
+        if run.revises.is_none() {
+            let before = std::mem::replace(&mut self.latest, Spending::of(run));
+            if !self.is_latest_outage {
+                self.earlier += &before;
+            }
+        }
+        self.is_latest_outage = run.cause() == Some(Cause::Outage);
         self.unknown += u32::from(run.cause() == Some(Cause::Unknown));
         self.unknown = self.unknown.saturating_sub(u32::from(run.revises == Some(Cause::Unknown)));
     }

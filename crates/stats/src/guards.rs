@@ -1,5 +1,7 @@
 //! The guards that read scores alone: `inside-noise`, `oracle-luck` and `failed-runs`.
 
+use ctxlab_words::count;
+
 use crate::paired::Analysis;
 use crate::{
     ArmFailures, ByArm, Change, Comparison, Failures, Finding, Gate, Guard, Rule, RuleKind, decide,
@@ -14,7 +16,10 @@ pub(crate) fn inside_noise(rule: &Rule, comparisons: &[&Comparison]) -> Finding 
     let inside: Vec<String> = measured()
         .filter(|(c, _)| c.change == Change::Unchanged)
         .map(|(Comparison { arm, baseline, diff, .. }, band)| {
-            format!("`{arm}` is unchanged from `{baseline}` ({diff:+.3}, within ±{band:.3})")
+            format!(
+                "The difference of {diff:+.3} between `{arm}` and `{baseline}` is within the \
+                 ±{band:.3} by which identical runs differ."
+            )
         })
         .collect();
     let guard = Guard::InsideNoise;
@@ -26,7 +31,7 @@ pub(crate) fn inside_noise(rule: &Rule, comparisons: &[&Comparison]) -> Finding 
         Some(band) if inside.is_empty() => {
             guard.passed(format!("Every difference is outside its noise band, at most ±{band:.3}."))
         }
-        Some(_) => guard.fired(format!("Identical runs differ as much: {}.", inside.join("; "))),
+        Some(_) => guard.fired(inside.join(" ")),
     }
 }
 
@@ -37,7 +42,10 @@ pub(crate) fn oracle_luck(rule: &Rule, gate: Option<&Gate>) -> Finding {
         Some((gate, _)) if gate.lead.values().all(|&lead| lead <= math::TIE) => {
             guard.not_applicable("The oracle has no lead to explain.")
         }
-        Some((_, Some(luck))) => guard.fired(format!("Hindsight flatters the oracle: {luck}.")),
+        Some((gate, Some(luck))) => {
+            let lead = gate.lead.values().copied().fold(f64::INFINITY, f64::min);
+            guard.fired(format!("The oracle's lead of {lead:.3} may be luck: {luck}."))
+        }
         Some((_, None)) => {
             guard.passed("The lead holds on held-out replicates and beats shuffled labels.")
         }
@@ -45,30 +53,24 @@ pub(crate) fn oracle_luck(rule: &Rule, gate: Option<&Gate>) -> Finding {
 }
 
 pub(crate) fn failed_runs(failures: &Failures) -> Finding {
-    let arms: Vec<String> = (failures.arms.iter())
-        .filter(|(_, arm)| arm.failed > 0)
-        .map(|(name, ArmFailures { runs, failed, worst, best, .. })| {
+    let mut sentences = Vec::new();
+    for (name, &ArmFailures { runs, failed, absent, retried, worst, best }) in &failures.arms {
+        sentences.extend((failed > 0).then(|| {
             format!(
-                "{failed} of {runs} under `{name}`, whose mean lies from {worst:.3} to {best:.3}"
+                "{failed} of {runs} runs under `{name}` got no score, so its mean could be anywhere \
+                 from {worst:.3} to {best:.3}."
             )
-        })
-        .collect();
-    let counts = |count: fn(&ArmFailures) -> usize| -> Vec<String> {
-        let affected = failures.arms.iter().filter(|(_, arm)| count(arm) > 0);
-        affected.map(|(name, arm)| format!("{} under `{name}`", count(arm))).collect()
-    };
-    let sentences: Vec<String> = [
-        ("Runs without a score", arms),
-        ("Runs that are absent, though another arm has them", counts(|arm| arm.absent)),
-        (
-            "Runs scored only after an attempt failed for an unknown cause",
-            counts(|arm| arm.retried),
-        ),
-    ]
-    .into_iter()
-    .filter(|(_, arms)| !arms.is_empty())
-    .map(|(what, arms)| format!("{what}: {}.", arms.join("; ")))
-    .collect();
+        }));
+        sentences.extend((absent > 0).then(|| {
+            format!("{} of another arm had no counterpart under `{name}`.", count(absent, "run"))
+        }));
+        sentences.extend((retried > 0).then(|| {
+            format!(
+                "{retried} of {runs} runs under `{name}` got a score only on another attempt, which \
+                 could flatter that arm."
+            )
+        }));
+    }
     let guard = Guard::FailedRuns;
     if sentences.is_empty() {
         guard.passed("Every run has a score.")

@@ -81,10 +81,17 @@ pub struct Ratio {
 }
 
 impl Ratio {
-    /// The interval that decides, unless its ends are over a thousandfold apart and so say nothing.
+    /// The interval that decides, unless it is too wide to tell a reader anything.
     pub fn shown_interval(&self) -> Option<Interval> {
-        self.deciding.filter(|interval| interval.high <= 1000.0 * interval.low)
+        self.deciding.filter(is_informative)
     }
+}
+
+/// An interval that holds 1 says nothing once its ends are fivefold apart. One that lies to one side
+/// of 1 still gives the direction, so it may be wider.
+pub(crate) fn is_informative(&Interval { low, high }: &Interval) -> bool {
+    let widest = if low > 1.0 || high < 1.0 { 1000.0 } else { 5.0 };
+    high <= widest * low
 }
 
 /// One task's terms. The ratio is of the sums of the first and second, times that of the third

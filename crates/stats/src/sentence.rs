@@ -105,25 +105,33 @@ fn money(amount: f64) -> String {
     format!("{amount:.decimals$}")
 }
 
+/// From this ratio on, a multiple is easier to read than a percentage.
+const MULTIPLE: f64 = 3.0;
+
 /// Such as "costs 21% less a task (14% to 27%)".
 fn spending(measure: Measure, ratio: &Ratio) -> String {
     let (verb, less, noun, same) = match measure {
-        Measure::Cost => ("costs", "less", "a task", "about the same"),
-        Measure::Tokens => ("uses", "fewer", "tokens", "about as many tokens"),
-        Measure::Seconds => ("takes", "less", "time", "about as long"),
+        Measure::Cost => ("costs", "less", "a task", "as much a task"),
+        Measure::Tokens => ("uses", "fewer", "tokens", "as many tokens"),
+        Measure::Seconds => ("takes", "less", "time", "as long"),
     };
     let size = |ratio: f64| format!("{:.0}%", 100.0 * (ratio - 1.0).abs());
-    let way = |ratio: f64| if ratio < 1.0 { less } else { "more" };
     let range = match ratio.shown_interval() {
-        Some(Interval { low, high }) if high < 1.0 => format!(" ({} to {})", size(high), size(low)),
-        Some(Interval { low, high }) if low > 1.0 => format!(" ({} to {})", size(low), size(high)),
-        Some(Interval { low, high }) => format!(" ({} {less} to {} more)", size(low), size(high)),
-        None => String::new(),
+        None => "too uncertain to rely on".to_owned(),
+        Some(Interval { low, high }) if high >= MULTIPLE => {
+            format!("{low:.2} to {high:.1} times as much")
+        }
+        Some(Interval { low, high }) if high < 1.0 => format!("{} to {}", size(high), size(low)),
+        Some(Interval { low, high }) if low > 1.0 => format!("{} to {}", size(low), size(high)),
+        Some(Interval { low, high }) => format!("{} {less} to {} more", size(low), size(high)),
     };
-    if (ratio.estimate - 1.0).abs() < 0.005 {
-        return format!("{verb} {same}{range}");
-    }
-    format!("{verb} {} {} {noun}{range}", size(ratio.estimate), way(ratio.estimate))
+    let amount = match ratio.estimate {
+        ratio if (ratio - 1.0).abs() < 0.005 => format!("about {same}"),
+        ratio if ratio >= MULTIPLE => format!("{ratio:.1} times {same}"),
+        ratio if ratio < 1.0 => format!("{} {less} {noun}", size(ratio)),
+        ratio => format!("{} more {noun}", size(ratio)),
+    };
+    format!("{verb} {amount} ({range})")
 }
 
 fn figures(verdict: &Verdict, c: &Comparison, wording: &Wording) -> String {

@@ -94,7 +94,7 @@ fn an_unfair_comparison_is_flagged() {
     let verdict = experiment(&lab, &arms).ok().json();
     let dose = guard(&verdict, "unequal-dose", "fired");
     assert!(dose.contains("size may explain") && dose.contains("differ in tools"), "{dose}");
-    assert!(guard(&verdict, "cutoff-luck", "fired").contains("`listing` 1 of 2"));
+    assert!(guard(&verdict, "cutoff-luck", "fired").contains("1 of 2 (50%) under `listing`"));
     assert!(guard(&verdict, "answer-in-packet", "fired").contains("`retry`"));
     assert!(guard(&verdict, "common-token", "fired").contains("2 more"));
     assert!(verdict["limits"].to_string().contains("`curated` is stale on 2 of 2"));

@@ -218,7 +218,7 @@ case $prompt in *ARM1*) arm=one;; *) arm=two;; esac
         let script = "case $answer in *Perhaps*) say missed;; *) say partial;; esac";
         let report = judge(&lab, "swayed", script, &[]).ok().json();
         let (status, detail) = guard(&report, "hedge-penalty");
-        assert!(status == "fired" && detail.contains("on 10 tasks"), "{detail}");
+        assert!(status == "fired" && detail.starts_with("On 10 tasks"), "{detail}");
         let (status, detail) = guard(&report, "arm-visible");
         assert!(status == "fired" && detail.contains("\"perhaps\" (one)"), "{detail}");
         assert_eq!(grading(&report, "swayed #1")["decision"], "fund");

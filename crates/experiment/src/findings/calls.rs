@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use crate::evidence::{Evidence, Section};
+use crate::evidence::{Evidence, Section, TOOL_CALLS};
 use crate::ledger::{Ledger, ToolUse};
 
 /// One arm's use of one tool.
@@ -26,7 +26,7 @@ pub(super) fn add(ledger: &Ledger, evidence: &mut Evidence) -> Vec<ToolCalls> {
         listed.push(ToolCalls { arm: arm.clone(), tool: tool.clone(), calls, refused, runs });
     }
     evidence.sections.extend((rows.len() > 1).then(|| Section {
-        title: "Tool calls".into(),
+        title: TOOL_CALLS.into(),
         note: "A tool that was offered and never called was not tested.".into(),
         rows,
     }));

@@ -6,7 +6,7 @@ use ctxlab_runner::{CostSource, Usage};
 use serde::{Deserialize, Serialize};
 
 use crate::error::Result;
-use crate::evidence::{Evidence, Section, figure};
+use crate::evidence::{Evidence, SPENDING, Section, figure};
 use crate::ledger::Ledger;
 use crate::packets::Packets;
 use crate::spec::is_agent;
@@ -36,7 +36,8 @@ pub struct Cost {
     pub notes: Vec<String>,
 }
 
-/// What one arm spent.
+/// What one arm spent. Its tokens and its money are totals over every attempt. The figures per case
+/// and per correct answer rest on the runs that the arm's mean score rests on.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct ArmCost {
@@ -50,12 +51,25 @@ pub struct ArmCost {
     pub cache_hit_rate: Option<f64>,
     /// Its money.
     pub cost: Option<f64>,
-    /// Its money divided by its runs.
+    /// Its mean cost of a run.
     pub cost_per_case: Option<f64>,
-    /// Its money divided by its correct answers. A score of 0.5 counts as half of one.
+    /// That cost divided by its mean score, so that a score of 0.5 counts as half a correct answer.
     pub cost_per_correct: Option<f64>,
     /// The same in tokens.
     pub tokens_per_correct: Option<f64>,
+}
+
+impl Cost {
+    /// Puts the figures per case and per correct answer on the runs that `verdict` compares. A verdict
+    /// of format 1 has them over all attempts, controls too.
+    pub(crate) fn align_with(&mut self, verdict: &ctxlab_stats::Verdict) {
+        for (name, arm) in &mut self.arms {
+            let per_correct = |a_run: Option<f64>| per(a_run?, *verdict.arm_means.get(name)?);
+            arm.cost_per_case = verdict.arm_costs.get(name).copied();
+            arm.cost_per_correct = per_correct(arm.cost_per_case);
+            arm.tokens_per_correct = per_correct(verdict.arm_tokens.get(name).copied());
+        }
+    }
 }
 
 fn per(total: f64, count: f64) -> Option<f64> {
@@ -91,19 +105,19 @@ pub(super) fn add(ledger: &Ledger, evidence: &mut Evidence) -> Result<Cost> {
     }
 
     let source = sources.into_iter().max();
-    let mut header = vec!["Arm", "Input", "Output", "Cached", "Tokens per correct answer"];
-    header.extend(source.iter().flat_map(|_| ["Cost", "Per case", "Per correct answer"]));
+    let mut header = vec!["Arm", "Input tokens", "Output tokens", "Input read from a cache"];
+    header.extend(source.map(|_| "Cost"));
     let mut rows = vec![header.into_iter().map(String::from).collect()];
     for (arm, cost) in &arms {
         let mut row =
             vec![arm.clone(), cost.usage.input.to_string(), cost.usage.output.to_string()];
         row.push(format!("{:.0}%", cost.cache_hit_rate.unwrap_or(0.0) * 100.0));
-        row.push(figure(cost.tokens_per_correct, 0));
-        let money = [cost.cost, cost.cost_per_case, cost.cost_per_correct];
-        row.extend(source.iter().flat_map(|_| money.map(|amount| figure(amount, 4))));
+        row.extend(source.map(|_| figure(cost.cost, 4)));
         rows.push(row);
     }
-    let mut notes = vec!["Every attempt counts, failed and replaced ones too.".to_owned()];
+    let mut notes = vec![
+        "These totals count every attempt: controls, replaced runs and outages too.".to_owned(),
+    ];
     notes.extend(
         total
             .estimated
@@ -126,7 +140,7 @@ pub(super) fn add(ledger: &Ledger, evidence: &mut Evidence) -> Result<Cost> {
         let minimum = prices.and_then(|prices| prices.cache_minimum).unwrap_or(CACHE_MINIMUM);
         notes.extend(cache_note(minimum, &Packets::load_index(ledger.folder)?));
     }
-    evidence.sections.push(Section { title: "Cost".into(), note: notes.join(" "), rows });
+    evidence.sections.push(Section { title: SPENDING.into(), note: notes.join(" "), rows });
     let estimated_cost = source.and_then(|_| arms.values().map(|arm| arm.cost).sum());
     Ok(Cost { tokens: total, estimated_cost, source, arms, notes })
 }

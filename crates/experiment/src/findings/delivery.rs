@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use ctxlab_stats::{ByArm, Guard};
 
-use crate::evidence::{Evidence, Section, some};
+use crate::evidence::{DELIVERY, Evidence, Section, some};
 use crate::ledger::{Delivered, Ledger};
 use crate::spec::is_native;
 
@@ -36,7 +36,7 @@ pub(super) fn add(ledger: &Ledger, evidence: &mut Evidence) -> ByArm<Delivered> 
         let faults = arms.iter().flat_map(|(name, arm)| {
             let own = arm.faults.iter().filter(|((fired, _), _)| *fired == guard);
             own.map(move |((_, fault), runs)| {
-                format!("{fault} in {runs} of {} runs under `{name}`", arm.runs)
+                format!("In {runs} of {} runs under `{name}`, {fault}", arm.runs)
             })
         });
         let faults: Vec<_> = faults.collect();
@@ -50,7 +50,7 @@ pub(super) fn add(ledger: &Ledger, evidence: &mut Evidence) -> ByArm<Delivered> 
     evidence.limits.extend(unproven);
 
     let mut rows = vec![
-        ["Arm", "Context", "Runs that got it", "Uses", "Runs that used it"]
+        ["Arm", "Context", "Runs that got it", "Runs that used it", "Uses"]
             .map(String::from)
             .to_vec(),
     ];
@@ -58,18 +58,13 @@ pub(super) fn add(ledger: &Ledger, evidence: &mut Evidence) -> ByArm<Delivered> 
         let items: BTreeSet<&String> = arm.seen.keys().chain(arm.uses.keys()).collect();
         for item in items {
             let is_usable = item.contains(':') || arm.uses.contains_key(item);
-            let used = |counts: &ByArm<usize>| {
-                if is_usable { counts.get(item).unwrap_or(&0).to_string() } else { "-".into() }
-            };
+            let uses = arm.uses.get(item).unwrap_or(&0).to_string();
+            let users = format!("{} of {}", arm.runs_using.get(item).unwrap_or(&0), arm.runs);
+            let [uses, users] =
+                if is_usable { [uses, users] } else { ["-", "-"].map(String::from) };
             let got =
                 arm.seen.get(item).map_or("-".into(), |runs| format!("{runs} of {}", arm.runs));
-            rows.push(vec![
-                name.clone(),
-                item.clone(),
-                got,
-                used(&arm.uses),
-                used(&arm.runs_using),
-            ]);
+            rows.push(vec![name.clone(), item.clone(), got, users, uses]);
             if is_usable && !arm.uses.keys().any(|used| used.starts_with(&**item)) {
                 evidence.limits.push(format!(
                     "Under `{name}` the agent never used `{item}`, so only offering it was tested."
@@ -78,9 +73,10 @@ pub(super) fn add(ledger: &Ledger, evidence: &mut Evidence) -> ByArm<Delivered> 
         }
     }
     evidence.sections.extend((rows.len() > 1).then(|| Section {
-        title: "What was delivered, and what was used".into(),
+        title: DELIVERY.into(),
         note:
-            "A run got its context if the context was in the agent's requests to its model.".into(),
+            "A run got its context if the context was in the agent's requests to its model. A skill \
+             or a server is used when the agent calls it; whether notes were heeded cannot be seen.".into(),
         rows,
     }));
     let without_faults = |(name, arm): (&String, &Delivered)| {

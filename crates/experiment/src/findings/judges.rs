@@ -232,10 +232,11 @@ fn unparsed(gradings: &[Summary]) -> Finding {
     let problem = |judge: &&Counts| {
         (judge.unparsed > 0).then(|| {
             format!(
-                "{} gave no verdict of its own on {} of {}, asked three times; those are ungraded.",
-                judge.name,
+                "{} of {} judgements by `{}` had no readable verdict after three tries, and stay \
+                 ungraded.",
                 judge.unparsed,
-                judge.unparsed + judge.graded
+                judge.unparsed + judge.graded,
+                judge.name
             )
         })
     };
@@ -257,8 +258,8 @@ fn noise(gradings: &[Summary], pairs: &[Pair], ranges: &[Range], bar: f64) -> Fi
     if let Some(Range { judge, arm, low, high, .. }) = widest.filter(|r| r.high - r.low > bar / 2.0)
     {
         problems.push(format!(
-            "Over the passes of {judge}, `{arm}` scored from {low:.2} to {high:.2}: more than half \
-             the bar."
+            "The same answers of `{arm}` scored from {low:.2} to {high:.2} over the passes of \
+             `{judge}`, which is a gap of more than half the bar."
         ));
     }
     let mut clean = vec![widest.map_or("Each judge made one pass.".to_owned(), |range| {
@@ -272,7 +273,10 @@ fn noise(gradings: &[Summary], pairs: &[Pair], ranges: &[Range], bar: f64) -> Fi
             .min_by(|a, b| a.0.total_cmp(&b.0));
         if let Some((kappa, Pair { first, second, .. })) = lowest {
             let side = if kappa < least { &mut problems } else { &mut clean };
-            side.push(format!("The lowest κ of {whom} is {kappa:.2} ({first} and {second})."));
+            side.push(format!(
+                "The agreement (κ) of {whom} is as low as {kappa:.2}, where {least} is wanted \
+                 (`{first}` and `{second}`)."
+            ));
         }
     }
     finding(Guard::JudgeNoise, &problems, clean.join(" "))
@@ -305,8 +309,8 @@ fn hedge_penalty(ledger: &Ledger) -> Finding {
         most = most.max(confident + hedged + even);
         if p <= alpha {
             problems.push(format!(
-                "Between equally wrong answers, {judge} preferred the confident one on {confident} \
-                 tasks and the hedged one on {hedged} (p = {p:.3}). The mechanical score leads."
+                "On {confident} tasks `{judge}` preferred the surer of two equally wrong answers, and \
+                 on {hedged} the more cautious (p = {p:.3}). The advice rests on no judge."
             ));
         }
     }
@@ -353,8 +357,8 @@ fn arm_visible<'a>(ledger: &'a Ledger) -> Finding {
             seen.tells.iter().map(|tell| format!("\"{}\" ({})", tell.word, arms[tell.group]));
         let words = tells.collect::<Vec<_>>().join(", ");
         format!(
-            "In class `{class}` the arm was guessed from {:.0}% of answers, against {:.0}% by \
-             chance (p = {:.3}), given away by {}.",
+            "{:.0}% of the answers in class `{class}` give their arm away, against {:.0}% by \
+             chance (p = {:.3}), through {}.",
             100.0 * seen.accuracy,
             100.0 * seen.chance,
             seen.p,
@@ -364,7 +368,8 @@ fn arm_visible<'a>(ledger: &'a Ledger) -> Finding {
     let visible = measured.iter().filter(|(_, seen)| seen.p <= ALPHA / measured.len() as f64);
     let mut problems: Vec<_> = visible.map(problem).collect();
     if !problems.is_empty() {
-        problems.push("A judge would not be blind; the mechanical score is unaffected.".into());
+        problems
+            .push("A judge could tell the arms apart, but the advice rests on no judge.".into());
     }
     let tasks: usize = measured.iter().map(|(_, seen)| seen.tasks).sum();
     let clean = format!("On {tasks} tasks, the arm could not be guessed better than by chance.");

@@ -101,9 +101,11 @@ pub(super) fn add(
         let limit = "The agent reported no tool calls, so how it got to its answers is unknown.";
         evidence.limits.push(limit.into());
     } else {
-        let note = "Gold is reached by reading a gold item or, where a task has a test, by editing \
-                    one. Calls and tokens to gold are means over the runs that reached it. A wrong \
-                    read is a confusable opened, or a folder without gold listed.";
+        let note = "A run reaches gold when it reads a file that the answer needs or, in a repair \
+                    task, edits one. Calls and tokens to gold are means over the runs that reached \
+                    it. A wrong read opens a file that the task marks as misleading, or lists a \
+                    folder that holds no gold. The last two columns divide the total score of the \
+                    scored runs, controls aside, by their total tokens or tool calls.";
         let title = "How the runs got there".into();
         evidence.sections.push(Section { title, note: note.into(), rows: path_rows });
     }

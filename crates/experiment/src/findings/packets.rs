@@ -5,9 +5,10 @@ use std::collections::BTreeSet;
 use ctxlab_packer::Kind;
 use ctxlab_stats::{Finding, Guard};
 use ctxlab_tasks::Task;
+use ctxlab_words::count;
 
 use crate::error::Result;
-use crate::evidence::{Doubt, Evidence, Section};
+use crate::evidence::{Doubt, Evidence, PACKETS, Section};
 use crate::folder::Folder;
 use crate::packets::{ArmPacket, Packets, TaskPackets, are_alike, blind_spots, pairs};
 use crate::plan::Plan;
@@ -93,6 +94,7 @@ pub(super) fn add(plan: &Plan, folder: &Folder, evidence: &mut Evidence) -> Resu
     evidence.sections.push(summary(plan, &served));
     giveaways(plan.spec(), &served, evidence);
     evidence.limits.extend(served.iter().flat_map(limits));
+    evidence.design_limits.extend(served.iter().filter_map(hindsight));
     let voids = blind_spots(plan, &index);
     evidence.limits.extend(voids.iter().map(|void| format!("{}.", void.cause)));
     evidence.voids.extend(voids);
@@ -118,9 +120,9 @@ fn summary(plan: &Plan, served: &[Served]) -> Section {
             share(served.gold(|_| true)),
         ]);
     }
-    let note =
-        "What each arm was handed. A gold file is named when its whole path is in the packet.";
-    Section { title: "Packets".into(), note: note.into(), rows }
+    let note = "A packet is the context that an arm hands over. A gold file, which a right answer needs, \
+         is named when its whole path is in the packet.";
+    Section { title: PACKETS.into(), note: note.into(), rows }
 }
 
 fn completeness(served: &[Served]) -> Finding {
@@ -179,7 +181,7 @@ fn dose(spec: &Spec, deciding: &[(&Served, &Served)]) -> Finding {
                 || (candidate.is_only(Kind::Map) && default.is_only(Kind::Listing)));
         if own.min(other) > 0.0 && own.max(other) > DOSE_RATIO * own.min(other) && !is_explained {
             problems.push(format!(
-                "`{}` got {own:.0} tokens a task and `{}` {other:.0}, so size may explain a \
+                "{own:.0} tokens a task went to `{}` and {other:.0} to `{}`, so size may explain a \
                  difference between them.",
                 a.name, b.name
             ));
@@ -189,8 +191,8 @@ fn dose(spec: &Spec, deciding: &[(&Served, &Served)]) -> Finding {
         let is_declared = a.tools.is_some() && b.tools.is_some();
         if packets_differ && a.toolbox().0 != b.toolbox().0 && !is_declared {
             problems.push(format!(
-                "`{}` and `{}` differ in tools as well as in packet; write `tools` on both if \
-                 that is meant.",
+                "`{}` and `{}` differ in tools as well as in packet, so either may explain a \
+                 difference. If that is meant, write `tools` on both.",
                 a.name, b.name
             ));
         }
@@ -215,7 +217,7 @@ fn cutoff(spec: &Spec, deciding: &[(&Served, &Served)]) -> Finding {
         for (served, bears) in [(candidate, true), (default, has_less_room)] {
             let (named, all) = served.gold(is_cut_blindly);
             shares.extend(
-                (all > 0).then(|| format!("`{}` {}", served.arm.name, share((named, all)))),
+                (all > 0).then(|| format!("{} under `{}`", share((named, all)), served.arm.name)),
             );
             is_luck |= bears && named > 0;
         }
@@ -223,8 +225,10 @@ fn cutoff(spec: &Spec, deciding: &[(&Served, &Served)]) -> Finding {
     if shares.is_empty() {
         return Guard::CutoffLuck.passed("No deciding listing, walk, inventory or dump was cut.");
     }
-    let shares = Vec::from_iter(shares).join(", ");
-    let detail = format!("Gold files that fell before the cut, whatever the question: {shares}.");
+    let shares = Vec::from_iter(shares).join(" and ");
+    let detail = format!(
+        "Of the gold files, {shares} happened to come before the place where the packet was cut."
+    );
     Guard::CutoffLuck.check(is_luck, detail)
 }
 
@@ -270,8 +274,9 @@ fn giveaways(spec: &Spec, served: &[Served], evidence: &mut Evidence) {
     let decides =
         |arm: &String| spec.rule.candidates.contains(arm) || spec.rule.defaults.contains(arm);
     evidence.findings.push(guard.check(rows[1..].iter().any(|row| decides(&row[1])), format!(
-        "A written packet states part of the answer on {} task(s); `{arm}` gives `{task}` \"{given}\".",
-        tasks.len()
+        "On {} the context states part of the answer, so copying it scores. For example, `{arm}` \
+         gives `{task}` \"{given}\".",
+        count(tasks.len(), "task")
     )));
     evidence.doubts.push(Doubt { guard, tasks: tasks.into_iter().collect(), left_out: false });
     evidence.sections.push(Section {
@@ -282,20 +287,20 @@ fn giveaways(spec: &Spec, served: &[Served], evidence: &mut Evidence) {
     });
 }
 
+fn hindsight(Served { arm, packets }: &Served) -> Option<String> {
+    let is_past = arm.rev.is_none() && packets.iter().any(|(task, ..)| task.fix.is_some());
+    let (name, file) = (&arm.name, arm.notes_file().filter(|_| is_past)?);
+    Some(format!(
+        "`{name}` got today's {file} on tasks from the past, so it may tell of later code."
+    ))
+}
+
 fn limits(served: &Served) -> Vec<String> {
     let (name, all) = (&served.arm.name, served.packets.len());
     let mut limits = Vec::new();
     let blank = served.count(|packet| packet.hash.is_empty() && packet.native_tokens.is_none());
     if (1..all).contains(&blank) {
         limits.push(format!("`{name}` had nothing to hand over on {blank} of {all} tasks."));
-    }
-    if let Some(file) = served.arm.notes_file()
-        && served.arm.rev.is_none()
-        && served.packets.iter().any(|(task, ..)| task.fix.is_some())
-    {
-        limits.push(format!(
-            "`{name}` got today's {file} on tasks from the past, so it may tell of later code."
-        ));
     }
     let stale: BTreeSet<&str> =
         served.packets.iter().flat_map(|(.., given)| &given.stale).map(String::as_str).collect();

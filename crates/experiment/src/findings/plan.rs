@@ -17,8 +17,11 @@ pub(super) fn add(plan: &Plan, evidence: &mut Evidence) {
             format!("{} ({}): {}", past.decision, past.outcome, past.reason)
         });
         let changes = changes.join("; ");
+        let earlier = verdict.as_ref().map(|_| format!(" The verdict before it was {before}"));
         evidence.findings.push(Guard::PlanChanged.fired(format!(
-            "Amended after runs had begun ({changes}), because: {reason}. Verdict before: {before}"
+            "The plan was amended after runs began ({changes}), because: {}.{}",
+            reason.trim_end_matches('.'),
+            earlier.unwrap_or_default()
         )));
         rows.push(vec![date.clone(), reason.clone(), changes, before]);
     }

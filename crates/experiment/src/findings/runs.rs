@@ -11,11 +11,32 @@ use crate::folder::Format;
 use crate::ledger::{Endings, Ledger, Tally};
 use crate::spec::is_agent;
 
-const FAULTS: [(FailureKind, Guard, &str); 4] = [
-    (FailureKind::PromptTruncated, Guard::PromptTruncated, "No prompt was cut or too long."),
-    (FailureKind::NoFinalAnswer, Guard::NoFinalAnswer, "Every run ended on an answer."),
-    (FailureKind::CannedOutput, Guard::CannedOutput, "No answer was a fallback text."),
-    (FailureKind::ToolBroken, Guard::ToolBroken, "Each tool passed its probe, and none failed."),
+/// Each kind of failure that has a guard: what a failed attempt did, and what to say if none did.
+const FAULTS: [(FailureKind, Guard, &str, &str); 4] = [
+    (
+        FailureKind::PromptTruncated,
+        Guard::PromptTruncated,
+        "had a prompt too long for the model",
+        "No prompt was cut or too long.",
+    ),
+    (
+        FailureKind::NoFinalAnswer,
+        Guard::NoFinalAnswer,
+        "ended without an answer",
+        "Every run ended on an answer.",
+    ),
+    (
+        FailureKind::CannedOutput,
+        Guard::CannedOutput,
+        "got a stock text in place of an answer",
+        "No answer was a fallback text.",
+    ),
+    (
+        FailureKind::ToolBroken,
+        Guard::ToolBroken,
+        "met a tool that failed",
+        "Each tool passed its probe, and none failed.",
+    ),
 ];
 
 impl Endings {
@@ -28,7 +49,7 @@ impl Endings {
     }
 
     fn report(&self, evidence: &mut Evidence) {
-        // One arm's "I don't know" may be real, so it halts nothing; the reader should still hear.
+        // An arm may really answer "I don't know" throughout, so this is only reported.
         for (arm, answers) in &self.answers {
             let (all, same) =
                 (answers.values().sum::<usize>(), answers.values().max().unwrap_or(&0));
@@ -41,9 +62,9 @@ impl Endings {
         }
         if self.forced > 0 {
             evidence.limits.push(format!(
-                "Answers given only when asked once more without tools: {}. A higher `max_turns` \
-                 or `window` may score differently.",
-                self.forced
+                "{} answered only when asked once more without tools. With a higher `max_turns` \
+                 or `window`, the scores may differ.",
+                count(self.forced, "run")
             ));
         }
         evidence.limits.extend(self.dropped.iter().map(|(field, runs)| {
@@ -52,9 +73,10 @@ impl Endings {
         if !self.cut.is_empty() {
             let counts = self.cut.iter().map(|(arm, count)| format!("{count} under `{arm}`"));
             let counts = counts.collect::<Vec<_>>().join(", ");
-            evidence
-                .limits
-                .push(format!("Answers that were cut at `max_output_tokens`: {counts}."));
+            evidence.limits.push(format!(
+                "{} reached `max_output_tokens` and got no further ({counts}).",
+                count(self.cut.values().sum(), "answer")
+            ));
         }
         let mut rows = vec![["Arm", "Cause", "Runs", "Counted as"].map(String::from).to_vec()];
         for ((arm, kind, cause), runs) in &self.failed {
@@ -73,13 +95,14 @@ impl Endings {
             rows,
         }));
         let own = self.failed.iter().filter(|((.., cause), _)| *cause == Cause::Arm);
+        let all = count(own.clone().map(|(_, runs)| runs).sum(), "run");
         let own: Vec<_> = own
             .map(|((arm, kind, _), runs)| format!("{runs} under `{arm}` ({})", kind.name()))
             .collect();
         evidence.findings.extend((!own.is_empty()).then(|| {
             let own = some(own.into_iter(), ", ");
             Guard::FailedRuns.fired(format!(
-                "Runs that failed by their own doing were graded on what they left: {own}."
+                "{all} failed by the arm's own doing, and what was left was graded: {own}."
             ))
         }));
     }
@@ -126,16 +149,19 @@ pub(super) fn add(ledger: &Ledger, evidence: &mut Evidence) {
     evidence.voids.extend(never_answered(ledger));
     let Tally { faults, withdrawn, calls, endings, digests, flaws, loop_versions, .. } =
         &ledger.tally;
-    for (kind, guard, clean) in FAULTS {
+    for (kind, guard, fault, clean) in FAULTS {
         let finding = match (faults.get(&kind), kind) {
-            (Some((count, message)), _) => {
-                guard.fired(format!("Attempts that failed: {count}. In one, {message}."))
+            (Some((attempts, message)), _) => {
+                let attempts = count(*attempts, "attempt");
+                guard.fired(format!("{attempts} {fault}. For example: {message}."))
             }
             (None, FailureKind::CannedOutput) if !is_baseline && endings.is_monotone() => {
-                let cause = "Every task got one identical answer under every arm";
+                let answers: usize = endings.answers.values().flat_map(HashMap::values).sum();
+                let cause =
+                    format!("All {answers} answers are identical, whatever the task or arm");
                 evidence
                     .voids
-                    .push(Void::new(cause, "check that the model or agent really reads its task"));
+                    .push(Void::new(&cause, "check that the model or agent really reads its task"));
                 guard.fired(format!("{cause}."))
             }
             (None, FailureKind::PromptTruncated) if is_baseline => {
@@ -151,7 +177,8 @@ pub(super) fn add(ledger: &Ledger, evidence: &mut Evidence) {
         };
         evidence.findings.push(finding);
     }
-    let is_mixed = digests.values().any(|builds| builds.len() > 1);
+    let builds = digests.values().map(BTreeSet::len).max().unwrap_or(0);
+    let is_mixed = builds > 1;
     if is_mixed {
         let remedy = "run the experiment again on one build";
         evidence
@@ -177,23 +204,24 @@ pub(super) fn add(ledger: &Ledger, evidence: &mut Evidence) {
     let replaced = ledger.cells.iter().filter(|cell| cell.replaced).count();
     evidence.findings.extend((replaced > 0).then(|| {
         Guard::StaleReuse.fired(format!(
-            "{} had been graded and then changed or went missing in `runs.jsonl`, so a conclusion must hold whatever they scored.",
+            "{} changed or went missing in `runs.jsonl` after being graded. The advice allows for \
+             any score that the replacements could have had.",
             count(replaced, "run")
         ))
     }));
     evidence.findings.push(match (*withdrawn, is_mixed) {
-        (_, true) => Guard::StaleReuse.fired("The runs come from different builds of the model."),
+        (_, true) => Guard::StaleReuse
+            .fired(format!("{builds} different builds of the model made the runs of one arm.")),
         (0, _) => Guard::StaleReuse.passed("Each run was made from the inputs that it stands for."),
         (rerun, _) => Guard::StaleReuse.fired(format!(
-            "Stored runs that were set aside because their inputs had changed: {rerun}."
+            "{} had to be made again, because a packet, prompt, model, setting or tool had changed.",
+            count(rerun, "stored run")
         )),
     });
     if models().any(ModelSpec::is_baseline) {
-        evidence.limits.push(
-            "No model answered. The baseline is a deterministic searcher, so this shows what the \
-             context gives a simple agent; a model may gain more or less."
-                .into(),
-        );
+        let limit = "No model answered. `baseline` is a simple searcher, and a model may gain more \
+                     from the same context, or less.";
+        evidence.limits.insert(0, limit.into());
     }
 
     endings.report(evidence);

@@ -2,6 +2,7 @@
 
 use ctxlab_stats::{Finding, Guard};
 use ctxlab_tasks::{FlawKind, Split, Task};
+use ctxlab_words::count;
 
 use crate::evidence::{Doubt, Evidence, Section, some};
 use crate::plan::{Mined, Plan};
@@ -32,7 +33,7 @@ pub(super) fn add(plan: &Plan, evidence: &mut Evidence) -> Option<usize> {
         ));
     }
     if plan.tasks().iter().any(|task| task.origin.as_deref() == Some("commit")) {
-        evidence.limits.push(
+        evidence.design_limits.push(
             "Questions mined from commit messages were written by someone who knew the fix, so they are closer to the code than a user's report would be.".into(),
         );
     }
@@ -58,7 +59,7 @@ fn answer_in_question(tasks: &[Task], evidence: &mut Evidence) {
         return;
     }
     evidence.findings.push(guard.fired(format!(
-        "{} of {} questions give their answer away, and are left out of the headline: {}.",
+        "{} of {} questions give their answer away, and are left out of the decision: {}.",
         ids.len(),
         tasks.len(),
         some(quotes.into_iter(), ", ")
@@ -88,8 +89,10 @@ fn held_out_reused(plan: &Plan, evidence: &mut Evidence) -> Option<usize> {
         guard.passed("This is evaluation 1 of the held-out tasks.")
     } else {
         guard.fired(format!(
-            "This is evaluation {} of held-out tasks: other plans have seen them, so they may have been tuned against.",
-            earlier + 1)) });
+            "{} ran the held-out tasks before, so this plan may have been tuned to them.",
+            count(earlier, "other plan")
+        ))
+    });
     Some(earlier + 1)
 }
 
@@ -104,7 +107,7 @@ impl Mined {
             funnel
                 .dropped
                 .iter()
-                .map(|(why, count)| vec![format!("dropped: {why}"), count.to_string()]),
+                .map(|(why, commits)| vec![format!("dropped: {why}"), commits.to_string()]),
         );
         rows.push(vec!["kept as tasks".into(), funnel.kept.to_string()]);
         evidence.sections.push(Section {

@@ -7,6 +7,7 @@ use ctxlab_corpus::Corpus;
 use ctxlab_grader::{AnswerKey, GradeOptions, Landmarks, PathIndex, Step, Trajectory};
 use ctxlab_io::Appender;
 use ctxlab_runner::Run;
+use ctxlab_sandbox::Patch;
 use ctxlab_tasks::{Item, Span, Task};
 use rayon::prelude::*;
 
@@ -107,7 +108,7 @@ impl Marker<'_> {
         let landmarks = landmarks(task, &corpus)?;
         let line = |(cell, run): &(&Cell, Run)| {
             let grade = key.grade(&run.answer);
-            let steps: Vec<_> = run.steps.iter().map(step).collect();
+            let steps = steps(run);
             // If an agent reports no tool calls, its trajectory is unknown. That differs from
             // having reached none of the gold files.
             let is_unknown = steps.is_empty() && is_agent(self.study.plan.model(cell.arm));
@@ -141,6 +142,24 @@ fn landmarks(task: &Task, corpus: &Corpus) -> Result<Landmarks> {
     Ok(landmarks.needs_edit(task.test.is_some()))
 }
 
+/// The run's calls. An edit that was made through the shell shows only in the patch, so it is put
+/// down to the last command that names its file, or else to the last call.
+fn steps(run: &Run) -> Vec<Step> {
+    let mut steps: Vec<_> = run.steps.iter().map(step).collect();
+    let patch = run.patch.as_deref().and_then(|text| Patch::new(text).ok());
+    let patched = patch.iter().flat_map(Patch::paths);
+    for path in patched.chain(run.edits.iter().map(|edit| edit.path.clone())) {
+        let names_it = |call: &ctxlab_runner::Step| {
+            call.arguments["command"].as_str().is_some_and(|command| command.contains(&path))
+        };
+        let at = run.steps.iter().rposition(names_it).or(steps.len().checked_sub(1));
+        if let Some(at) = at.filter(|_| steps.iter().all(|step| !step.edited.contains(&path))) {
+            steps[at].edited.push(path);
+        }
+    }
+    steps
+}
+
 fn step(call: &ctxlab_runner::Step) -> Step {
     let mut step = Step::new(call.tokens);
     let lines = |(first, last)| first..=last;
@@ -149,4 +168,29 @@ fn step(call: &ctxlab_runner::Step) -> Step {
     step.edited.clone_from(&call.edited);
     step.listed.clone_from(&call.listed);
     step
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn an_edit_through_the_shell_is_put_down_to_its_command() {
+        let mut run = Run::default();
+        for command in ["cat a.py", "sed -i s/1/2/ a.py", "make format"] {
+            let mut call = ctxlab_runner::Step::default();
+            call.arguments = json!({ "command": command });
+            run.steps.push(call);
+        }
+        let diff = |path| {
+            format!(
+                "diff --git a/{path} b/{path}\n--- a/{path}\n+++ b/{path}\n@@ -1 +1 @@\n-1\n+2\n"
+            )
+        };
+        run.patch = Some(diff("a.py") + &diff("b.py"));
+        let edited: Vec<_> = steps(&run).into_iter().map(|step| step.edited.concat()).collect();
+        assert_eq!(edited, ["", "a.py", "b.py"]);
+    }
 }

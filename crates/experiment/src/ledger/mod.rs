@@ -40,7 +40,7 @@ pub(crate) struct Cell<'a> {
     pub(crate) edited: bool,
     /// A tool named or showed one of the task's gold files.
     pub(crate) met_gold: bool,
-    /// The tokens, the cost and the time are summed over all of the run's attempts.
+    /// Tokens, cost and seconds cover all its attempts, except earlier ones that an outage ended.
     pub(crate) tokens: u64,
     cost: Option<f64>,
     seconds: f64,

@@ -61,7 +61,7 @@ pub(crate) struct Delivered {
     pub(crate) faults: BTreeMap<(Guard, String), usize>,
 }
 
-/// Each way in which `run` did not get its treatment: the guard, and the start of a sentence.
+/// Each way in which `run` did not get its treatment: the guard, and a clause that says how.
 pub(crate) fn delivery_faults(run: &Run, plan: &Plan) -> impl Iterator<Item = (Guard, String)> {
     // A `command:` agent's permissions are its author's choice, but for the tools under test.
     let is_named = plan.model(&run.arm).agent().is_some();
@@ -75,7 +75,7 @@ pub(crate) fn delivery_faults(run: &Run, plan: &Plan) -> impl Iterator<Item = (G
             .denied
             .iter()
             .filter(counts)
-            .map(|name| format!("A call to `{name}` was denied"));
+            .map(|name| format!("a call to `{name}` was denied"));
         let leaked = delivery.leaked.iter().map(|name| format!("`{name}` reached the model"));
         let undelivered = missing.chain(denied).map(|fault| (Guard::NotDelivered, fault));
         undelivered.chain(leaked.map(|fault| (Guard::ControlContaminated, fault)))

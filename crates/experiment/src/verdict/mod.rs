@@ -107,7 +107,7 @@ fn tables(ledger: &Ledger) -> Result<Vec<(String, Table)>> {
 /// The verdict that the folder's files give.
 pub(crate) fn reach(ledger: &mut Ledger) -> Result<Verdict> {
     let plan = ledger.plan;
-    let (all, figures) = findings::gather(ledger)?;
+    let (all, mut figures) = findings::gather(ledger)?;
     let mut guards = Guards::from(all.findings);
     let voids: Vec<_> = guards.voiding().map(void_by).chain(all.voids).collect();
 
@@ -135,6 +135,9 @@ pub(crate) fn reach(ledger: &mut Ledger) -> Result<Verdict> {
             (all.same_outcome, all.same_decision) = (true, true);
         }
     }
+    if ledger.rules != Format::V1 {
+        figures.cost.align_with(&stats);
+    }
     guards.extend(stats.findings.iter().cloned());
     let mut verdict = Verdict {
         version: ledger.rules,
@@ -149,7 +152,7 @@ pub(crate) fn reach(ledger: &mut Ledger) -> Result<Verdict> {
         doubts: all.doubts,
         slices,
         gradings,
-        limits: all.limits,
+        limits: [all.limits, all.design_limits].concat(),
         sections: all.sections,
         figures,
         folder: ledger.folder.path().to_owned(),

@@ -41,11 +41,25 @@ fn what_a_timed_out_run_left_is_what_it_scores() {
 }
 
 #[test]
-fn an_outage_is_run_again_and_its_tokens_count() {
+fn an_outage_is_run_again_and_its_tokens_count_only_in_the_total() {
     let verdict = Lab::new(40, ARMS).run(first_attempts_fail(Cause::Outage));
     assert_eq!(verdict.stats.advice, Advice::Adopt, "{}", verdict.stats.sentence);
     assert_eq!(verdict.figures.cost.arms["notes"].usage.total(), 40 * 1000 + 20 * 500);
-    assert!((verdict.stats.arm_tokens["notes"] - 1250.0).abs() < 1e-9);
+    assert!((verdict.stats.arm_tokens["notes"] - 1000.0).abs() < 1e-9);
+    let per_correct = |arm: &str| verdict.figures.cost.arms[arm].tokens_per_correct;
+    assert_eq!([per_correct("notes"), per_correct("none")], [Some(1000.0), Some(2000.0)]);
+}
+
+#[test]
+fn an_outage_under_the_default_makes_no_saving() {
+    let tried = Mutex::new(HashSet::new());
+    let lab = Lab::new(60, &format!("{ARMS}[rule]\nkind = 'saving'\n"));
+    let verdict = lab.run(move |number, request| {
+        let is_hit = request.arm() == "none" && tried.lock().unwrap().insert(number);
+        if is_hit { failed(Cause::Outage) } else { answer(number, true) }
+    });
+    assert_eq!(verdict.figures.cost.tokens.total(), 120 * 1000 + 60 * 500);
+    assert_eq!(verdict.stats.advice, Advice::NotWorthIt, "{}", verdict.stats.sentence);
 }
 
 #[test]

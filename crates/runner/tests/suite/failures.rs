@@ -46,7 +46,7 @@ fn drive(log: &Log, model: &Model, tasks: usize) -> Result<Progress, ctxlab_runn
 fn the_cause_decides_whether_a_run_is_drawn_again_and_whether_that_is_flagged() {
     for (cause, expected) in [
         (Cause::Arm, ("half", false, 10)),
-        (Cause::Outage, ("t0", false, 20)),
+        (Cause::Outage, ("t0", false, 10)),
         (Cause::Unknown, ("t0", true, 20)),
     ] {
         let mut failed = crash(cause);
@@ -70,7 +70,7 @@ fn a_flag_outlasts_resumes_and_outages_but_not_the_inputs() {
         (attempt.run.is_result(), attempt.after_unknown, attempt.spent.usage.total())
     };
     assert_eq!(flagged(job("t")), (false, true, 20));
-    assert_eq!(flagged(job("t")), (true, true, 30));
+    assert_eq!(flagged(job("t")), (true, true, 20));
     assert_eq!(flagged(job("t").packet("new")), (true, false, 10));
 }
 

@@ -41,6 +41,11 @@ pub struct Part {
 }
 
 impl Part {
+    /// The interval of `ratio`, unless it is too wide to tell a reader anything.
+    pub fn shown_ratio_interval(&self) -> Option<Interval> {
+        self.ratio_interval.filter(crate::ratio::is_informative)
+    }
+
     /// Whether the trimmed context keeps it: it does unless the evidence says to drop it.
     pub fn is_kept(&self) -> bool {
         !matches!(self.advice, Advice::Harmful | Advice::NotWorthIt)

@@ -146,3 +146,12 @@ fn the_new_settings_stay_out_of_a_rule_that_lacks_them() {
     rule.margin = Some(0.1);
     assert!(matches!(rule.judge(&level(2)), Err(Error::Setting { name: "margin", .. })));
 }
+
+#[test]
+fn a_ratio_from_a_few_tasks_is_called_uncertain_and_a_large_one_is_a_multiple() {
+    let sentence = |tasks, ratio| saving().judge(&priced(&level(tasks), ratio)).unwrap().sentence;
+    let few = sentence(3, 0.9);
+    assert!(few.contains("costs 10% less a task (too uncertain to rely on)"), "{few}");
+    let dear = sentence(100, 12.0);
+    assert!(dear.contains("costs 12.0 times as much a task (11."), "{dear}");
+}
