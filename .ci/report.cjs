@@ -1,4 +1,4 @@
-// Uses the pages of steps/70-report.sh as a reader would: by mouse, by keyboard, on a phone, in print.
+// Uses the pages of report/pages.sh as a reader would: by mouse, by keyboard, on a phone and in print.
 const assert = require("node:assert/strict");
 const { readFileSync } = require("node:fs");
 const { after, before, test } = require("node:test");
@@ -7,6 +7,8 @@ const { chromium } = require("playwright-core");
 
 /** @typedef {import("playwright-core").Page} Page */
 
+const LAPTOP = { width: 1366, height: 768 };
+const PHONE = { width: 390, height: 844 };
 const markup = process.env.MARKUP;
 /** @type {import("playwright-core").Browser} */
 let browser;
@@ -22,10 +24,11 @@ after(() => browser.close());
  */
 function onPage(name, file, options, body) {
   test(name, async () => {
-    const page = await browser.newPage(options);
+    const page = await browser.newPage({ viewport: LAPTOP, ...options });
+    page.setDefaultTimeout(15_000);
     const url = pathToFileURL(file).href;
     const faults = [];
-    page.on("request", (request) => request.url() === url || faults.push(request.url()));
+    page.on("request", (request) => request.url().split("#")[0] === url || faults.push(request.url()));
     page.on("pageerror", (error) => faults.push(error.message));
     page.on("console", (message) => message.type() === "error" && faults.push(message.text()));
     await page.goto(url);
@@ -61,85 +64,247 @@ function worstContrast() {
 }
 
 const visibleRows = (/** @type {Page} */ page) => page.locator("#heat tbody tr:visible").count();
+const listed = (/** @type {Page} */ page) => page.locator("#heat tbody b").allInnerTexts();
+const verdictOf = (/** @type {string} */ folder) => JSON.parse(readFileSync(`${folder}/verdict.json`, "utf8"));
+const showing = (/** @type {Page} */ page, /** @type {string} */ id) =>
+  page.waitForSelector(`dialog[open] #task:text-is('${id}')`);
 
-onPage("the first screen has the verdict and its rule", "baseline/report.html", {}, async (page) => {
-  const verdict = JSON.parse(readFileSync("baseline/verdict.json", "utf8"));
+async function openTask(/** @type {Page} */ page, /** @type {string} */ id) {
+  await page.locator("#heat tbody b", { hasText: id }).click();
+  await showing(page, id);
+}
+
+/** Asserts that the element lies within the window, and that nothing covers its middle. */
+async function assertInView(/** @type {Page} */ page, /** @type {string} */ selector) {
+  const isInView = await page.locator(selector).evaluate((node) => {
+    const { top, bottom, left, right } = node.getBoundingClientRect();
+    const isWithin = top >= 0 && left >= 0 && bottom <= innerHeight && right <= innerWidth;
+    return isWithin && node.contains(document.elementFromPoint((left + right) / 2, (top + bottom) / 2));
+  });
+  assert.ok(isInView, `${selector} is out of view`);
+}
+
+/** Asserts that the first screen holds everything, on a laptop and on a phone, and returns its text. */
+async function firstScreen(/** @type {Page} */ page) {
+  for (const viewport of [PHONE, LAPTOP]) {
+    await page.setViewportSize(viewport);
+    for (const part of [".verdict", "#caveats", "#effects", "#setup"]) await assertInView(page, part);
+    assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), viewport.width);
+  }
+  return page.innerText("#decision");
+}
+
+onPage("the first screen needs no script", "baseline/report.html", { javaScriptEnabled: false }, async (page) => {
+  const verdict = verdictOf("baseline");
+  const text = await firstScreen(page);
   assert.equal((await page.innerText("#decision h2")).toLowerCase(), verdict.advice.replaceAll("-", " "));
   assert.equal(await page.innerText(".reason"), verdict.sentence.replaceAll("`", ""));
-  const rule = await page.locator(".rule").boundingBox();
-  assert.ok(rule.y + rule.height < page.viewportSize().height);
-  assert.equal(await page.locator(".guards li").count(), verdict.guards.length);
+  assert.match(await page.innerText(".reason b"), /^[^;]+\.$/);
+  for (const words of [
+    /No model answered/,
+    /listing default A list of the files' paths/,
+    /template tested One fixed text/,
+    /built-in searcher baseline, with tools to list, search and read/,
+    /40 questions about code, each run 2 times/,
+    /The share of the right files that an answer names/,
+  ]) {
+    assert.match(text, words);
+  }
+  assert.equal(text.match(/97\.5% interval: /g).length, 2);
   for (const { name, status } of verdict.guards) {
-    assert.equal(await page.innerText(`#guard-${name} .pill`), status.replace("-", " "));
+    assert.equal(await page.textContent(`#guard-${name} .pill`), status.replace("-", " "));
+  }
+  assert.ok(await page.isVisible("#differences svg .dot"));
+  assert.equal(await visibleRows(page), 30);
+});
+
+onPage("a count of tasks won opens those tasks, and Back undoes each step", "judged/report.html", {}, async (page) => {
+  const won = ["t13", "t14", "t15", "t16"];
+  await page.locator("#effects a", { hasText: "4 won" }).click();
+  await page.waitForSelector("#shown:text-is('Showing 4 of 4.')");
+  assert.deepEqual(await listed(page), won);
+  await assertInView(page, "#heat");
+
+  await openTask(page, "t14");
+  await page.click("#next");
+  await showing(page, "t15");
+  const address = page.url();
+  await page.goBack();
+  await page.waitForSelector("dialog", { state: "hidden" });
+  assert.deepEqual(await listed(page), won);
+  await page.goBack();
+  await page.waitForSelector("#shown:text-is('Showing 8 of 8.')");
+
+  await page.goto("about:blank");
+  await page.goto(address);
+  await showing(page, "t15");
+  assert.equal(await page.innerText("#place"), "3 of 4");
+  await page.click("#close");
+  await page.waitForURL((url) => url.hash === "#outcome=won");
+  await page.goto(address.replace("t15", "gone"));
+  await page.waitForSelector("#shown:has-text('no task “gone”')");
+});
+
+onPage("tasks are filtered by gold file, tier and outcome", "baseline/report.html", {}, async (page) => {
+  await page.locator("#filters").getByLabel("Tier").selectOption("tier0");
+  assert.equal(await visibleRows(page), 10);
+  await page.getByLabel("Gold file").selectOption("part17.py");
+  await page.reload();
+  assert.deepEqual(await listed(page), ["t17"]);
+  await page.click("#clear");
+  const { wins, losses, ties } = verdictOf("baseline").comparisons.find(({ arm }) => arm === "map");
+  await page.selectOption("[name=arm]", "map");
+  for (const [outcome, tasks] of Object.entries({ won: wins, lost: losses, tied: ties })) {
+    await page.getByLabel("Outcome").selectOption(outcome);
+    assert.match(await page.innerText("#shown"), tasks ? new RegExp(` of ${tasks}\\.`) : /No task matches/);
   }
 });
 
-onPage("a cell opens the arms side by side", "baseline/report.html", {}, async (page) => {
-  await page.selectOption("#order", "place");
+onPage("two arms stand side by side under their names", "baseline/report.html", {}, async (page) => {
+  await page.getByLabel("Order").selectOption("place");
   await page.locator("#heat tbody tr").first().locator("button").nth(2).click();
-  await page.waitForSelector("dialog[open]");
+  await showing(page, "t10");
   assert.ok((await page.innerText("#question")).includes(markup));
-  const boxes = await Promise.all((await page.locator("#sides article").all()).map((s) => s.boundingBox()));
-  assert.equal(boxes.length, 3);
-  assert.ok(boxes.every((box, n) => box.y === boxes[0].y && (n === 0 || box.x > boxes[n - 1].x)));
+  const names = () => page.locator("#sides select").evaluateAll((all) => all.map((one) => one.value));
+  assert.deepEqual(await names(), ["template", "listing"]);
+  const [left, right] = await Promise.all([".left", ".right"].map((side) => page.locator(side).boundingBox()));
+  assert.ok(left.y === right.y && left.x + left.width <= right.x && left.width > 550);
 
-  const run = page.locator("#sides .chosen > details").first();
-  assert.match(await run.innerText(), /part10\.py[^]*mechanical: 1\.000/);
-  const [packet, read] = ["characters", /^read /].map((hasText) =>
-    run.locator("details", { has: page.locator("summary", { hasText }) }).first(),
-  );
-  for (const folded of [packet, read]) {
+  assert.match(await page.innerText(".left"), /mechanical: 1\.000[^]*part10\.py[^]*Searched for /);
+  for (const hasText of ["The packet", /^Read /]) {
+    const folded = page.locator(".left details", { has: page.locator("summary", { hasText }) }).first();
     await folded.locator("summary").click();
     assert.ok((await folded.locator("pre").innerText()).includes(markup));
   }
   assert.equal(await page.locator("img").count(), 0);
+
+  await page.setViewportSize({ ...LAPTOP, height: 360 });
+  const scrolled = () => page.locator("#task-body").evaluate((body) => body.scrollTop);
+  await page.locator("#task-body").evaluate((body) => body.scrollTo(0, body.scrollHeight));
+  assert.ok((await scrolled()) > 200);
+  for (const side of [".left", ".right"]) await assertInView(page, `${side} select`);
+  await page.selectOption("[name=right]", "map");
+  await page.waitForSelector(".right:has-text('A map of the files')");
+  await page.click("#next");
+  await showing(page, "t11");
+  assert.deepEqual([await scrolled(), await names()], [0, ["template", "map"]]);
 });
 
-onPage("a model's markup stays text", "agent/report.html", {}, async (page) => {
-  await page.locator("#heat button").first().click();
+onPage("a model's markup stays text", "markup/report.html", {}, async (page) => {
+  await openTask(page, "t10");
   assert.equal(await page.locator("#sides pre").first().innerText(), `part10.py ${markup}`);
   assert.equal(await page.locator("img").count(), 0);
+  await page.keyboard.press("Escape");
+  await page.waitForSelector("#heat button:focus");
+  await page.evaluate(() => scrollTo(0, 0));
+  assert.match(await firstScreen(page), /^Invalid\s+All 16 answers are identical[^]*Do not act on these figures/);
+});
+
+onPage("a repair shows its diff, its failed tests and its steps", "repair/report.html", {}, async (page) => {
+  assert.match(await firstScreen(page), /Bugs fixed\s+\+50 points\s+75% against 25%[^]*tests pass after/);
+  await openTask(page, "r13");
+  const [removed, added] = await page.locator(".left .diff :is(del, ins)").allInnerTexts().then((all) => all.slice(-2));
+  assert.match(removed, /^-.*"widget13"/);
+  assert.match(added, /^\+.*"gadget13"/);
+  assert.equal(await page.innerText(".left .diff .file"), "part13.py");
+  assert.equal(await page.locator(".left .tests").count(), 0);
+  assert.match(await page.innerText(".right .tests"), /test_13/);
+  await page.getByText("What the tests printed").click();
+  await page.waitForSelector(".right pre:has-text('AssertionError')");
+  const steps = await page.locator(".left .steps li").allInnerTexts();
+  assert.deepEqual(steps.slice(2), ["Read part13.py", "Ran sed -i s/widget/gadget/ part13.py", "Reply"]);
+  assert.equal(await page.locator("img").count(), 0);
+  assert.equal(verdictOf("repair").trajectory.notes.never_reached, 0);
+});
+
+onPage("an amendment is on the first screen", "amended/report.html", {}, async (page) => {
+  assert.match(await firstScreen(page), /amended after runs began.*0\.05.*the budget shrank.*The verdict before it was/);
+  await page.click("#caveats a:text-is('plan-changed')");
+  await assertInView(page, "#guard-plan-changed");
+});
+
+onPage("failed runs are on the first screen, and can be found", "failed/report.html", {}, async (page) => {
+  assert.match(await firstScreen(page), /^1 run failed by the arm's own doing.*1 of 8 runs under notes got no score/m);
+  await page.getByLabel("Outcome").selectOption("failed");
+  assert.deepEqual((await listed(page)).sort(), ["t11", "t13"]);
+  await openTask(page, "t11");
+  assert.match(await page.innerText(".left"), /no score[^]*Why the run failed[^]*overloaded/i);
+});
+
+onPage("a judge's grade and reply stand beside the mechanical grade", "judged/report.html", {}, async (page) => {
+  assert.match(await page.innerText("#slices"), /By grading[^]*mechanical[^]*kind #1/);
+  await openTask(page, "t17");
+  assert.match(await page.innerText(".left"), /mechanical: 0\.000[^]*kind #1: 1\.000.*It is close enough/);
+});
+
+onPage("prices give cost figures that are defined and agree", "judged/report.html", {}, async (page) => {
+  const { arm_costs, arm_means, cost } = verdictOf("judged");
+  assert.match(await firstScreen(page), /Cost a run\s+4\d% less/);
+  const table = page.getByRole("region", { name: "Arms" });
+  const header = await table.locator("thead th").allInnerTexts();
+  const row = await table.locator("tr:has(th:text-is('notes')) > *").allInnerTexts();
+  const perSolved = arm_costs.notes / arm_means.notes;
+  assert.equal(row[header.indexOf("Cost a run")], arm_costs.notes.toPrecision(3));
+  assert.equal(row[header.indexOf("Cost per solved task")], perSolved.toPrecision(3));
+  assert.equal(cost.arms.notes.cost_per_correct, perSolved);
+  const defined = await page.locator(".terms dt").allInnerTexts();
+  for (const name of header.slice(2)) assert.ok(defined.includes(`${name}.`), name);
+  const [notes, none] = await Promise.all(
+    ["notes", "none"].map((arm) => page.locator(`.scatter svg svg:has(text:text-is('${arm}')) circle`).boundingBox()),
+  );
+  assert.ok(notes.x < none.x && notes.y < none.y);
+  assert.match(await page.innerText("#delivery"), /Packets[^]*Tool calls[^]*Read/);
+});
+
+onPage("each section has its effects, and each run its sections", "sections/report.html", {}, async (page) => {
+  assert.match(await firstScreen(page), /With the section Layout/);
+  assert.deepEqual(await page.locator(".sections > div > p > b").allInnerTexts(), ["Layout", "Rumours", "Style"]);
+  const dots = await page.locator(".sections .dot").evaluateAll((all) => all.map((dot) => dot.cx.baseVal.value));
+  const [layoutScore, layoutCost, rumoursScore, rumoursCost] = dots;
+  assert.ok(layoutScore > rumoursScore && layoutCost < rumoursCost, `${dots}`);
+  await openTask(page, "t14");
+  assert.match(await page.innerText(".left"), /Sections: Layout/);
+  assert.doesNotMatch(await page.innerText(".right"), /Sections: Layout/);
 });
 
 onPage("the keyboard alone is enough", "baseline/report.html", {}, async (page) => {
   const focusIn = (selector) => page.evaluate((s) => !!document.activeElement.closest(s), selector);
   for (let tabs = 0; !(await focusIn("#heat")); tabs++) {
-    assert.ok(tabs < 40);
+    assert.ok(tabs < 50);
     await page.keyboard.press("Tab");
   }
-  const ids = await page.locator("#heat tbody b").allInnerTexts();
+  const ids = await listed(page);
   for (const key of ["ArrowDown", "ArrowRight", "Enter"]) await page.keyboard.press(key);
-  await page.waitForSelector("dialog[open]");
-  assert.equal(await page.innerText("#task"), ids[1]);
-  assert.equal(await page.locator(".chosen h3 span").first().innerText(), "map");
+  await showing(page, ids[1]);
+  assert.equal(await page.inputValue("[name=left]"), "map");
   for (const key of ["Shift+Tab", "Enter"]) await page.keyboard.press(key);
-  await page.waitForSelector(`#task:text-is('${ids[2]}')`);
+  await showing(page, ids[2]);
   await page.keyboard.press("Escape");
   await page.waitForSelector(`#heat tr:has(b:text-is('${ids[2]}')) button:focus`);
   for (const key of ["Tab", "Enter"]) await page.keyboard.press(key);
   assert.equal(await visibleRows(page), 40);
 });
 
-for (const file of ["baseline/report.html", "gate.html"]) {
-  for (const colorScheme of ["light", "dark"]) {
-    onPage(`${file} is legible in ${colorScheme}`, file, { colorScheme }, async (page) => {
-      const { ratio, page: lightness } = await page.evaluate(worstContrast);
-      assert.ok(ratio >= 4.5, `contrast ${ratio}`);
-      assert.equal(lightness > 0.5, colorScheme === "light");
-    });
-  }
-  const phone = { viewport: { width: 360, height: 720 }, hasTouch: true };
-  onPage(`${file} fits a phone`, file, phone, async (page) => {
+for (const file of ["repair/report.html", "sections/report.html", "gate.html"]) {
+  onPage(`${file} is legible in light and dark, and on a phone`, file, { hasTouch: true }, async (page) => {
+    await page.setViewportSize({ width: 360, height: 720 });
     assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 360);
-    await page.locator("#heat button").nth(2).tap();
+    await page.locator("#heat button").first().tap();
     await page.waitForSelector("dialog[open]");
-    const { x, width } = await page.locator(".chosen").boundingBox();
-    assert.ok(x >= 0 && x + width <= 360);
+    const { x, width } = await page.locator(".left").boundingBox();
+    assert.ok(x >= 0 && x + width <= 360 && width > 300);
+    for (const colorScheme of ["light", "dark"]) {
+      await page.emulateMedia({ colorScheme });
+      const { ratio, page: lightness } = await page.evaluate(worstContrast);
+      assert.ok(ratio >= 4.5, `contrast ${ratio} in ${colorScheme}`);
+      assert.equal(lightness > 0.5, colorScheme === "light");
+    }
   });
 }
 
 onPage("the gate's page prints in light, without controls", "gate.html", { colorScheme: "dark" }, async (page) => {
   const { lead, held_out } = JSON.parse(readFileSync("gate.json", "utf8"));
+  assert.match(await firstScreen(page), /oracle tested The best of these arms for each task/);
   const shown = await page.innerText("#oracle");
   for (const gain of [lead.listing, held_out.listing]) assert.ok(shown.includes(gain.toFixed(3)), shown);
   await page.emulateMedia({ media: "print" });
@@ -149,17 +314,12 @@ onPage("the gate's page prints in light, without controls", "gate.html", { color
   assert.ok(sheets >= 2 && sheets <= 6, `${sheets} sheets`);
 });
 
-onPage("the decision needs no script", "baseline/report.html", { javaScriptEnabled: false }, async (page) => {
-  assert.ok(await page.isVisible("#differences svg .dot"));
-  assert.equal(await visibleRows(page), 30);
-});
-
 onPage("any of 10,000 runs can be found", "large.html", {}, async (page) => {
   assert.equal(await page.innerText("#shown"), "Showing 30 of 5000.");
-  await page.selectOption("#order", "best");
+  await page.getByLabel("Order").selectOption("best");
   assert.deepEqual(await page.locator("#heat tbody tr").nth(29).locator("button").allInnerTexts(), ["0.00", "0.00"]);
-  await page.fill("#filter", "T4998");
+  await page.getByLabel("Find").fill("T4998");
   assert.equal(await visibleRows(page), 1);
   await page.locator("#heat button").last().click();
-  assert.match(await page.innerText(".chosen"), /1\.000/);
+  assert.match(await page.innerText(".left"), /1\.000/);
 });

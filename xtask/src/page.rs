@@ -34,12 +34,18 @@ pub(crate) fn write_scores(
     };
     let mut report = Report::new(title, verdict, table);
     let names = sources.iter().map(|path| path.file_name().unwrap_or_default().to_string_lossy());
-    report.fact("Scores", names.collect::<Vec<_>>().join(", "));
+    let names = names.map(|name| format!("`{name}`")).collect::<Vec<_>>().join(", ");
+    let [low, high] = table.scale();
+    let tasks = ctxlab_words::count(verdict.tasks, "task");
+    report.setup("Answered by", "Not known: the runs were made elsewhere.");
+    report.setup("Tasks", format!("{tasks}, read from {names}."));
+    report
+        .setup("Score", format!("As the table gives it, from {low} to {high}. Higher is better."));
     for note in notes {
         report.limit(note);
     }
     report.limit(
-        "Only the scores were seen, so the guards on packets, tasks, runs and judges could not look.",
+        "Only the scores were seen, so nothing shows what each arm was given or how it was graded.",
     );
 
     let pooled = table.tasks().iter().filter(|task| task.pooled);

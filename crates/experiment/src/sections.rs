@@ -103,6 +103,10 @@ impl Sections {
         kept.fold(self.opening.clone(), |text, (part, _)| text + &part.text)
     }
 
+    pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
+        self.parts.iter().map(|part| part.name.as_str())
+    }
+
     pub(crate) fn design(&self, plan: &Plan) -> Result<Design> {
         let parts = self.parts.iter().map(|part| (&part.name, part.tokens));
         let tasks = plan.tasks().iter().map(|task| &task.id);

@@ -48,7 +48,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     let verdict = rule.judge(&scores)?;
 
     let mut report = Report::new("Is a map better than a listing?", &verdict, &scores);
-    report.arm_order(&ARMS.map(|arm| arm.0)).fact("Model", "made up");
+    report.arm_order(&ARMS.map(|arm| arm.0)).setup("Answered by", "Nobody.");
+    report.describe_arm("listing", "A list of the files.").describe_arm("map", "A ranked map.");
     report.notice("These scores are made up, to show the page.");
     report.finding(Guard::PacketEmpty.passed("Every packet holds files."));
     for class in CLASSES {
@@ -66,7 +67,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         let mut run = Run::new(row.task, row.arm, row.replicate).packet(&packet).answer(answer);
         for step in 1..=4 {
             let text = code((row.task, row.arm, row.replicate, step), 40);
-            run = run.step(&format!("read src/part_{step}.rs"), &text);
+            run = run.step(&format!("Read src/part_{step}.rs"), &text);
         }
         report.run(run.grade("mechanical", row.score, "Checked against the gold file."));
     }

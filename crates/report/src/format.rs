@@ -22,6 +22,22 @@ pub(crate) fn signed(value: f64) -> String {
     if digits == "0.000" { digits } else { format!("{sign}{digits}") }
 }
 
+/// A difference between two shares, in percentage points.
+pub(crate) fn points(value: f64) -> String {
+    let digits = format!("{:.1}", 100.0 * value.abs());
+    let sign = if value < 0.0 { "−" } else { "+" };
+    if digits == "0.0" { "0".into() } else { format!("{sign}{}", digits.trim_end_matches(".0")) }
+}
+
+/// A ratio as "21% less", or as a multiple once that is easier to read.
+pub(crate) fn change(ratio: f64) -> String {
+    match format!("{:.0}", 100.0 * (ratio - 1.0).abs()) {
+        _ if ratio >= 3.0 => format!("{ratio:.1}×"),
+        size if size == "0" => "±0%".into(),
+        size => format!("{size}% {}", if ratio < 1.0 { "less" } else { "more" }),
+    }
+}
+
 pub(crate) fn span([low, high]: [f64; 2]) -> String {
     format!("{} to {}", signed(low), signed(high))
 }
@@ -57,10 +73,10 @@ pub(crate) fn amount(value: f64) -> String {
     format!("{value:.*}", decimals as usize)
 }
 
-/// A ratio with the interval that decides.
+/// A ratio with the interval that decides, if that says anything.
 pub(crate) fn ratio(estimate: f64, interval: Option<Interval>) -> String {
     let span = interval.map(|Interval { low, high }| format!(" ({low:.2} to {high:.2})"));
-    times(estimate) + &span.unwrap_or_default()
+    times(estimate) + span.as_deref().unwrap_or(" (uncertain)")
 }
 
 /// Advice as a heading, such as "Not worth it".
@@ -105,6 +121,8 @@ mod tests {
     fn numbers_read_as_people_write_them() {
         assert_eq!([0.1234, -0.5, -0.0001].map(signed), ["+0.123", "−0.500", "0.000"]);
         assert_eq!([0.0, 999.4, 999.6, 1_234_567.0].map(whole), ["0", "999", "1,000", "1,234,567"]);
+        assert_eq!([0.125, -1.0, 0.0001].map(points), ["+12.5", "−100", "0"]);
+        assert_eq!([0.79, 1.001, 1.5, 12.34].map(change), ["21% less", "±0%", "50% more", "12.3×"]);
         assert_eq!([0.15, 0.975].map(percent), ["15%", "97.5%"]);
         assert_eq!([0.0, 0.004_321, 1.5, 1234.5].map(amount), ["0", "0.00432", "1.50", "1234"]);
     }

@@ -1,5 +1,7 @@
 //! The task × arm heat map, and the runs behind each of its rows.
 
+use std::collections::BTreeMap;
+
 use ctxlab_stats::{Row, TaskInfo};
 use serde_json::{Value, json};
 
@@ -15,6 +17,26 @@ struct Line<'a> {
     task: &'a TaskInfo,
     means: Vec<Option<f64>>,
     gap: f64,
+}
+
+/// The values that a task can be found by, under the name of each filter.
+fn labels<'a>(report: &'a Report<'_>, task: &'a TaskInfo) -> BTreeMap<&'a str, Vec<&'a str>> {
+    let given = report.tasks.get(&task.id).into_iter().flat_map(|about| &about.labels);
+    let given = given.map(|(by, values)| (&**by, values.iter().map(String::as_str).collect()));
+    let own = [("Class", &*task.class), ("Repository", &*task.repo)].into_iter();
+    own.filter(|(_, value)| !value.is_empty()).map(|(by, v)| (by, vec![v])).chain(given).collect()
+}
+
+/// Each filter that tells some tasks from others: its name, and how many tasks have each value.
+pub(crate) fn filters(report: &Report<'_>) -> Vec<Value> {
+    let (tasks, mut filters) = (report.scores.tasks(), BTreeMap::<_, BTreeMap<_, usize>>::new());
+    for (by, values) in tasks.iter().flat_map(|task| labels(report, task)) {
+        for value in values {
+            *filters.entry(by).or_default().entry(value).or_default() += 1;
+        }
+    }
+    filters.retain(|_, values| values.values().any(|&count| count < tasks.len()));
+    filters.into_iter().map(|(by, values)| json!([by, Vec::from_iter(values)])).collect()
 }
 
 pub(crate) fn rows(report: &Report<'_>, store: &mut Store) -> Vec<Value> {
@@ -44,7 +66,7 @@ pub(crate) fn rows(report: &Report<'_>, store: &mut Store) -> Vec<Value> {
         let number = store.add(&details(report, id, &own).to_string());
         rows.push((line, row(report, line, &own, number, place)));
     }
-    // The first rows are all that most readers see, so they are those that made the difference.
+    // Most readers see only the first rows, so the tasks on which the arms differ come first.
     rows.sort_by(|(a, _), (b, _)| b.task.pooled.cmp(&a.task.pooled).then(b.gap.total_cmp(&a.gap)));
     rows.into_iter().map(|(_, row)| row).collect()
 }
@@ -72,12 +94,23 @@ fn row(
     let outside = if *pooled || class == "control" { "" } else { "outside the decision" };
     let about: Vec<&str> = [class, outside, &gist].into_iter().filter(|s| !s.is_empty()).collect();
     let best = line.means.iter().flatten().map(|&mean| heat(mean)).max();
-    json!({
+    let has_failure = runs.iter().any(|run| run.score.is_none())
+        || report.tasks.get(id).is_some_and(|about| about.has_failure);
+    let data = json!({
         "id": id,
-        "about": about.join(" · "),
         "number": number,
         "place": place,
         "best": best.unwrap_or(0),
+        "means": line.means,
+        "decides": pooled,
+        "failed": has_failure,
+        "unsolved": line.means.iter().flatten().all(|&mean| mean <= low),
+        "labels": labels(report, line.task),
+    });
+    json!({
+        "id": id,
+        "about": about.join(" · "),
+        "data": data.to_string(),
         "cells": cells.collect::<Vec<_>>(),
     })
 }
@@ -85,15 +118,22 @@ fn row(
 /// What the page's script reads when a row is opened.
 fn details(report: &Report<'_>, id: &str, runs: &[Row<'_>]) -> Value {
     let run = |row: &Row<'_>| {
+        let spent = [
+            row.tokens.map(|tokens| format!("{} tokens", format::whole(tokens))),
+            row.cost.map(|cost| format!("cost {}", format::amount(cost))),
+            row.seconds.map(|seconds| format!("{} s", format::amount(seconds))),
+            row.retried.then(|| "a second attempt".into()),
+        ];
         json!({
             "replicate": row.replicate,
+            "value": row.score,
             "score": row.score.map_or_else(|| "no score".into(), format::score),
-            "tokens": row.tokens.map(format::whole),
+            "spent": spent.into_iter().flatten().collect::<Vec<_>>().join(" · "),
             "story": report.runs.get(&(id.to_owned(), row.arm.to_owned(), row.replicate)),
         })
     };
     let of_arm = |&arm: &&str| runs.iter().filter(|row| row.arm == arm).map(run).collect();
     let about = report.tasks.get(id).cloned().unwrap_or_default();
     let arms: Vec<Value> = report.arms.iter().map(of_arm).collect();
-    json!({ "id": id, "question": about.question, "truth": about.truth, "arms": arms })
+    json!({ "question": about.question, "truth": about.truth, "fix": about.fix, "arms": arms })
 }

@@ -7,7 +7,7 @@ use minijinja::{Environment, UndefinedBehavior};
 use serde_json::{Value, json};
 
 use crate::plot::{self, Axis};
-use crate::{Report, TextTable, format, heat, summary};
+use crate::{Report, TextTable, Topic, cost, format, heat, overview, summary};
 
 /// Rows of the heat map that show before the reader asks for more.
 const FIRST_ROWS: usize = 30;
@@ -27,7 +27,8 @@ fn fill(view: Value) -> Result<String, minijinja::Error> {
     templates.add_filter("spans", |sentence: &str| to_template(json!(format::spans(sentence))));
     for (name, source) in [
         ("style", include_str!("../assets/page.css")),
-        ("script", include_str!("../assets/page.js")),
+        ("task_script", include_str!("../assets/task.js")),
+        ("list_script", include_str!("../assets/list.js")),
     ] {
         templates.add_global(name, minijinja::Value::from_safe_string(source.to_owned()));
     }
@@ -59,6 +60,35 @@ fn view(report: &Report<'_>) -> Value {
     let mut findings: Vec<_> = report.guards.all().iter().collect();
     findings.sort_by_key(|finding| Reverse(finding.status));
     let tally = |status| report.guards.with_status(status).count();
+    let tables_on = |topic| {
+        let own = report.tables.iter().filter(|(own, _)| *own == topic);
+        own.map(|(_, figures)| table(figures)).collect::<Vec<_>>()
+    };
+    let overview = json!({
+        "effects": overview::effects(report),
+        "arms": overview::arms(report),
+        "setup": report.setup,
+        "caveats": overview::caveats(report),
+    });
+    let costs = json!({
+        "scatter": plot::scatter(verdict, report.scores.scale()),
+        "arms": table(&cost::arm_table(report)),
+        "ratios": table(&cost::ratio_table(verdict)),
+        "definitions": cost::definitions(report),
+        "tables": tables_on(Topic::Cost),
+    });
+    let pair = verdict.deciding().or(verdict.comparisons.first());
+    let words = |&arm: &&str| report.arm_words.get(arm);
+    let list = json!({
+        "arms": report.arms.iter().map(|arm| (arm, words(arm))).collect::<Vec<_>>(),
+        "pair": pair.map(|comparison| [&comparison.arm, &comparison.baseline]),
+        "filters": heat::filters(report),
+        "tasks": report.scores.tasks().len(),
+        "rows": heat,
+        "first_rows": FIRST_ROWS,
+        "has_failures": verdict.failures.failed > 0,
+        "left_out": store.left_out(),
+    });
     json!({
         "title": report.title,
         "version": env!("CARGO_PKG_VERSION"),
@@ -66,36 +96,28 @@ fn view(report: &Report<'_>) -> Value {
         "plan_hash": report.plan_hash,
         "advice": verdict.advice,
         "advice_words": format::advice(verdict.advice),
-        "sentence": verdict.sentence,
+        "sentence": overview::around_step(&verdict.sentence),
         "decision": verdict.decision,
         "outcome": verdict.outcome,
         "rule": summary::rule_sentences(verdict),
-        "figures": summary::figures(verdict),
-        "notices": report.notices,
+        "overview": overview,
         "confidence": format::percent(verdict.level()),
         "bar_name": bar_name,
-        "part_table": table(&summary::part_table(verdict)),
-        "ratio_table": table(&summary::ratio_table(verdict)),
+        "sections": plot::sections(verdict),
         "test_table": table(&summary::test_table(verdict)),
         "forest": plot::forest(&effects, Axis::of_effects(effects.iter(), bar), bar),
         "notes": verdict.notes.iter().chain(verdict.noise.iter().map(|noise| &noise.advice))
             .collect::<Vec<_>>(),
-        "scatter": plot::scatter(verdict),
-        "arm_table": table(&summary::arm_table(report)),
+    "cost": costs,
+    "delivery": tables_on(Topic::Delivery),
         "nulls": plot::nulls(verdict),
         "guess": summary::guess_sentence(verdict),
-        "arms": report.arms,
-        "tasks": report.scores.tasks().len(),
-        "heat": heat,
-        "first_rows": FIRST_ROWS,
-        "has_stories": !report.runs.is_empty(),
-        "has_failures": verdict.failures.failed > 0,
-        "left_out": store.left_out(),
+    "list": list,
         "slices": slices(report),
-        "tables": report.tables.iter().map(table).collect::<Vec<_>>(),
+        "tables": tables_on(Topic::Other),
         "guards": findings.into_iter().map(guard).collect::<Vec<_>>(),
         "tally": ([GuardStatus::Fired, GuardStatus::Passed, GuardStatus::NotApplicable].map(tally)),
-        "limits": summary::limits(report),
+        "limits": summary::limits(verdict),
         "chunks": store.into_chunks(),
     })
 }
@@ -117,7 +139,7 @@ fn table(table: &TextTable) -> Value {
     let wordy = table.wordy_columns();
     let aligned = |cells: &Vec<String>| -> Value {
         let cells = cells.iter().enumerate();
-        cells.map(|(column, cell)| json!([cell, wordy.get(column)])).collect()
+        cells.map(|(column, cell)| json!([cell, wordy.get(column), share(cell)])).collect()
     };
     json!({
         "title": table.title,
@@ -125,6 +147,13 @@ fn table(table: &TextTable) -> Value {
         "header": aligned(&table.header),
         "rows": table.rows.iter().map(aligned).collect::<Value>(),
     })
+}
+
+/// The percentage that a cell such as "3 of 4" stands for, which the page draws as a bar.
+fn share(cell: &str) -> Option<u64> {
+    let (part, rest) = cell.split_once(" of ")?;
+    let [part, whole] = [part, rest.split(' ').next()?].map(|number| number.parse::<u32>().ok());
+    (100 * u64::from(part?)).checked_div(whole?.into()).filter(|&percent| percent <= 100)
 }
 
 fn guard(finding: &Finding) -> Value {

@@ -23,10 +23,12 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod cost;
 mod format;
 mod heat;
 mod html;
 mod markdown;
+mod overview;
 mod plot;
 mod report;
 mod run;
@@ -35,6 +37,6 @@ mod summary;
 mod table;
 
 pub use html::Error;
-pub use report::Report;
+pub use report::{Report, Topic};
 pub use run::Run;
 pub use table::TextTable;

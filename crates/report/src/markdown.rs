@@ -2,8 +2,9 @@
 
 use ctxlab_stats::GuardStatus;
 
-use crate::summary::{self, Effect};
-use crate::{Report, TextTable, format};
+use crate::overview::{self, Arm, Caveat, Effects, Figure};
+use crate::summary::{self, Effect, Record};
+use crate::{Report, TextTable, cost, format};
 
 pub(crate) fn render(report: &Report<'_>) -> String {
     let verdict = report.verdict;
@@ -15,35 +16,35 @@ pub(crate) fn render(report: &Report<'_>) -> String {
         "<!-- ctxlab report -->".to_owned(),
         format!("**{}.** {}", format::advice(verdict.advice), prose(&verdict.sentence)),
     ];
-    blocks.extend(report.notices.iter().map(|notice| format!("> {}", prose(notice))));
+    blocks.extend(first_screen(report));
     blocks.push(format!("**{rule}.** {}", prose(&summary::rule_sentences(verdict).join(" "))));
     if verdict.parts.is_empty() {
         blocks.push(table(&differences(report)));
     }
-    for figures in [summary::part_table(verdict), summary::ratio_table(verdict)] {
+    for figures in [summary::part_table(verdict), cost::ratio_table(verdict)] {
         if !figures.rows.is_empty() {
             blocks.extend([table(&figures), prose(&figures.note)]);
         }
     }
-    blocks.push(table(&summary::arm_table(report)));
+    blocks.push(table(&cost::arm_table(report)));
     blocks.push(list(verdict.notes.iter().cloned().chain(summary::guess_sentence(verdict))));
 
     let tally = [GuardStatus::Fired, GuardStatus::Passed, GuardStatus::NotApplicable]
         .map(|status| format!("{} {status}", report.guards.with_status(status).count()));
     blocks.push(format!("**Guards:** {}.", tally.join(", ")));
-    let fired = report.guards.with_status(GuardStatus::Fired);
-    blocks.push(list(fired.map(|finding| format!("`{}`: {}", finding.name, finding.detail))));
     blocks.push("**What this cannot show**".to_owned());
-    blocks.push(list(summary::limits(report).into_iter()));
+    blocks.push(list(summary::limits(verdict).into_iter()));
 
     let mut guards = TextTable::new("Every guard", ["Guard", "Status", "Detail"]);
     for finding in report.guards.all() {
         guards.push([finding.name.to_string(), finding.status.to_string(), finding.detail.clone()]);
     }
     let slices = report.slices.iter().map(|slices| summary::slice_table(report, slices));
-    blocks.push("<details><summary>Breakdowns and every guard</summary>".to_owned());
+    blocks.push("<details><summary>Definitions, breakdowns and every guard</summary>".to_owned());
+    blocks.push(terms(cost::definitions(report)));
+    let tables = report.tables.iter().map(|(_, table)| table.clone());
     let tests = Some(summary::test_table(verdict)).filter(|tests| !tests.rows.is_empty());
-    for more in slices.chain(report.tables.iter().cloned()).chain(tests).chain([guards]) {
+    for more in slices.chain(tables).chain(tests).chain([guards]) {
         blocks.extend([format!("#### {}", escape(&more.title)), prose(&more.note), table(&more)]);
     }
     blocks.push("</details>".to_owned());
@@ -52,12 +53,47 @@ pub(crate) fn render(report: &Report<'_>) -> String {
     blocks.join("\n\n") + "\n"
 }
 
+/// What the page has on its first screen, below the advice.
+fn first_screen(report: &Report<'_>) -> Vec<String> {
+    let caveat = |Caveat { guard, text, .. }| {
+        let guard = guard.map(|guard| format!(" (`{guard}`)"));
+        format!("> {}{}", prose(&text), guard.unwrap_or_default())
+    };
+    let caveats: Vec<_> = overview::caveats(report).into_iter().map(caveat).collect();
+    let mut blocks = vec![caveats.join("\n>\n")];
+    if let Some(Effects { subject, figures }) = overview::effects(report) {
+        let figure = |Figure { label, value, sides, interval, record, .. }| {
+            let sides = if sides.is_empty() { sides } else { format!(" ({sides})") };
+            let record = record.map(|record| format!(" Tasks: {}.", record.words()));
+            (label, format!("{value}{sides}. {interval}.{}", record.unwrap_or_default()))
+        };
+        blocks.extend([prose(&subject) + ":", terms(figures.map(figure))]);
+    }
+    let arms = overview::arms(report).into_iter().map(|Arm { name, role, words }| {
+        format!("`{name}` ({role}){}{words}", if words.is_empty() { "" } else { ": " })
+    });
+    blocks.extend(["**What was compared**".to_owned(), list(arms)]);
+    let setup = report.setup.iter();
+    blocks.extend(setup.map(|(label, words)| format!("**{}:** {}", escape(label), prose(words))));
+    blocks
+}
+
+/// A list in which each item starts with a term in bold.
+fn terms(terms: impl IntoIterator<Item = (String, String)>) -> String {
+    let item =
+        |(term, words): (String, String)| format!("- **{}:** {}", escape(&term), prose(&words));
+    terms.into_iter().map(item).collect::<Vec<_>>().join("\n")
+}
+
 fn differences(report: &Report<'_>) -> TextTable {
     let interval = format!("{} interval", format::percent(report.verdict.level()));
     let mut table = TextTable::new("", ["Comparison", "Difference", &interval, "Evidence"]);
-    for Effect { label, context, estimate, interval, change, evidence, .. } in
+    for Effect { label, context, estimate, interval, change, record, remark, .. } in
         summary::effects(report.verdict)
     {
+        let evidence =
+            record.iter().map(Record::words).chain(Some(remark).filter(|r| !r.is_empty()));
+        let evidence = evidence.collect::<Vec<_>>().join(" · ");
         table.push([
             format!("{label} {context}"),
             format::signed(estimate),

@@ -1,15 +1,16 @@
 //! Where marks go: x in percent of a plot's width, y in pixels from its top.
 
-use ctxlab_stats::{Measure, Null, RuleKind, Verdict};
+use ctxlab_stats::{Interval, Measure, Null, Part, RuleKind, Verdict};
 use serde_json::{Value, json};
 
+use crate::cost;
 use crate::format::{self, signed};
-use crate::summary::Effect;
+use crate::summary::{Effect, ends};
 
 const SCATTER_HEIGHT: f64 = 200.0;
 const HISTOGRAM_HEIGHT: f64 = 110.0;
 const LINE_HEIGHT: f64 = 16.0;
-/// In percent of a plot as narrow as a phone's, like the next.
+/// This and the width of a character are in percent of a plot as narrow as a phone's.
 const DOT_RADIUS: f64 = 2.5;
 const CHARACTER_WIDTH: f64 = 3.0;
 
@@ -23,7 +24,7 @@ pub(crate) struct Axis {
 
 impl Axis {
     /// The axis of at most eight ticks that holds zero and every value.
-    fn holding(values: impl IntoIterator<Item = f64>) -> Self {
+    pub(crate) fn holding(values: impl IntoIterator<Item = f64>) -> Self {
         let (low, high) = (values.into_iter())
             .fold((0.0_f64, 0.0_f64), |(low, high), value| (low.min(value), high.max(value)));
         let high = if high - low < 1e-9 { low + 1.0 } else { high };
@@ -70,6 +71,60 @@ impl Axis {
     }
 }
 
+/// One estimate and its interval, beside zero and the line that the rule draws.
+pub(crate) fn gauge(axis: Axis, value: f64, span: Option<[f64; 2]>, bar: Option<f64>) -> Value {
+    json!({
+        "x": axis.percent(value),
+        "interval": span.map(|ends| axis.stretch(ends)),
+        "zero": axis.percent(0.0),
+        "bar": bar.map(|bar| axis.percent(bar)),
+    })
+}
+
+/// What each section does to the score and to spending; `None` unless the verdict is on parts.
+pub(crate) fn sections(verdict: &Verdict) -> Option<Value> {
+    let parts = &verdict.parts;
+    let largest = parts.iter().map(|part| part.tokens.max(1)).max()?;
+    let score_span = |part: &Part| part.interval.as_ref().map(ends);
+    let in_percent = |ratio: f64| 100.0 * (ratio - 1.0);
+    let cost_span = |part: &Part| Some(ends(&part.shown_ratio_interval()?).map(in_percent));
+    let scores = parts.iter().flat_map(|p| score_span(p).into_iter().flatten().chain(p.diff));
+    let costs = (parts.iter())
+        .flat_map(|part| cost_span(part).into_iter().flatten().chain(part.ratio.map(in_percent)));
+    let (bar, goal) = (verdict.rule.bar, -100.0 * verdict.rule.least_saving());
+    let axes = [Axis::holding(scores.chain([bar])), Axis::holding(costs.chain([goal]))];
+    let row = |part: &Part| {
+        let score = part.diff.map(|diff| {
+            let range = score_span(part).map_or("no interval".into(), format::span);
+            (gauge(axes[0], diff, score_span(part), Some(bar)), signed(diff), range)
+        });
+        let spending = part.ratio.map(|ratio| {
+            let range = part.shown_ratio_interval().map(|Interval { low, high }| {
+                format!("{} to {}", format::change(low), format::change(high))
+            });
+            let gauge = gauge(axes[1], in_percent(ratio), cost_span(part), Some(goal));
+            (gauge, format::change(ratio), range.unwrap_or(cost::TOO_UNCERTAIN.to_lowercase()))
+        });
+        json!({
+            "name": part.name,
+            "advice": part.advice,
+            "action": match part.advice {
+                ctxlab_stats::Advice::Adopt => "keep".into(),
+                advice if part.is_kept() => advice.to_string(),
+                advice => format!("drop: {}", format::advice(advice).to_lowercase()),
+            },
+            "size": format::count(part.tokens, "token"),
+            "share": 100 * part.tokens / largest,
+            "effects": [score, spending],
+        })
+    };
+    Some(json!({
+        "rows": parts.iter().map(row).collect::<Vec<_>>(),
+        "titles": ["Change in score".to_owned(), format!("Change in {} a run, %", verdict.measure())],
+        "ticks": axes.map(Axis::ticks),
+    }))
+}
+
 pub(crate) fn forest(effects: &[Effect], axis: Axis, bar: f64) -> Value {
     let row = |effect: &Effect| {
         json!({
@@ -78,7 +133,8 @@ pub(crate) fn forest(effects: &[Effect], axis: Axis, bar: f64) -> Value {
             "change": effect.change,
             "estimate": signed(effect.estimate),
             "range": effect.interval.map_or_else(|| "no interval".into(), format::span),
-            "evidence": effect.evidence,
+            "record": effect.record,
+        "remark": effect.remark,
             "x": axis.percent(effect.estimate),
             "interval": effect.interval.map(|ends| axis.stretch(ends)),
             "noise": effect.noise.filter(|&band| band > 0.0).map(|band| axis.stretch([-band, band])),
@@ -93,26 +149,25 @@ pub(crate) fn forest(effects: &[Effect], axis: Axis, bar: f64) -> Value {
     })
 }
 
-/// Score against the verdict's measure, an arm to a point; `None` if that is unmeasured.
-pub(crate) fn scatter(verdict: &Verdict) -> Option<Value> {
+/// Score against the verdict's measure, with a point for each arm; `None` with fewer than two points.
+pub(crate) fn scatter(verdict: &Verdict, [lowest, highest]: [f64; 2]) -> Option<Value> {
     let measure = verdict.measure();
-    let spent = match measure {
-        Measure::Cost => &verdict.arm_costs,
-        Measure::Seconds => &verdict.arm_seconds,
-        _ => &verdict.arm_tokens,
-    };
+    let spent = cost::means(verdict, measure);
     let mut points: Vec<(&String, f64, f64)> = (verdict.arm_means.iter())
         .filter_map(|(arm, &score)| Some((arm, *spent.get(arm)?, score)))
         .collect();
     points.sort_by(|a, b| b.2.total_cmp(&a.2));
-    points.first()?;
+    points.get(1)?;
     let defaults = &verdict.rule.defaults;
     let cheapest = defaults.iter().filter_map(|arm| verdict.arm_tokens.get(arm).copied());
     let limit = cheapest.reduce(f64::min).map(|tokens| tokens * verdict.rule.cost_limit);
     let limit =
         limit.filter(|_| measure == Measure::Tokens && verdict.rule.kind != RuleKind::Saving);
-    let across = Axis::holding(points.iter().map(|point| point.1).chain(limit));
-    let up = Axis::holding(points.iter().map(|point| point.2));
+    let [wide, tall] = deciding_spans(verdict);
+    let tall = tall.map(|span| span.map(|end| end.max(lowest).min(highest)));
+    let reach = |span: Option<[f64; 2]>| span.into_iter().flatten();
+    let across = Axis::holding(points.iter().map(|point| point.1).chain(limit).chain(reach(wide)));
+    let up = Axis::holding(points.iter().map(|point| point.2).chain(reach(tall)));
     let depth = |percent: f64| (SCATTER_HEIGHT * (1.0 - percent / 100.0)).round();
 
     let dots: Vec<Dot<'_>> = (points.into_iter())
@@ -126,15 +181,37 @@ pub(crate) fn scatter(verdict: &Verdict) -> Option<Value> {
         let is_default = defaults.contains(dot.arm);
         json!({ "arm": dot.arm, "x": dot.x, "y": dot.y, "side": side, "label_y": label_y, "default": is_default })
     });
+    let candidate = dots.iter().find(|dot| Some(dot.arm) == verdict.candidate.as_ref());
+    let cross = candidate.map(|dot| {
+        let tall = tall.map(|span| span.map(|end| depth(up.percent(end))));
+        json!({ "x": dot.x, "y": dot.y, "wide": wide.map(|span| across.stretch(span)), "tall": tall })
+    });
     let levels = up.ticks().into_iter().map(|(percent, label)| (depth(percent), label));
     Some(json!({
         "marks": marks.collect::<Vec<_>>(),
-        "ticks": across.ticks(),
+        "cross": cross,
+    "ticks": across.ticks(),
         "levels": levels.collect::<Vec<_>>(),
         "limit": limit.map(|tokens| across.percent(tokens)),
         "height": SCATTER_HEIGHT,
         "measure": measure,
     }))
+}
+
+/// The intervals that decide, as ranges of the candidate's spending and of its score.
+fn deciding_spans(verdict: &Verdict) -> [Option<[f64; 2]>; 2] {
+    let Some(c) = verdict.deciding() else { return [None; 2] };
+    let measure = verdict.measure();
+    let spending = || {
+        let ratio = c.ratios.of(measure).filter(|ratio| ratio.unmeasured == 0)?;
+        let theirs = cost::means(verdict, measure).get(&c.baseline)?;
+        Some(ends(&ratio.shown_interval()?).map(|end| end * theirs))
+    };
+    let score = || {
+        let theirs = verdict.arm_means.get(&c.baseline)?;
+        Some(ends(&c.deciding?).map(|end| end + theirs))
+    };
+    [spending(), score()]
 }
 
 struct Dot<'a> {
@@ -143,8 +220,8 @@ struct Dot<'a> {
     y: f64,
 }
 
-/// For each dot, the side (1 is right) and the height at which its name covers no dot or earlier
-/// name, even on a phone: level with the dot if it can be, or else on the nearest free line.
+/// For each dot, the side (1 is right) and the height of its name. A name covers no dot and no earlier
+/// name, even on a phone. It stands level with its dot if it can, and else on the nearest free line.
 fn place_names(dots: &[Dot<'_>]) -> Vec<(f64, f64)> {
     let mut taken: Vec<_> =
         dots.iter().map(|dot| (dot.x - DOT_RADIUS, dot.x + DOT_RADIUS, dot.y)).collect();

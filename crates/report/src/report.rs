@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use ctxlab_stats::{Finding, Gradings, Guards, Table, Verdict};
 
 use crate::format::{self, clip};
-use crate::run::TEXT_BYTES;
-use crate::store::Store;
+use crate::run::{PATCH_BYTES, TEXT_BYTES};
+use crate::store::{ROOM_FOR_TEXTS, Store};
 use crate::{Error, Run, TextTable};
 
 /// A verdict with everything that a reader needs to trust it, or not.
@@ -21,15 +21,30 @@ pub struct Report<'a> {
     pub(crate) arms: Vec<&'a str>,
     pub(crate) plan_hash: Option<String>,
     pub(crate) facts: Vec<(String, String)>,
+    pub(crate) setup: Vec<(String, String)>,
+    pub(crate) arm_words: BTreeMap<String, String>,
+    pub(crate) pass_rate: Option<String>,
     pub(crate) notices: Vec<String>,
     pub(crate) limits: Vec<String>,
     pub(crate) guards: Guards,
     pub(crate) slices: Vec<Slices>,
-    pub(crate) tables: Vec<TextTable>,
+    pub(crate) tables: Vec<(Topic, TextTable)>,
     pub(crate) tasks: BTreeMap<String, About>,
     /// Each run's number in the store, by task, arm and replicate.
     pub(crate) runs: BTreeMap<(String, String, u32), usize>,
     pub(crate) store: Store,
+}
+
+/// The part of the page in which a table stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Topic {
+    /// What the arms spent.
+    Cost,
+    /// What each arm was given, and what it used.
+    Delivery,
+    /// Anything else. These tables are folded.
+    Other,
 }
 
 /// The verdict again on each part of one division, such as by tier.
@@ -37,7 +52,7 @@ pub struct Report<'a> {
 pub(crate) struct Slices {
     pub(crate) by: String,
     pub(crate) parts: Vec<(String, Verdict)>,
-    /// Gradings judge all the tasks, so their outcomes mean something; a subset's would not.
+    /// Whether each part's advice is shown. It means something only if the part has all the tasks.
     pub(crate) with_outcomes: bool,
 }
 
@@ -45,6 +60,12 @@ pub(crate) struct Slices {
 pub(crate) struct About {
     pub(crate) question: String,
     pub(crate) truth: String,
+    /// The values that the task can be found by, under the name of each filter.
+    pub(crate) labels: BTreeMap<String, Vec<String>>,
+    /// The number in the store of a patch that is known to do the task.
+    pub(crate) fix: Option<usize>,
+    /// Whether one of its runs failed, with a score or without.
+    pub(crate) has_failure: bool,
 }
 
 impl<'a> Report<'a> {
@@ -60,6 +81,9 @@ impl<'a> Report<'a> {
             arms: scores.arms().iter().map(String::as_str).collect(),
             plan_hash: None,
             facts: Vec::new(),
+            setup: Vec::new(),
+            arm_words: BTreeMap::new(),
+            pass_rate: None,
             notices: Vec::new(),
             limits: Vec::new(),
             guards,
@@ -87,9 +111,29 @@ impl<'a> Report<'a> {
         self
     }
 
-    /// Adds a fact under the title, such as the model.
+    /// Adds a fact to the line of small print, such as the date.
     pub fn fact(&mut self, label: impl Into<String>, value: impl Into<String>) -> &mut Self {
         self.facts.push((label.into(), value.into()));
+        self
+    }
+
+    /// Adds a line to the first screen's account of the experiment, such as who answered, on what
+    /// tasks, or what the score measures.
+    pub fn setup(&mut self, label: impl Into<String>, sentence: impl Into<String>) -> &mut Self {
+        self.setup.push((label.into(), sentence.into()));
+        self
+    }
+
+    /// Says what an arm is, in words for a reader who has not seen the spec.
+    pub fn describe_arm(&mut self, arm: impl Into<String>, words: impl Into<String>) -> &mut Self {
+        self.arm_words.insert(arm.into(), words.into());
+        self
+    }
+
+    /// Says that a mean score is the share of runs that passed, and names it, such as "Bugs fixed".
+    /// The first screen then gives it in percent.
+    pub fn pass_rate(&mut self, name: impl Into<String>) -> &mut Self {
+        self.pass_rate = Some(name.into());
         self
     }
 
@@ -100,7 +144,8 @@ impl<'a> Report<'a> {
         self
     }
 
-    /// Adds a sentence on what the experiment cannot show, to those that follow from the verdict.
+    /// Adds a sentence on what this experiment cannot show. The first screen has these after the
+    /// notices and the fired guards, so add the gravest first.
     pub fn limit(&mut self, sentence: impl Into<String>) -> &mut Self {
         self.limits.push(sentence.into());
         self
@@ -141,20 +186,44 @@ impl<'a> Report<'a> {
 
     /// Adds a table of further figures.
     pub fn table(&mut self, table: TextTable) -> &mut Self {
-        self.tables.extend(Some(table).filter(|table| !table.rows.is_empty()));
+        self.table_on(Topic::Other, table)
+    }
+
+    /// Adds a table to the part of the page that is about `topic`.
+    pub fn table_on(&mut self, topic: Topic, table: TextTable) -> &mut Self {
+        self.tables.extend((!table.rows.is_empty()).then_some((topic, table)));
         self
     }
 
     /// Says what a task asked, and what a right answer holds.
     pub fn task(&mut self, id: &str, question: &str, truth: &str) -> &mut Self {
         let [question, truth] = [question, truth].map(|text| clip(text, TEXT_BYTES).into_owned());
-        self.tasks.insert(id.to_owned(), About { question, truth });
+        let about = self.about(id);
+        (about.question, about.truth) = (question, truth);
         self
     }
 
-    /// Adds a run's story. It is compressed at once, so runs can be streamed from a log.
+    /// Lets the reader find a task by `value` in the filter called `by`, such as "Gold file". A task
+    /// may have several values in one filter.
+    pub fn label_task(&mut self, id: &str, by: &str, value: impl Into<String>) -> &mut Self {
+        self.about(id).labels.entry(by.to_owned()).or_default().push(value.into());
+        self
+    }
+
+    /// Gives a git patch that is known to do a task, to hold the runs' patches against.
+    pub fn known_fix(&mut self, id: &str, patch: &str) -> &mut Self {
+        self.about(id).fix = self.store.add_within(ROOM_FOR_TEXTS, &clip(patch, PATCH_BYTES));
+        self
+    }
+
+    fn about(&mut self, id: &str) -> &mut About {
+        self.tasks.entry(id.to_owned()).or_default()
+    }
+
+    /// Adds what one run was given and did. It is compressed at once, so runs can be streamed from a log.
     pub fn run(&mut self, run: Run<'_>) -> &mut Self {
         let key = (run.task.to_owned(), run.arm.to_owned(), run.replicate);
+        self.about(run.task).has_failure |= run.failure.is_some();
         self.runs.extend(run.store(&mut self.store).map(|number| (key, number)));
         self
     }

@@ -1,15 +1,17 @@
-//! What a cell of the heat map opens: one run's packet, transcript, answer and grades.
+//! What a cell of the heat map opens: one run's packet, steps, answer, patch and grades.
 
 use serde::Serialize;
+use serde_json::json;
 
 use crate::format::{self, clip};
 use crate::store::{ROOM_FOR_RUNS, ROOM_FOR_TEXTS, Store};
 
 const PACKET_BYTES: usize = 256 << 10;
+pub(crate) const PATCH_BYTES: usize = 64 << 10;
 pub(crate) const TEXT_BYTES: usize = 16 << 10;
 const TITLE_CHARS: usize = 160;
 
-/// The story of one run. Its score and tokens come from the report's score table.
+/// What one run was given and did. Its score and tokens come from the report's score table.
 #[derive(Clone, Debug)]
 pub struct Run<'a> {
     pub(crate) task: &'a str,
@@ -17,7 +19,11 @@ pub struct Run<'a> {
     pub(crate) replicate: u32,
     packet: Option<&'a str>,
     answer: Option<&'a str>,
-    failure: Option<&'a str>,
+    pub(crate) failure: Option<&'a str>,
+    patch: Option<&'a str>,
+    failed_tests: &'a [String],
+    test_output: &'a str,
+    facts: Vec<[String; 2]>,
     steps: Vec<(String, String)>,
     grades: Vec<[String; 3]>,
 }
@@ -25,8 +31,20 @@ pub struct Run<'a> {
 impl<'a> Run<'a> {
     /// The run behind one row of the score table.
     pub fn new(task: &'a str, arm: &'a str, replicate: u32) -> Self {
-        let (steps, grades) = (Vec::new(), Vec::new());
-        Self { task, arm, replicate, packet: None, answer: None, failure: None, steps, grades }
+        Self {
+            task,
+            arm,
+            replicate,
+            packet: None,
+            answer: None,
+            failure: None,
+            patch: None,
+            failed_tests: &[],
+            test_output: "",
+            facts: Vec::new(),
+            steps: Vec::new(),
+            grades: Vec::new(),
+        }
     }
 
     /// Sets the context that the arm handed over. Equal packets are stored once.
@@ -47,7 +65,26 @@ impl<'a> Run<'a> {
         Self { failure: Some(reason), ..self }
     }
 
-    /// Adds a step to the transcript: a line such as a tool call, which unfolds to `text`.
+    /// Sets what the run changed, as a git patch. An empty one says that it changed nothing.
+    #[must_use]
+    pub fn patch(self, text: &'a str) -> Self {
+        Self { patch: Some(text), ..self }
+    }
+
+    /// Names the tests that failed after the run, and gives what the tests printed.
+    #[must_use]
+    pub fn failed_tests(self, names: &'a [String], output: &'a str) -> Self {
+        Self { failed_tests: names, test_output: output, ..self }
+    }
+
+    /// Adds a short fact about the run, such as which notes reached its model.
+    #[must_use]
+    pub fn fact(mut self, label: &str, value: &str) -> Self {
+        self.facts.push([label.to_owned(), clip(value, TEXT_BYTES).into_owned()]);
+        self
+    }
+
+    /// Adds a step: a line such as "Read src/lib.rs", which unfolds to `text` if there is any.
     #[must_use]
     pub fn step(mut self, title: &str, text: &str) -> Self {
         let mut line: String = title.chars().take(TITLE_CHARS).collect();
@@ -74,10 +111,21 @@ impl<'a> Run<'a> {
             title: format::count(text.chars().count(), "character"),
             text: store.add_within(ROOM_FOR_TEXTS, &clip(text, PACKET_BYTES)),
         });
-        let steps = (self.steps.into_iter())
-            .map(|(title, text)| Folded { title, text: store.add_within(ROOM_FOR_TEXTS, &text) });
-        let json = serde_json::json!({
-            "packet": packet,
+        let mut keep = |text: &str| store.add_within(ROOM_FOR_TEXTS, text);
+        let patch = self.patch.map(|text| json!({ "text": keep(&clip(text, PATCH_BYTES)) }));
+        let test_output = (!self.test_output.is_empty()).then(|| Folded {
+            title: "What the tests printed".into(),
+            text: keep(&clip(self.test_output, TEXT_BYTES)),
+        });
+        let steps = self.steps.into_iter().map(|(title, text)| {
+            if text.is_empty() { json!(title) } else { json!(Folded { title, text: keep(&text) }) }
+        });
+        let json = json!({
+        "packet": packet,
+        "patch": patch,
+        "failed_tests": self.failed_tests,
+        "test_output": test_output,
+        "facts": self.facts,
             "answer": self.answer.map(|text| clip(text, TEXT_BYTES)),
             "failure": self.failure.map(|text| clip(text, TEXT_BYTES)),
             "steps": steps.collect::<Vec<_>>(),

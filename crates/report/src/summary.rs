@@ -1,13 +1,11 @@
 //! The verdict in words and tables, the same for the page and for Markdown.
 
-use ctxlab_stats::{
-    Comparison, Gate, Interval, Measure, Part, Ratio, Ratios, Rule, RuleKind, Verdict,
-};
+use ctxlab_stats::{Comparison, Gate, Interval, Part, Rule, RuleKind, Verdict};
 use serde::Serialize;
 
 use crate::format::{self, count, names, percent, signed};
 use crate::report::Slices;
-use crate::{Report, TextTable};
+use crate::{Report, TextTable, cost};
 
 /// One difference, as a row of a forest plot or of a table.
 #[derive(Clone, Debug, Default)]
@@ -22,19 +20,42 @@ pub(crate) struct Effect {
     pub(crate) band: Option<[f64; 2]>,
     /// The word for the change, if it has one.
     pub(crate) change: String,
-    pub(crate) evidence: String,
+    pub(crate) record: Option<Record>,
+    pub(crate) remark: String,
 }
 
-fn ends(interval: &Interval) -> [f64; 2] {
+/// The tasks that an arm won and lost against its baseline.
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct Record {
+    arm: String,
+    against: String,
+    counts: [(&'static str, usize); 3],
+    /// Whether the heat map's means give these counts, so that each can open its tasks.
+    is_linked: bool,
+}
+
+impl Record {
+    pub(crate) fn of(verdict: &Verdict, c: &Comparison) -> Self {
+        // The oracle's rule drops a replicate that any arm lacks, and the heat map does not.
+        let is_linked = verdict.rule.kind != RuleKind::Oracle || verdict.left_out.runs == 0;
+        let counts = [("won", c.wins), ("lost", c.losses), ("tied", c.ties)];
+        Self { arm: c.arm.clone(), against: c.baseline.clone(), counts, is_linked }
+    }
+
+    pub(crate) fn words(&self) -> String {
+        self.counts.map(|(outcome, tasks)| format!("{tasks} {outcome}")).join(", ")
+    }
+}
+
+pub(crate) fn ends(interval: &Interval) -> [f64; 2] {
     [interval.low, interval.high]
 }
 
 impl Effect {
-    fn paired(comparison: &Comparison) -> Self {
-        let Comparison { wins, losses, ties, .. } = comparison;
-        let missing = match comparison.missing {
+    fn paired(verdict: &Verdict, comparison: &Comparison) -> Self {
+        let remark = match comparison.missing {
             0 => String::new(),
-            runs => format!(" · allows for {}", count(runs, "missing run")),
+            runs => format!("allows for {}", count(runs, "missing run")),
         };
         Self {
             label: comparison.arm.clone(),
@@ -44,19 +65,9 @@ impl Effect {
             noise: comparison.noise.as_ref().map(|noise| noise.band),
             band: None,
             change: comparison.word().to_string(),
-            evidence: format!("{wins} won, {losses} lost, {ties} tied{missing}"),
+            record: Some(Record::of(verdict, comparison)),
+            remark,
         }
-    }
-
-    fn part(part: &Part) -> Option<Self> {
-        Some(Self {
-            label: part.name.clone(),
-            context: "with against without".to_owned(),
-            estimate: part.diff?,
-            interval: part.interval.as_ref().map(ends),
-            evidence: format!("{} · {}", part.advice, count(part.tokens, "token")),
-            ..Self::default()
-        })
     }
 
     fn hindsight(gate: &Gate, default: &str) -> Option<Self> {
@@ -64,7 +75,7 @@ impl Effect {
             label: "oracle, in hindsight".to_owned(),
             context: format!("against {default}"),
             estimate: *gate.lead.get(default)?,
-            evidence: "flattered by luck".to_owned(),
+            remark: "flattered by luck".to_owned(),
             ..Self::default()
         })
     }
@@ -75,7 +86,7 @@ impl Effect {
             context: format!("against {default}"),
             estimate: *gate.held_out.get(default)?,
             interval: gate.held_out_interval.get(default).map(ends),
-            evidence: "scored on unseen replicates".to_owned(),
+            remark: "scored on unseen replicates".to_owned(),
             ..Self::default()
         })
     }
@@ -91,7 +102,7 @@ pub(crate) fn tasks(verdict: &Verdict) -> usize {
     verdict.deciding().map_or(verdict.tasks, |comparison| comparison.tasks)
 }
 
-fn hardest_default(gate: &Gate) -> Option<&String> {
+pub(crate) fn hardest_default(gate: &Gate) -> Option<&String> {
     gate.lead.iter().min_by(|a, b| a.1.total_cmp(b.1)).map(|(default, _)| default)
 }
 
@@ -101,7 +112,7 @@ pub(crate) fn effects(verdict: &Verdict) -> Vec<Effect> {
     let band = |default: &String, hardest: Option<&String>| {
         rule.band.filter(|_| rule.band_against.as_ref().or(hardest) == Some(default))
     };
-    let mut effects: Vec<Effect> = verdict.parts.iter().filter_map(Effect::part).collect();
+    let mut effects = Vec::new();
     if let Some(gate) = &verdict.gate {
         for default in &rule.defaults {
             let band = band(default, hardest_default(gate));
@@ -111,7 +122,7 @@ pub(crate) fn effects(verdict: &Verdict) -> Vec<Effect> {
     }
     let hardest = verdict.deciding().map(|comparison| &comparison.baseline);
     for comparison in &verdict.comparisons {
-        let mut effect = Effect::paired(comparison);
+        let mut effect = Effect::paired(verdict, comparison);
         if rule.kind != RuleKind::Oracle && rule.candidates.contains(&comparison.arm) {
             effect.band = band(&comparison.baseline, hardest);
         }
@@ -130,7 +141,9 @@ pub(crate) fn slice_effects(whole: &Verdict, slices: &Slices) -> Option<(String,
         }
         let Comparison { arm, baseline, .. } = whole.deciding()?;
         let same = part.comparisons.iter().find(|c| (&c.arm, &c.baseline) == (arm, baseline));
-        same.map(Effect::paired)
+        let mut effect = Effect::paired(part, same?);
+        effect.record.iter_mut().for_each(|record| record.is_linked = false);
+        Some(effect)
     };
     let name = on_part(whole).map(|effect| format!("{} {}", effect.label, effect.context))?;
     let effects = slices.parts.iter().filter_map(|(name, part)| {
@@ -155,26 +168,6 @@ pub(crate) fn slice_table(report: &Report<'_>, slices: &Slices) -> TextTable {
     table
 }
 
-pub(crate) fn arm_table(report: &Report<'_>) -> TextTable {
-    let Verdict { arm_means, arm_tokens, arm_costs, arm_seconds, control_means, failures, .. } =
-        report.verdict;
-    let arms = || report.arms.iter().copied();
-    let mut table = TextTable::new("Arms", [""; 0]);
-    table.push_column("Arm", arms().map(|arm| Some(arm.to_owned())));
-    table.push_column("Score", arms().map(|arm| arm_means.get(arm).copied().map(format::score)));
-    let tokens = arms().map(|arm| arm_tokens.get(arm).copied().map(format::whole));
-    table.push_column("Tokens a run", tokens);
-    for (name, means) in [("Cost a run", arm_costs), ("Seconds a run", arm_seconds)] {
-        table.push_column(name, arms().map(|arm| means.get(arm).copied().map(format::amount)));
-    }
-    let controls = arms().map(|arm| control_means.get(arm).copied().map(format::score));
-    table.push_column("Outside the decision", controls);
-    let failed = arms().map(|arm| failures.arms.get(arm).filter(|_| failures.failed > 0));
-    let failed = failed.map(|arm| arm.map(|arm| format!("{} of {}", arm.failed, arm.runs)));
-    table.push_column("Failed runs", failed);
-    table
-}
-
 /// What each section does. It has no rows unless the verdict is on parts.
 pub(crate) fn part_table(verdict: &Verdict) -> TextTable {
     let note = format!(
@@ -193,50 +186,19 @@ pub(crate) fn part_table(verdict: &Verdict) -> TextTable {
             Some(format!("{} ({})", signed(part.diff?), format::span(ends(&part.interval?))))
         }),
     );
-    let spending = format!("{} a run", measure_name(verdict.measure()));
+    let spending = format!("{} a run", cost::name(verdict.measure()));
     table.push_column(
         &spending,
-        column(|part| Some(format::ratio(part.ratio?, part.ratio_interval))),
+        column(|part| Some(format::ratio(part.ratio?, part.shown_ratio_interval()))),
     );
     table
 }
 
-fn pair_names(verdict: &Verdict) -> impl Iterator<Item = Option<String>> {
+pub(crate) fn pair_names(verdict: &Verdict) -> impl Iterator<Item = Option<String>> {
     verdict.comparisons.iter().map(|c| Some(format!("{} against {}", c.arm, c.baseline)))
 }
 
-/// What each arm spends as a multiple of its baseline. It has no rows if nothing was measured.
-pub(crate) fn ratio_table(verdict: &Verdict) -> TextTable {
-    type Pick = fn(&Ratios) -> &Option<Ratio>;
-    let note = format!(
-        "Each figure is a multiple of the baseline's, paired by task, with its {} interval.",
-        percent(verdict.level())
-    );
-    let mut table = TextTable::new("Spending", [""; 0]).note(note);
-    table.push_column("Spending", pair_names(verdict));
-    let columns: [(&str, Pick); 4] = [
-        ("Cost", |ratios| &ratios.cost),
-        ("Tokens", |ratios| &ratios.tokens),
-        ("Seconds", |ratios| &ratios.seconds),
-        ("Cost per solved task", |ratios| &ratios.cost_per_solved),
-    ];
-    for (name, pick) in columns {
-        let cell = |ratio: &Ratio| {
-            let partial = if ratio.unmeasured > 0 { ", some runs unmeasured" } else { "" };
-            format::ratio(ratio.estimate, ratio.shown_interval()) + partial
-        };
-        table.push_column(
-            name,
-            verdict.comparisons.iter().map(|c| pick(&c.ratios).as_ref().map(cell)),
-        );
-    }
-    if table.header.len() < 2 {
-        table.rows.clear();
-    }
-    table
-}
-
-/// The statistics that do not decide, for behind a fold.
+/// The statistics that do not decide. The page keeps them behind a fold.
 pub(crate) fn test_table(verdict: &Verdict) -> TextTable {
     let note = "None of these decides. They rest on the scored runs alone, and the interval here is \
                 not widened for several candidates or looks.";
@@ -253,78 +215,7 @@ pub(crate) fn test_table(verdict: &Verdict) -> TextTable {
     table
 }
 
-/// A number beside the decision.
-#[derive(Serialize)]
-pub(crate) struct Figure {
-    label: String,
-    value: String,
-    note: String,
-}
-
-pub(crate) fn figures(verdict: &Verdict) -> Vec<Figure> {
-    let rule = &verdict.rule;
-    let mut figures = Vec::new();
-    let mut add = |label: &str, value: String, note: String| {
-        figures.push(Figure { label: label.to_owned(), value, note });
-    };
-    let level = percent(verdict.level());
-    let mut cost_ratio = None;
-    if let Some(gate) = &verdict.gate
-        && let Some(default) = hardest_default(gate)
-    {
-        let luck = gate.null.get(default).map(|null| signed(null.median));
-        let luck = luck.map_or_else(String::new, |luck| format!("luck gives {luck}"));
-        add(&format!("Lead over {default}"), signed(gate.lead[default]), luck);
-        let interval = gate.held_out_interval.get(default).map(ends);
-        let held_out = format::or_absent(gate.held_out.get(default).copied(), signed);
-        add("Held-out gain", held_out, interval.map_or_else(|| "unmeasured".into(), format::span));
-        cost_ratio = gate.cost_ratio;
-    } else if let Some(c) = verdict.deciding() {
-        let interval = c.deciding.as_ref().map(ends);
-        let interval = interval.map_or_else(
-            || "no interval".into(),
-            |ends| format!("{level}: {}", format::span(ends)),
-        );
-        add(&format!("{} against {}", c.arm, c.baseline), signed(c.diff), interval);
-        let measure = verdict.measure();
-        let is_limited = measure == Measure::Tokens && !rule.kind.weighs_saving();
-        if let Some(ratio) = c.ratios.of(measure).filter(|_| !is_limited) {
-            let note = ratio
-                .shown_interval()
-                .map(|Interval { low, high }| format!("{level}: {low:.2} to {high:.2}"));
-            add(measure_name(measure), format::times(ratio.estimate), note.unwrap_or_default());
-        } else {
-            cost_ratio = c.cost_ratio.filter(|_| rule.kind != RuleKind::Saving);
-        }
-    }
-    let noise = verdict.deciding().map_or(&verdict.noise, |c| &c.noise).as_ref();
-    let noise = noise.map_or_else(|| "unmeasured".into(), |noise| format!("±{:.3}", noise.band));
-    let noise =
-        if verdict.parts.is_empty() { format!("noise {noise}") } else { "for each section".into() };
-    let name = if rule.kind == RuleKind::Saving { "Margin" } else { "Bar" };
-    add(name, signed(threshold(rule).0), noise);
-    if let Some(ratio) = cost_ratio {
-        add("Tokens", format::times(ratio), format!("limit {}×", rule.cost_limit));
-    }
-    let tasks = |number: usize| format::whole(number as f64);
-    let note = match (verdict.tasks_needed, &verdict.sequential) {
-        (Some(needed), _) => format!("about {} would settle it", tasks(needed)),
-        (None, Some(look)) => format!("of {} planned", tasks(look.planned)),
-        (None, None) => "in the decision".to_owned(),
-    };
-    add("Tasks", tasks(self::tasks(verdict)), note);
-    figures
-}
-
-pub(crate) fn measure_name(measure: Measure) -> &'static str {
-    match measure {
-        Measure::Cost => "Cost",
-        Measure::Seconds => "Seconds",
-        _ => "Tokens",
-    }
-}
-
-/// The rule, a condition to a sentence.
+/// The rule, with one sentence for each of its conditions.
 pub(crate) fn rule_sentences(verdict: &Verdict) -> Vec<String> {
     let rule = &verdict.rule;
     let (defaults, bar) = (names(&rule.defaults, "and"), rule.bar);
@@ -389,15 +280,13 @@ pub(crate) fn guess_sentence(verdict: &Verdict) -> Option<String> {
     ))
 }
 
-/// What the experiment cannot show: the caller's sentences, then what follows from the verdict.
-pub(crate) fn limits(report: &Report<'_>) -> Vec<String> {
-    let verdict = report.verdict;
-    let mut limits = report.limits.clone();
-    limits.push(format!(
+/// What no experiment of this size and design can show.
+pub(crate) fn limits(verdict: &Verdict) -> Vec<String> {
+    let mut limits = vec![format!(
         "The result rests on {}. It says nothing of other kinds of task, other code or another \
          model.",
         count(tasks(verdict), "task")
-    ));
+    )];
     if let Some(Comparison { arm, baseline, deciding: Some(interval), .. }) = verdict.deciding() {
         limits.push(format!(
             "Any true difference between `{arm}` and `{baseline}` from {} fits these scores.",
@@ -421,13 +310,6 @@ pub(crate) fn limits(report: &Report<'_>) -> Vec<String> {
         limits.push(
             "How much identical runs differ is unmeasured: that takes two replicates or an A/A \
              pair."
-                .to_owned(),
-        );
-    }
-    if report.plan_hash.is_none() {
-        limits.push(
-            "The rule came with the scores, not from a plan hashed before the runs, so nothing \
-             here shows that it was chosen first."
                 .to_owned(),
         );
     }

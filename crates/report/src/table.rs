@@ -49,7 +49,7 @@ impl TextTable {
 
     /// What each arm spends, as multiples of what its baseline spends.
     pub fn ratios(verdict: &Verdict) -> Self {
-        crate::summary::ratio_table(verdict)
+        crate::cost::ratio_table(verdict)
     }
 
     /// What each section does, in a verdict on parts.

@@ -1,6 +1,6 @@
 //! The page and the Markdown, on tables from ordinary to degenerate.
 
-use ctxlab_report::{Report, Run, TextTable};
+use ctxlab_report::{Report, Run, TextTable, Topic};
 use ctxlab_stats::{Design, Guard, Measure, Row, Rule, Table};
 
 /// A row for each task, arm and replicate, in which later arms score higher.
@@ -34,16 +34,19 @@ fn the_decision_comes_first_and_every_guard_is_listed() {
     let verdict = quick(Rule::lift(["listing"], 0.1)).judge(&scores).unwrap();
     let mut report = Report::new("Map?", &verdict, &scores);
     report.registered("abc123").finding(Guard::CutoffLuck.fired("`map` names more."));
+    report.describe_arm("map", "A ranked map.").setup("Tasks", "Forty questions.");
     let page = visible(&report);
     let order = [
         "<h2>Adopt</h2>",
+        "<code>map</code> names more.",
+        "<b class=\"value\">+0.500</b>",
+        ">20 won</a>, 0 lost, ",
+        "<b>map</b> <span class=\"role tested\">tested</span> A ranked map.",
+        "Forty questions.",
         "The registered rule",
         "<code>map</code> must beat <code>listing</code> by 0.1",
-        "<b>+0.500</b>",
-        "20 won, 0 lost, 20 tied",
         "Score against cost",
         "<b>t00000</b>",
-        "<code>map</code> names more.",
         "The result rests on 40 tasks.",
     ];
     assert!(order.map(|text| page.find(text).expect(text)).is_sorted());
@@ -52,7 +55,16 @@ fn the_decision_comes_first_and_every_guard_is_listed() {
         assert!(page.contains(&format!("<code>{guard}</code>")), "{guard}");
         assert!(markdown.contains(&format!("| {guard} |")), "{guard}");
     }
-    assert!(markdown.contains("| map against listing | +0.500 |"));
+    let order = [
+        "**Adopt.**",
+        "> `map` names more. (`cutoff-luck`)",
+        "- **Mean score:** +0.500 (0.750 against 0.250). 95% interval: +0.",
+        "Tasks: 20 won, 0 lost, 20 tied.\n- **Tokens a run:** ±0% (100 against 100).",
+        "- `map` (tested): A ranked map.\n- `listing` (default)\n",
+        "**Tasks:** Forty questions.",
+        "| map against listing | +0.500 |",
+    ];
+    assert!(order.map(|text| markdown.find(text).expect(text)).is_sorted());
     assert!(markdown.contains("**Guards:** 1 fired, 2 passed, 25 not applicable."));
     assert_eq!(report.html().unwrap(), report.html().unwrap());
 }
@@ -67,7 +79,10 @@ fn only_the_interval_that_decides_is_outside_the_folds() {
         .map(|(low, high)| format!("{low:+.3} to {high:+.3}"));
     let report = Report::new("Map?", &verdict, &scores);
     for text in [visible(&report), report.markdown()] {
-        let (open, folded) = text.split_once("<details>").unwrap();
+        let (open, folded) = text
+            .split_once("<details><summary>Other statistics")
+            .or(text.split_once("<details>"))
+            .unwrap();
         assert!(open.contains(&deciding) && open.contains("97.5% interval"), "{open}");
         assert!(
             !open.contains(&plain) && !open.contains("95% interval") && !open.contains("p &lt;")
@@ -100,7 +115,43 @@ fn a_saving_shows_its_rule_and_its_ratios() {
 }
 
 #[test]
-fn sections_get_a_table() {
+fn every_cost_figure_leaves_out_the_controls() {
+    let level = table(40, &["a", "b"], 1);
+    let controls = ["a", "b"].map(|arm| Row::new("z", arm, 1, Some(1.0)).tokens(9e6).pooled(false));
+    let scores = Table::from_rows(level.rows().chain(controls)).unwrap();
+    let verdict = quick(Rule::lift(["a"], 0.1)).judge(&scores).unwrap();
+    let markdown = Report::new("Cost?", &verdict, &scores).markdown();
+    for words in [
+        "| Arm | Score | Tokens a run | Tokens per solved task |",
+        "| a | 0.250 | 100 | 400 |",
+        "- **Tokens per solved task:** Tokens a run divided by the score",
+        "the same 40 tasks as the score",
+    ] {
+        assert!(markdown.contains(words), "no `{words}` in {markdown}");
+    }
+}
+
+#[test]
+fn many_caveats_are_folded_under_a_line_that_names_their_guards() {
+    let scores = table(40, &["a", "b"], 1);
+    let mut verdict = quick(Rule::lift(["a"], 0.1)).judge(&scores).unwrap();
+    verdict.invalidate("The notes never came", "mend that");
+    let mut report = Report::new("Sound?", &verdict, &scores);
+    report.registered("abc").notice("Long. ".repeat(70)).limit("A limit.");
+    report.finding(Guard::NotDelivered.fired("The notes never came."));
+    report.finding(Guard::TestsEdited.fired("1 of 40 runs edited tests."));
+    let page = visible(&report);
+    let first_screen = &page[..page.find("<nav").unwrap()];
+    assert!(
+        first_screen.contains("<summary>2 more, with tests-edited</summary>"),
+        "{first_screen}"
+    );
+    assert_eq!(first_screen.matches("The notes never came").count(), 1);
+    assert!(first_screen.contains("Do not act on") && !first_screen.contains("figure better"));
+}
+
+#[test]
+fn sections_get_a_table_and_a_chart() {
     let ids: Vec<String> = (0..40).map(|task| format!("t{task}")).collect();
     let design = Design::new([("Build", 120), ("<Style>", 1800)], &ids, 4, 0).unwrap();
     let rows = ids.iter().flat_map(|id| (1..=4).map(move |run| (id, run))).map(|(id, run)| {
@@ -113,7 +164,7 @@ fn sections_get_a_table() {
     let markdown = report.markdown();
     assert!(markdown.contains("| Build | adopt | 120 | +1.000 ("), "{markdown}");
     assert!(markdown.contains("| not-worth-it | 1,800 | 0.000 (") && markdown.contains("99.17%"));
-    assert!(visible(&report).contains("&lt;Style&gt;</th><td class=\"words\">not-worth-it"));
+    assert!(visible(&report).contains("&lt;Style&gt;</b> <span class=\"pill\">drop: not worth it"));
 }
 
 #[test]
@@ -129,6 +180,8 @@ fn text_from_outside_never_becomes_markup() {
         cells.push([text, text]);
         let mut report = Report::new(text, &verdict, &scores);
         report.fact(text, text).notice(text).limit(text).registered(text).task(text, text, text);
+        report.setup(text, text).describe_arm(text, text).pass_rate(text).known_fix(text, text);
+        report.label_task(text, text, text).table_on(Topic::Delivery, cells.clone());
         report.table(cells).slice(text, text, verdict.clone());
         report.run(Run::new(text, text, 1).packet(text).answer(text).step(text, text));
         let html = report.html().unwrap();

@@ -169,8 +169,8 @@ impl Guards {
     /// rank have their details joined.
     pub fn record(&mut self, finding: Finding) {
         let held = &mut self.0[finding.name as usize];
-        if finding.status > held.status || (finding.status == held.status && held.detail.is_empty())
-        {
+        let says_more = finding.status == held.status && finding.detail.contains(&held.detail);
+        if finding.status > held.status || says_more {
             *held = finding;
         } else if finding.status == held.status && !held.detail.contains(&finding.detail) {
             held.detail = format!("{} {}", held.detail, finding.detail);
@@ -238,6 +238,7 @@ mod tests {
             guard.passed("Probed again."),
             guard.fired("`read` failed."),
             guard.fired("`read` failed."),
+            guard.fired("`search` failed. `read` failed."),
         ]);
         assert_eq!(guards.get(guard), &guard.fired("`search` failed. `read` failed."));
     }

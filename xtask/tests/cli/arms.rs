@@ -96,7 +96,7 @@ fn an_unfair_comparison_is_flagged() {
     assert!(dose.contains("size may explain") && dose.contains("differ in tools"), "{dose}");
     assert!(guard(&verdict, "cutoff-luck", "fired").contains("1 of 2 (50%) under `listing`"));
     assert!(guard(&verdict, "answer-in-packet", "fired").contains("`retry`"));
-    assert!(guard(&verdict, "common-token", "fired").contains("2 more"));
+    assert!(guard(&verdict, "common-token", "fired").starts_with("2 of 2"));
     assert!(verdict["limits"].to_string().contains("`curated` is stale on 2 of 2"));
     assert!(verdict["slices"].to_string().contains("answer-in-packet"), "{}", verdict["slices"]);
     assert!(packet(&lab, "colour", "search").contains("src/zulu.py:1: def banner():"));

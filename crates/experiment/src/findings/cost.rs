@@ -60,14 +60,17 @@ pub struct ArmCost {
 }
 
 impl Cost {
-    /// Puts the figures per case and per correct answer on the runs that `verdict` compares. A verdict
-    /// of format 1 has them over all attempts, controls too.
+    /// Puts the figures per case and per correct answer on the runs that `verdict` compares. They stay
+    /// means over all attempts in a verdict of format 1, and for an arm whose runs gave no counts.
     pub(crate) fn align_with(&mut self, verdict: &ctxlab_stats::Verdict) {
         for (name, arm) in &mut self.arms {
-            let per_correct = |a_run: Option<f64>| per(a_run?, *verdict.arm_means.get(name)?);
-            arm.cost_per_case = verdict.arm_costs.get(name).copied();
-            arm.cost_per_correct = per_correct(arm.cost_per_case);
-            arm.tokens_per_correct = per_correct(verdict.arm_tokens.get(name).copied());
+            let score = verdict.arm_means.get(name).copied().unwrap_or(0.0);
+            if let Some(&tokens) = verdict.arm_tokens.get(name) {
+                arm.tokens_per_correct = per(tokens, score);
+            }
+            if let Some(&cost) = verdict.arm_costs.get(name) {
+                (arm.cost_per_case, arm.cost_per_correct) = (Some(cost), per(cost, score));
+            }
         }
     }
 }

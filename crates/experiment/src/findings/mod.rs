@@ -22,6 +22,7 @@ pub(crate) use self::cost::{PREAMBLE, UNREPORTED};
 pub use self::judges::GradingAudit;
 use self::localisation::Localisation;
 use self::measures::Claims;
+pub(crate) use self::runs::NO_MODEL;
 pub(crate) use self::tasks::doubts;
 use crate::error::Result;
 use crate::evidence::Evidence;

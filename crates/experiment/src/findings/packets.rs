@@ -16,7 +16,7 @@ use crate::spec::{ArmSpec, Spec, is_native};
 
 /// Packets further apart in size than this are different doses.
 const DOSE_RATIO: f64 = 2.0;
-/// `common-token` fires when common words would add this share of the tasks to an overlap count.
+/// `common-token` fires when this share of the questions has only common words in a gold file's path.
 const INFLATION: f64 = 0.25;
 
 /// One arm's packets, with their tasks.
@@ -56,7 +56,7 @@ fn is_cut(packet: &ArmPacket) -> bool {
     packet.parts.iter().any(|part| part.truncated)
 }
 
-/// Cut at a place that has nothing to do with the question.
+/// Whether the packet was cut at a place that has nothing to do with the question.
 fn is_cut_blindly(packet: &ArmPacket) -> bool {
     let is_blind = |kind| matches!(kind, Kind::Dump | Kind::Listing | Kind::Walk | Kind::Inventory);
     packet.parts.iter().any(|part| part.truncated && is_blind(part.kind))
@@ -245,9 +245,9 @@ fn common_words(tasks: &[(&Task, &TaskPackets)], are_written: bool) -> Finding {
     Guard::CommonToken.check(
         are_written && only_common as f64 >= INFLATION * tasks.len() as f64,
         format!(
-            "{} questions share a rare word with a gold file's path. {only_common} more share only \
-             words that many paths have, and are not counted.",
-            share((rare, tasks.len()))
+            "{} questions share only common words, such as `src`, with a gold file's path, so they \
+             point to it less than they seem to. Another {rare} share a rare word with it.",
+            share((only_common, tasks.len()))
         ),
     )
 }

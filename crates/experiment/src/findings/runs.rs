@@ -11,6 +11,9 @@ use crate::folder::Format;
 use crate::ledger::{Endings, Ledger, Tally};
 use crate::spec::is_agent;
 
+pub(crate) const NO_MODEL: &str = "No model answered. `baseline` is a simple searcher, and a model \
+    may gain more from the same context, or less.";
+
 /// Each kind of failure that has a guard: what a failed attempt did, and what to say if none did.
 const FAULTS: [(FailureKind, Guard, &str, &str); 4] = [
     (
@@ -219,9 +222,7 @@ pub(super) fn add(ledger: &Ledger, evidence: &mut Evidence) {
         )),
     });
     if models().any(ModelSpec::is_baseline) {
-        let limit = "No model answered. `baseline` is a simple searcher, and a model may gain more \
-                     from the same context, or less.";
-        evidence.limits.insert(0, limit.into());
+        evidence.limits.insert(0, NO_MODEL.into());
     }
 
     endings.report(evidence);

@@ -154,7 +154,8 @@ impl<'a> Builder<'a> {
             arms: BTreeMap::new(),
         };
         for file in task.gold_files.iter().filter_map(|path| task.file(&corpus, path)) {
-            let overlap = Overlap::between(&corpus, &task.question, file.path());
+            // A question that names its repository shares nothing with a path by doing so.
+            let overlap = Overlap::between(&corpus, &task.question, file.repo_path());
             packets.rare_words.extend(overlap.rare);
             packets.common_words.extend(overlap.common);
         }

@@ -77,7 +77,10 @@ impl ArmSpec {
     ) -> Result<Vec<(String, String)>> {
         let Some(name) = self.notes_file() else { return Ok(Vec::new()) };
         if let Some(text) = &self.notes_text {
-            return Ok(vec![(place_of(name).to_owned(), text.clone())]);
+            // In a study of sections, a run may get none of them.
+            let notes =
+                (!text.trim().is_empty()).then(|| (place_of(name).to_owned(), text.clone()));
+            return Ok(Vec::from_iter(notes));
         }
         if is_native(&study.models[&self.name]) {
             let text = study.context().notes(self, study.corpora.position_of(corpus))?.text();

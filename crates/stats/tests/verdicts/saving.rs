@@ -109,7 +109,12 @@ fn an_interval_that_says_nothing_is_not_shown() {
     let scores = edited(&level(2), |row| {
         Some(row.cost(if (number(&row) == 0) == (row.arm == "a") { 1.0 } else { 9.0 }))
     });
-    advise(saving(), &scores, Advice::Undecided, "and costs about the same, ");
+    advise(
+        saving(),
+        &scores,
+        Advice::Undecided,
+        "costs about as much a task (too uncertain to rely on)",
+    );
 }
 
 #[test]
@@ -148,10 +153,9 @@ fn the_new_settings_stay_out_of_a_rule_that_lacks_them() {
 }
 
 #[test]
-fn a_ratio_from_a_few_tasks_is_called_uncertain_and_a_large_one_is_a_multiple() {
-    let sentence = |tasks, ratio| saving().judge(&priced(&level(tasks), ratio)).unwrap().sentence;
-    let few = sentence(3, 0.9);
-    assert!(few.contains("costs 10% less a task (too uncertain to rely on)"), "{few}");
-    let dear = sentence(100, 12.0);
-    assert!(dear.contains("costs 12.0 times as much a task (11."), "{dear}");
+fn a_large_ratio_is_given_as_a_multiple() {
+    let dear = saving().judge(&priced(&level(100), 12.0)).unwrap().sentence;
+    let multiple =
+        |words: &str| words.contains("costs 12.") && words.contains(" times as much a task (11.");
+    assert!(multiple(&dear), "{dear}");
 }
