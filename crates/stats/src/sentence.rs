@@ -119,7 +119,7 @@ fn spending(measure: Measure, ratio: &Ratio) -> String {
     let range = match ratio.shown_interval() {
         None => "too uncertain to rely on".to_owned(),
         Some(Interval { low, high }) if high >= MULTIPLE => {
-            format!("{low:.2} to {high:.1} times as much")
+            format!("{low:.1} to {high:.1} times")
         }
         Some(Interval { low, high }) if high < 1.0 => format!("{} to {}", size(high), size(low)),
         Some(Interval { low, high }) if low > 1.0 => format!("{} to {}", size(low), size(high)),

@@ -154,8 +154,6 @@ fn the_new_settings_stay_out_of_a_rule_that_lacks_them() {
 
 #[test]
 fn a_large_ratio_is_given_as_a_multiple() {
-    let dear = saving().judge(&priced(&level(100), 12.0)).unwrap().sentence;
-    let multiple =
-        |words: &str| words.contains("costs 12.") && words.contains(" times as much a task (11.");
-    assert!(multiple(&dear), "{dear}");
+    let words = "costs 11.9 times as much a task (11.3 to 12.6 times)";
+    advise(saving(), &priced(&level(100), 12.0), Advice::NotWorthIt, words);
 }
