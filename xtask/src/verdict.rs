@@ -69,15 +69,14 @@ fn text(verdict: &Verdict) -> String {
 
 /// The lines that name the report and the other files that the experiment wrote.
 fn files(verdict: &Verdict) -> String {
-    let others = [
-        ("Summary", "summary.md"),
-        ("Trimmed notes", "trimmed"),
-        ("To confirm them, run", "confirm.toml"),
-    ];
-    let others = others.map(|(label, name)| (label, verdict.folder().join(name)));
-    let all = [("Report", verdict.report())]
-        .into_iter()
-        .chain(others.into_iter().filter(|(_, path)| path.exists()));
+    let mut others = vec![("Summary", "summary.md")];
+    if !verdict.stats.parts.iter().all(ctxlab_stats::Part::is_kept) {
+        others.push(("Trimmed notes", "trimmed"));
+        others.push(("To confirm them, run `ctxlab experiment` on", "confirm.toml"));
+    }
+    let others = others.into_iter().map(|(label, name)| (label, verdict.folder().join(name)));
+    let all =
+        [("Report", verdict.report())].into_iter().chain(others.filter(|(_, path)| path.exists()));
     summary::lines(all.map(|(label, path)| format!("{label}: {}", path.display())))
 }
 

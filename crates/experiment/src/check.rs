@@ -133,7 +133,11 @@ pub(crate) fn all(
 
     let study = checks.attempt("tasks", open(), |study| {
         let repos: Vec<_> = study.corpora.repos().map(ctxlab_corpus::Repo::name).collect();
-        format!("{} on {}", study.plan.tasks().len(), repos.join(", "))
+        let tasks = study.plan.tasks();
+        let tested = tasks.iter().filter(|task| task.test.is_some()).count();
+        let tested =
+            if tested > 0 { format!(", {tested} of them graded by tests") } else { String::new() };
+        format!("{} on {}{tested}", tasks.len(), repos.join(", "))
     });
     let mut packets = None;
     if let Some(study) = &study {
@@ -142,7 +146,8 @@ pub(crate) fn all(
             let given = packets.tasks.values().flat_map(|task| task.arms.values());
             let loaded =
                 given.filter_map(|packet| packet.native_tokens).max().filter(|&most| most > 0);
-            let loaded = loaded.map(|most| format!(", and {most} that the agent loads as notes"));
+            let loaded =
+                loaded.map(|most| format!(" in the prompt, and {most} in the agent's notes"));
             format!("at most {} tokens{}", largest(packets), loaded.unwrap_or_default())
         });
         for warning in

@@ -117,3 +117,24 @@ fn repair_tasks_are_mined_for_the_experiment_with_their_tests_hidden() {
         "{runs}"
     );
 }
+
+#[test]
+fn doctor_says_when_most_fixes_are_lost_to_tests_that_do_not_run() {
+    let lab = Lab::new();
+    lab.commit("repo", "Start", &[("price.py", "PRICE = 0\n"), ("run.sh", "exec no-such-tool\n")]);
+    for (n, noun) in ["basket", "coupon", "invoice", "parcel", "refund"].into_iter().enumerate() {
+        if n == 3 {
+            lab.commit("repo", "Test", &[("run.sh", "cmp price.py tests/test_price.py\n")]);
+        }
+        let text = format!("PRICE = {}\n", n + 1);
+        let message = format!("Fix the wrong total shown for every large {noun}");
+        lab.commit("repo", &message, &[("price.py", &text), ("tests/test_price.py", &text)]);
+    }
+    let spec = "corpus.repos = [{ path = 'repo', rev = 'HEAD' }]\npacket.unit = 'chars'\n\
+                tasks = { repair = true, test = 'sh run.sh' }\n\
+                model = { name = 'command:true', sandbox = 'none' }\n\
+                arm = [{ name = 'none' }, { name = 'listing' }]\n";
+    let said = lab.write("ctxlab.toml", spec).run(&["doctor"]).ok().stdout;
+    assert!(said.contains("2 on repo, 2 of them graded by tests"), "{said}");
+    assert!(said.contains("only 2 repair tasks, because the tests of 3 other fixes"), "{said}");
+}

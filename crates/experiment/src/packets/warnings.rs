@@ -22,6 +22,21 @@ pub(crate) fn warnings(study: &OpenStudy, packets: &Packets) -> Result<Vec<Warni
     let warning = |void: Void| Warning::new(format!("{}: {ending}", void.cause)).hint(void.remedy);
     let mut warnings: Vec<_> = voids.into_iter().map(warning).collect();
     warnings.extend(study.plan.sourcing.fallback.iter().map(Warning::new));
+    for mined in &study.plan.sourcing.mined {
+        let (repo, kept) = (&mined.repo, mined.funnel.kept);
+        if let Some(lost) =
+            mined.mostly_untestable().filter(|_| kept < study.spec.tasks.mining_limit())
+        {
+            let problem = format!(
+                "`{repo}` gives only {}, because the tests of {lost} other fixes could not be run",
+                ctxlab_words::count(kept, "repair task")
+            );
+            warnings.push(Warning::new(problem).hint(
+                "`ctxlab tasks mine . --repair -v` shows why, and its --setup and --test replace the \
+                 detected commands; give the tasks that it writes to --tasks",
+            ));
+        }
+    }
     let (mut tested, mut remarks) = (Vec::new(), BTreeSet::new());
     for arm in study.spec.arms.iter().filter(|arm| arm.notes_file().is_some()) {
         if is_native(&study.models[&arm.name]) {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use ctxlab_tasks::{Filters, Funnel};
+use ctxlab_tasks::{Dropped, Filters, Funnel};
 use serde::{Deserialize, Serialize};
 
 /// By task, the place at which the ranker alone first lists a gold file.
@@ -32,4 +32,13 @@ pub(crate) struct Mined {
     /// As they were applied.
     pub(crate) filters: Filters,
     pub(crate) funnel: Funnel,
+}
+
+impl Mined {
+    /// How many fixes were lost because their tests could not be run, if that is more than were kept.
+    pub(crate) fn mostly_untestable(&self) -> Option<usize> {
+        let reasons = [Dropped::SetupFailed, Dropped::TestsDoNotRun, Dropped::NotTried];
+        let lost = reasons.iter().filter_map(|reason| self.funnel.dropped.get(reason)).sum();
+        (lost > self.funnel.kept).then_some(lost)
+    }
 }

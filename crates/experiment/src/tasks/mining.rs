@@ -83,7 +83,13 @@ impl Gatherer<'_, '_> {
                     tracing::debug!("{found}");
                     self.watch.progress(Progress::of(Stage::Mining, found.kept, found.wanted));
                 };
-                self.repair_miner(miner)?.mine_where(is_usable, show)
+                self.repair_miner(miner)?.mine_where(is_usable, show).inspect(|found| {
+                    // The history may have run out before the limit, which also ends the stage.
+                    let kept = found.tasks.len();
+                    if kept < self.spec.mining_limit() {
+                        self.watch.progress(Progress::of(Stage::Mining, kept, kept));
+                    }
+                })
             } else {
                 miner.mine_where(is_usable)
             };

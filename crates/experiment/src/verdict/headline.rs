@@ -113,7 +113,7 @@ impl Judge<'_> {
             }
             tasks if tasks.file.is_some() => format!(" With {limit} tasks in the file, {command}."),
             tasks if found < tasks.mining_limit() => {
-                " The history has no more fixes to mine.".into()
+                " No more tasks could be mined from the history.".into()
             }
             _ => format!(" To get them, {command}."),
         }
