@@ -19,6 +19,8 @@ mod report;
 mod runner;
 mod scores;
 mod serve;
+#[cfg(target_os = "linux")]
+mod snapshots;
 mod stored;
 mod study;
 mod support;
