@@ -61,7 +61,7 @@ claude() { with_agents claude "$@"; }
 
 ctxlab() (
   case "$*" in
-    experiment*claude-code* | doctor*claude-code* | experiment\ cheap.toml*) with_agents "$CTXLAB" "$@" ;;
+    experiment*claude-code* | doctor*claude-code*) with_agents "$CTXLAB" "$@" ;;
     *) "$CTXLAB" "$@" ;;
   esac
 )
