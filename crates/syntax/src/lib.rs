@@ -1,5 +1,5 @@
 //! What does a file define and use? [`outline`] reads definitions, signatures and references from
-//! thirteen languages by tree-sitter, and headings from Markdown. [`mutations`] lists the small
+//! thirteen languages, and headings from Markdown. [`mutations`] lists the small
 //! mistakes that could be made in it.
 //!
 //! This crate sees one file at a time. It must not know the rest of the repository, or any task.
@@ -15,6 +15,8 @@ mod language;
 mod markdown;
 mod mutations;
 mod outline;
+mod python;
+mod references;
 mod rules;
 mod walk;
 

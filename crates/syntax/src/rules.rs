@@ -118,14 +118,6 @@ const PHP: Table = &[
     (Rule::Import, "namespace_use_declaration"),
 ];
 
-const PYTHON: Table = &[
-    (FUNCTION, "function_definition"),
-    (TYPE, "class_definition type_alias_statement"),
-    (Rule::Bind, "assignment"),
-    (Rule::Import, "import_statement import_from_statement"),
-    (Rule::Skip, "string"),
-];
-
 const RUBY: Table = &[
     (Rule::TypeName, "constant"),
     (FUNCTION, "method singleton_method"),
@@ -182,7 +174,8 @@ fn table(language: Language) -> Table {
         Language::JavaScript | Language::Tsx | Language::TypeScript => JAVASCRIPT_FAMILY,
         Language::Kotlin => KOTLIN,
         Language::Php => PHP,
-        Language::Python => PYTHON,
+        // Its outline comes from its tokens, with no tree.
+        Language::Python => &[],
         Language::Ruby => RUBY,
         Language::Rust => RUST,
         Language::Swift => SWIFT,

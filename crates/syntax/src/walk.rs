@@ -1,10 +1,10 @@
 //! One pass over a syntax tree, without recursion, that applies the [`Rule`] for each node.
 
-use rustc_hash::FxHashMap;
 use tree_sitter::{Node, Tree};
 
 use crate::language::Language;
-use crate::outline::{Definition, Kind, Outline, Reference, one_line};
+use crate::outline::{Definition, Kind, Outline, one_line};
+use crate::references::{References, looks_used};
 use crate::rules::{Rule, rules};
 
 pub(crate) fn outline(language: Language, tree: &Tree, text: &str) -> Outline {
@@ -14,7 +14,7 @@ pub(crate) fn outline(language: Language, tree: &Tree, text: &str) -> Outline {
         text,
         outline: Outline { has_errors: tree.root_node().has_error(), ..Outline::default() },
         scopes: Vec::new(),
-        seen: FxHashMap::default(),
+        references: References::default(),
         defined_at: usize::MAX,
     };
     let mut cursor = tree.walk();
@@ -26,7 +26,7 @@ pub(crate) fn outline(language: Language, tree: &Tree, text: &str) -> Outline {
         }
         while !cursor.goto_next_sibling() {
             if !cursor.goto_parent() {
-                return walk.outline;
+                return Outline { references: walk.references.finish(), ..walk.outline };
             }
         }
     }
@@ -37,8 +37,7 @@ struct Walk<'a> {
     text: &'a str,
     outline: Outline,
     scopes: Vec<Scope<'a>>,
-    /// Each name's position among the references.
-    seen: FxHashMap<&'a str, usize>,
+    references: References<'a>,
     /// Where the latest definition's name starts: that is no reference.
     defined_at: usize,
 }
@@ -93,29 +92,18 @@ impl<'a> Walk<'a> {
         self.scopes.push(Scope { end: node.end_byte(), name, kind });
     }
 
-    /// Calls, types and constants can be defined elsewhere; other names are mostly local.
+    /// Ruby calls a method without brackets.
     fn is_reference(&self, node: Node<'_>) -> bool {
-        let bytes = self.text.as_bytes();
-        let after = bytes.get(node.end_byte()..).unwrap_or_default();
-        let before = node.start_byte().checked_sub(1).and_then(|at| bytes.get(at));
-        bytes.get(node.start_byte()).is_some_and(u8::is_ascii_uppercase)
-            || matches!(after, [b'(', ..] | [b':', b':', ..] | [b'!', b'(' | b'[', ..])
-            || before == Some(&b'@')
-            || (self.language == Language::Ruby && before == Some(&b'.'))
+        let follows_dot = || self.text.get(..node.start_byte()).is_some_and(|it| it.ends_with('.'));
+        looks_used(self.text, node.byte_range())
+            || (self.language == Language::Ruby && follows_dot())
     }
 
     fn refer(&mut self, name: &'a str, node: Node<'_>, imported: bool) {
         if name.is_empty() || node.start_byte() == self.defined_at {
             return;
         }
-        let references = &mut self.outline.references;
-        let position = *self.seen.entry(name).or_insert_with(|| {
-            let line = node.start_position().row as u32 + 1;
-            references.push(Reference { name: name.to_owned(), line, count: 0, imported });
-            references.len() - 1
-        });
-        references[position].count += 1;
-        references[position].imported |= imported;
+        self.references.add(name, || node.start_position().row as u32 + 1, imported);
     }
 
     fn import(&mut self, statement: Node<'_>) {

@@ -36,6 +36,52 @@ fn python() {
 }
 
 #[test]
+fn python_strings_and_comments_hide_code_and_brackets_join_lines() {
+    check(
+        "a.py",
+        "HELP = r\"\"\"\ndef no(): \\\"\"\"\n\"\"\"\nA = B = {  # (\n  'k': f\"{Hidden()}\",\n}\nC = 1E5 + \\\n    Next(x=1)  # end\n",
+        &[
+            "Variable HELP 1-3 HELP = r\"\"\"",
+            "Variable A 4-6 A = B = { # (",
+            "Variable B 4-6 A = B = { # (",
+            "Variable C 7-8 C = 1E5 +",
+        ],
+        &["Next"],
+    );
+}
+
+#[test]
+fn python_blocks_end_with_their_indent() {
+    check(
+        "a.py",
+        "if (New): type Id = int; x: Id\nclass A:\n\tasync def f(s) -> B:\n\t\tdef g(): return(None)\n\t\t# of f\n\t# of A\n# of none\ny == 2\ntype(y).z = 3\n",
+        &[
+            "Type Id 1-1 type Id = int",
+            "Variable x 1-1 x: Id",
+            "Type A 2-6 class A",
+            "Method A.f 3-5 async def f(s) -> B",
+            "Function f.g 4-4 def g()",
+        ],
+        &["New", "Id", "B", "type"],
+    );
+}
+
+#[test]
+fn python_that_is_cut_anywhere_or_left_open_is_still_read() {
+    let text = "class É:\n  def f(a='\\é', b=\"\"\"\\\r\n\"\"\"): x = \\\n 1\nasync def g(): ...\ntype T[U] = U\n";
+    for (end, _) in text.char_indices() {
+        for found in outline("a.py", &text[..end]).definitions {
+            assert!(found.start_line <= found.end_line && text.contains(&found.name), "{found:?}");
+        }
+    }
+    for open in ["x = f(", "x = 'a", "def f("] {
+        let found = outline("a.py", &format!("{open}\ndef after(): pass\n"));
+        assert!(found.has_errors);
+        assert_eq!(found.definitions.last().unwrap().signature, "def after()");
+    }
+}
+
+#[test]
 fn rust() {
     check(
         "a.rs",
