@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
-use ctxlab_corpus::{Corpus, File};
+use ctxlab_corpus::{Corpus, FileKind};
 use ctxlab_syntax::{Definition, Kind, Language, Outline};
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
@@ -103,37 +103,33 @@ impl Symbols {
             let files = missing.par_iter().with_max_len(8).map(|&at| &all[readable[at]]);
             files.map(|file| Ok(parse(file.path(), &corpus.read(file)?))).collect()
         };
-        let (outlines, parsed) =
-            outlines.get(&store.shelf(corpus, "outlines"), &keys, parse_all)?;
+        let kinds = || -> Vec<FileKind> {
+            let layouts = corpus.layouts();
+            all.par_iter().map(|file| layouts[file.repo()].kind(file.repo_path())).collect()
+        };
+        let (outlines, kinds) =
+            rayon::join(|| outlines.get(&store.shelf(corpus, "outlines"), &keys, parse_all), kinds);
+        let (outlines, parsed) = outlines?;
         let mut files: Vec<Arc<Parsed>> = std::iter::repeat_n(Arc::default(), all.len()).collect();
         for (position, outline) in readable.into_iter().zip(outlines) {
             files[position] = outline;
         }
-        let layouts = corpus.layouts();
-        let kind = |file: &File| layouts[file.repo()].kind(file.repo_path());
-        let role = |position: usize| match Role::of(kind(&all[position])) {
+        let role = |position: usize| match Role::of(kinds[position]) {
             Role::Source if files[position].generated => Role::Generated,
             role => role,
         };
-        let roles = (0..all.len()).into_par_iter().map(role).collect();
+        let roles = (0..all.len()).map(role).collect();
         let definitions = files.par_iter().enumerate().flat_map_iter(|(file, parsed)| {
             let named = (0..)
                 .zip(&parsed.outline.definitions)
                 .filter(|(_, found)| found.kind != Kind::Heading);
             named.map(move |(position, found)| (hash(&found.name), (file as u32, position)))
         });
-        let definitions = ByName::new(definitions.collect());
         let modules = (0..).zip(all).map(|(at, file)| (hash(role::module_name(file.path())), at));
+        let (definitions, modules) =
+            rayon::join(|| ByName::new(definitions.collect()), || ByName::new(modules.collect()));
         tracing::debug!(files = all.len(), parsed, elapsed = ?started.elapsed(), "read the outlines");
-        Ok(Self {
-            files,
-            roles,
-            languages,
-            definitions,
-            modules: ByName::new(modules.collect()),
-            users: OnceLock::new(),
-            parsed,
-        })
+        Ok(Self { files, roles, languages, definitions, modules, users: OnceLock::new(), parsed })
     }
 
     pub(crate) fn definitions_of(&self, file: usize) -> &[Definition] {
@@ -152,16 +148,18 @@ impl Symbols {
 
     /// The files that use `name`, shared among its definitions.
     pub(crate) fn users_per_definition(&self, name: &str) -> f32 {
-        let users = self.users.get_or_init(|| {
+        let users = self.users().get(&hash(name));
+        users.map_or(0.0, |&count| count as f32 / self.definitions.get(name).len().max(1) as f32)
+    }
+
+    pub(crate) fn users(&self) -> &FxHashMap<u64, u32> {
+        self.users.get_or_init(|| {
             let mut users = FxHashMap::default();
             for reference in self.files.iter().flat_map(|file| &file.outline.references) {
                 *users.entry(hash(&reference.name)).or_default() += 1;
             }
             users
-        });
-        users
-            .get(&hash(name))
-            .map_or(0.0, |&count| count as f32 / self.definitions.get(name).len().max(1) as f32)
+        })
     }
 
     pub(crate) fn coverage(&self, corpus: &Corpus) -> Coverage {

@@ -50,8 +50,9 @@ pub(crate) fn words(text: &str) -> impl Iterator<Item = (usize, &str)> {
 #[derive(Debug)]
 pub(crate) struct Terms {
     /// Each term followed by a space.
-    pub(crate) spaced: Box<str>,
-    pub(crate) count: u32,
+    spaced: Box<str>,
+    /// The [`hash`] of each term. Most words have one, and looking at them then follows no pointer.
+    hashes: Option<Box<[u64]>>,
     /// The hash of the whole word's term.
     pub(crate) whole: u64,
 }
@@ -62,14 +63,20 @@ impl Terms {
         let parts = parts(word);
         let whole = parts.concat();
         let several = if parts.len() > 1 { parts.as_slice() } else { &[] };
-        let (mut spaced, mut count) = (String::new(), 0);
+        let mut spaced = String::new();
         for term in std::iter::once(&whole).chain(several).filter(|term| term.len() > 1) {
-            spaced.push_str(&stemmer.stem(term));
+            // Every ending that the stemmer knows is of ASCII letters.
+            let may_change = term.ends_with(|last: char| last.is_ascii_alphabetic());
+            spaced.push_str(&if may_change { stemmer.stem(term) } else { term.into() });
             spaced.push(' ');
-            count += 1;
         }
-        let whole = hash(spaced.split(' ').next().filter(|_| count > 0).unwrap_or(&whole));
-        Self { spaced: spaced.into(), count, whole }
+        let hashes: Box<[u64]> = spaced.split_ascii_whitespace().map(hash).collect();
+        let whole = hashes.first().copied().unwrap_or_else(|| hash(&whole));
+        Self { spaced: spaced.into(), hashes: (hashes.len() != 1).then_some(hashes), whole }
+    }
+
+    pub(crate) fn hashes(&self) -> &[u64] {
+        self.hashes.as_deref().unwrap_or(std::slice::from_ref(&self.whole))
     }
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = &str> {
@@ -79,16 +86,17 @@ impl Terms {
 
 /// Calls `visit` with each word's offset, text and terms. Stemming is slow, so words are remembered.
 pub(crate) fn each_word<'a>(text: &'a str, mut visit: impl FnMut(usize, &'a str, &Terms)) {
-    thread_local!(static KNOWN: RefCell<FxHashMap<Box<str>, Terms>> = RefCell::default());
+    thread_local!(static KNOWN: RefCell<FxHashMap<u64, Terms>> = RefCell::default());
     KNOWN.with_borrow_mut(|known| {
         for (offset, word) in words(text) {
-            if let Some(terms) = known.get(word) {
+            let key = hash(word);
+            if let Some(terms) = known.get(&key) {
                 visit(offset, word, terms);
             } else {
                 if known.len() >= MAX_REMEMBERED_WORDS {
                     known.clear();
                 }
-                visit(offset, word, known.entry(word.into()).or_insert(Terms::of(word)));
+                visit(offset, word, known.entry(key).or_insert(Terms::of(word)));
             }
         }
     });

@@ -108,14 +108,18 @@ pub(crate) fn measure(index: &IndexData, query: &Query, signals: &Signals) -> Re
     let start = || Features { signals, columns: Vec::new(), best_passages: Vec::new() };
     let (mut features, mut quoted, mut past) = (start(), start(), start());
     if query.words.is_empty() {
-        structure::measure_without_query(index, &mut features);
+        // Only a map has no query, and it will ask how often each name is used.
+        rayon::join(
+            || structure::measure_without_query(index, &mut features),
+            || index.symbols.users(),
+        );
         return Ok(features.finish(vec![true; index.len()]));
     }
     index.prepare(signals.history, signals.graph)?;
     let text = index.text()?;
     let history = signals.history.then(|| index.history()).transpose()?;
     // The two halves take about as long as each other.
-    let (scored, likeness) = rayon::join(
+    let ((), likeness) = rayon::join(
         || bm25::measure(index, text, query, &mut features),
         || {
             bm25::measure_phrases(index, text, query, &mut quoted);
@@ -124,7 +128,6 @@ pub(crate) fn measure(index: &IndexData, query: &Query, signals: &Signals) -> Re
             history.map(|history| past::measure(history, query, &mut past))
         },
     );
-    scored?;
     features.columns.append(&mut quoted.columns);
     let is_matched = |file: usize| features.columns.iter().any(|column| column.values[file] > 0.0);
     let matched: Vec<bool> = (0..index.len()).map(is_matched).collect();

@@ -1,10 +1,10 @@
-//! Cuts a file into passages, one for each definition, and turns them into tantivy documents.
+//! Cuts a file into passages, one for each definition, and counts their terms.
 
 use ctxlab_corpus::FileKind;
 use ctxlab_syntax::{Definition, Kind};
-use tantivy::TantivyDocument;
 
 use super::Field;
+use super::segment::Postings;
 use crate::role::Role;
 use crate::terms::{Phrases, each_word};
 
@@ -12,17 +12,23 @@ use crate::terms::{Phrases, each_word};
 pub(super) const MAX_INDEXED_BYTES: usize = 2 << 20;
 const MAX_PASSAGE_LINES: u32 = 100;
 
-/// The number of terms in each [`Field`] of a run of lines that is one tantivy document.
+/// The number of terms in each [`Field`] of a run of lines that is searched as one document.
 /// A file's passages cover it without overlap.
 pub(super) type Passage = [u32; Field::COUNT];
 
 pub(super) struct Analysed {
-    pub(super) passages: Vec<(Passage, TantivyDocument)>,
+    pub(super) passages: Vec<Passage>,
     /// The hashes of its phrases, for code only.
     pub(super) phrases: Vec<u64>,
 }
 
-pub(super) fn analyse(path: &str, text: &str, definitions: &[Definition]) -> Analysed {
+/// Adds the terms of each passage to `postings`.
+pub(super) fn analyse(
+    path: &str,
+    text: &str,
+    definitions: &[Definition],
+    postings: &mut Postings,
+) -> Analysed {
     let mut rest = &text[..text.floor_char_boundary(MAX_INDEXED_BYTES)];
     let is_code = Role::of(FileKind::of_name(path)) == Role::Source;
     let mut analysed = Analysed { passages: Vec::new(), phrases: Vec::new() };
@@ -36,12 +42,13 @@ pub(super) fn analyse(path: &str, text: &str, definitions: &[Definition]) -> Ana
             memchr::memchr_iter(b'\n', rest.as_bytes()).nth((next_line - start_line - 1) as usize);
         let (body, after) = rest.split_at(last.map_or(rest.len(), |newline| newline + 1));
 
-        let mut fields: [String; Field::COUNT] = Default::default();
         let mut lengths = [0; Field::COUNT];
         let mut add = |field: Field, text: &str| {
             each_word(text, |_, _, terms| {
-                fields[field as usize] += &terms.spaced;
-                lengths[field as usize] += terms.count;
+                for &hash in terms.hashes() {
+                    postings.add(field, hash);
+                }
+                lengths[field as usize] += terms.hashes().len() as u32;
                 if is_code && field == Field::Content {
                     analysed.phrases.extend(phrases.push(terms).into_iter().flatten());
                 }
@@ -54,11 +61,8 @@ pub(super) fn analyse(path: &str, text: &str, definitions: &[Definition]) -> Ana
         if start_line == 1 {
             add(Field::Path, path);
         }
-        let mut document = TantivyDocument::default();
-        for (field, terms) in Field::ALL.into_iter().zip(fields) {
-            document.add_text(field.id(), terms);
-        }
-        analysed.passages.push((lengths, document));
+        postings.end_passage();
+        analysed.passages.push(lengths);
         if after.is_empty() {
             return analysed;
         }
