@@ -207,7 +207,7 @@ pub(crate) fn all(
         check_servers(study, &mut checks);
     }
     if let Some((study, packets)) =
-        study.zip(packets).filter(|_| !models.0.values().any(Model::is_external))
+        study.zip(packets).filter(|_| !models.answering.values().any(Model::is_external))
     {
         let probed = runs::probe(&study, &packets, &models);
         checks.attempt("tools", probed, |()| "each answered its probe".to_owned());

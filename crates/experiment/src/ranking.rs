@@ -1,10 +1,11 @@
 //! Where the ranker meets the other stages: a map for the packer, and a tool for the runner.
 
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+use std::time::Instant;
 
 use ctxlab_corpus::Corpus;
 use ctxlab_packer::MapEntry;
-use ctxlab_ranker::{Cache, Hit, Index, Ranking, Reranker, Signals};
+use ctxlab_ranker::{Cache, Hit, Index, Ranking, Reranked, Reranker, Signals};
 use ctxlab_runner::{Model, Prompt, Tool, ToolDefinition, ToolError, ToolOutput, Usage, Workspace};
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -36,9 +37,17 @@ fn shared(corpus: &Corpus) -> Result<Arc<Index>> {
     Ok(index)
 }
 
-/// The ranker's map of `corpus` for `query`, in the form that the packer takes.
-pub fn map_entries(corpus: &Corpus, query: Option<&str>) -> Result<Vec<MapEntry>> {
-    map_entries_with(corpus, query, &Signals::default())
+/// The ranker's map of `corpus` for `query`, in the form that the packer takes. Files that cannot
+/// fit in `budget` may be listed without their signatures.
+pub fn map_entries(
+    corpus: &Corpus,
+    query: Option<&str>,
+    budget: Option<usize>,
+) -> Result<Vec<MapEntry>> {
+    let index = shared(corpus)?;
+    // A line takes at least one unit of any budget.
+    let lines = budget.unwrap_or(usize::MAX);
+    Ok(entries(&index.rank(query.unwrap_or_default(), &Signals::default())?, lines))
 }
 
 /// Every file in map order, with the signature lines that stand for it.
@@ -51,12 +60,25 @@ pub(crate) fn map_entries_with(
     signals: &Signals,
 ) -> Result<Vec<MapEntry>> {
     let index = shared(corpus)?;
-    let ranking = index.rank(query.unwrap_or_default(), signals)?;
-    Ok(ranking
-        .map(usize::MAX)
-        .into_iter()
-        .map(|(path, lines)| MapEntry::new(path, lines))
-        .collect())
+    Ok(entries(&index.rank(query.unwrap_or_default(), signals)?, usize::MAX))
+}
+
+/// The same after `model` has ordered the leading files, in a request of at most `budget` tokens.
+pub(crate) fn reranked_entries(
+    corpus: &Corpus,
+    query: &str,
+    signals: &Signals,
+    model: &Model,
+    budget: usize,
+) -> Result<(Vec<MapEntry>, Rerank)> {
+    let index = shared(corpus)?;
+    let mut ranking = index.rank(query, signals)?;
+    let outcome = Rerank::run(&mut ranking, model, budget)?;
+    Ok((entries(&ranking, usize::MAX), outcome))
+}
+
+fn entries(ranking: &Ranking<'_>, lines: usize) -> Vec<MapEntry> {
+    ranking.map(lines).into_iter().map(|(path, lines)| MapEntry::new(path, lines)).collect()
 }
 
 /// What it cost to have a model rerank, and whether that worked.
@@ -67,6 +89,11 @@ pub struct Rerank {
     pub tokens: Usage,
     /// Why the ranker's own order was kept.
     pub warning: Option<String>,
+    /// The model should have replied, and did not.
+    #[serde(skip)]
+    pub(crate) unanswered: bool,
+    #[serde(skip)]
+    pub(crate) seconds: f64,
 }
 
 impl Rerank {
@@ -81,8 +108,10 @@ impl Rerank {
         let window = model.window().map_or(usize::MAX, |window| window as usize / 4 * 3);
         let mut asker = Asker { model, spent: Self::default() };
         let outcome = ranking.rerank(&mut asker, budget.min(window))?;
-        let Self { tokens, warning } = asker.spent;
-        Ok(Self { tokens, warning: warning.or_else(|| outcome.warning()) })
+        let mut spent = asker.spent;
+        spent.unanswered = spent.warning.is_some() || outcome == Reranked::BudgetTooSmall;
+        spent.warning = spent.warning.or_else(|| outcome.warning());
+        Ok(spent)
     }
 }
 
@@ -97,7 +126,10 @@ impl Reranker for Asker<'_> {
     fn reply(&mut self, prompt: &str, paths: &[&str]) -> Result<String> {
         let files = json!({"type": "array", "items": {"type": "string", "enum": paths}, "minItems": 1, "maxItems": 5});
         let schema = json!({"type": "object", "properties": {"files": files}, "required": ["files"], "additionalProperties": false});
-        match self.model.complete(&Prompt::new(prompt).schema(schema)) {
+        let started = Instant::now();
+        let completion = self.model.complete(&Prompt::new(prompt).schema(schema));
+        self.spent.seconds += started.elapsed().as_secs_f64();
+        match completion {
             Ok(completion) => {
                 self.spent.tokens += completion.usage;
                 Ok(completion.text)

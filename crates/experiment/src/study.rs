@@ -137,7 +137,8 @@ fn conduct(
 ) -> Result<Verdict> {
     // Whatever can refuse the study does so before anything is written or paid for.
     let panel = Panel::connect(&study.spec.judges, study.base())?;
-    let packets = build_packets(&study, watch)?;
+    let mut packets = build_packets(&study, watch)?;
+    let unreranked = packets::restore_reranked(&study, &mut packets, models);
     runs::check_fit(&study, &packets, models)?;
     let early_looks = verdict::early_looks(&study.plan)?;
 
@@ -157,6 +158,13 @@ fn conduct(
     let mut unpaid = order.clone();
     unpaid.retain(|task| !study.spec.arm_names().into_iter().all(|arm| is_held(task, arm)));
     grades::check(&study, &unpaid, watch)?.iter().for_each(|warning| watch.warn(warning));
+
+    if !unreranked.is_empty() {
+        let asked = packets::rerank(&study, &mut packets, unreranked, options, watch);
+        runs::withdraw_stale(&study, &packets, models, &mut log)?;
+        asked?;
+    }
+    let options = &packets.leave_for_runs(options);
 
     let mut looks = early_looks.into_iter();
     let mut ledger = loop {

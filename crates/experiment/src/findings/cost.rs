@@ -89,11 +89,12 @@ pub(super) fn add(ledger: &Ledger, evidence: &mut Evidence) -> Result<Cost> {
     }
     let (mut total, mut arms) = (Usage::default(), BTreeMap::new());
     for (arm, spent) in &ledger.tally.spending {
-        let usage = spent.usage;
+        let (mut usage, reranking) = ledger.tally.reranking.get(arm).copied().unwrap_or_default();
+        usage += spent.usage;
         total += usage;
         let cost = ledger.plan.pricing(arm).cost(spent, spent);
         sources.extend(cost.map(|cost| cost.source));
-        let cost = cost.map(|cost| cost.amount);
+        let cost = cost.map(|cost| cost.amount + reranking);
         let (cases, correct) = bought.get(arm.as_str()).copied().unwrap_or_default();
         let figures = ArmCost {
             usage,

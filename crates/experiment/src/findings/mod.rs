@@ -9,6 +9,7 @@ mod measures;
 mod packets;
 mod plan;
 mod repairs;
+mod reranks;
 mod runs;
 mod tasks;
 

@@ -95,6 +95,7 @@ pub(super) fn add(plan: &Plan, folder: &Folder, evidence: &mut Evidence) -> Resu
     giveaways(plan.spec(), &served, evidence);
     evidence.limits.extend(served.iter().flat_map(limits));
     evidence.design_limits.extend(served.iter().filter_map(hindsight));
+    super::reranks::add(plan, &index, evidence);
     let voids = blind_spots(plan, &index);
     evidence.limits.extend(voids.iter().map(|void| format!("{}.", void.cause)));
     evidence.voids.extend(voids);

@@ -16,6 +16,7 @@ pub(crate) use self::line::{Grader, Kind, Line, readable_lines};
 pub(crate) use self::tally::{Delivered, Endings, Tally, ToolUse, delivery_faults};
 use crate::error::{Result, ensure};
 use crate::folder::{Folder, Format};
+use crate::packets::Packets;
 use crate::plan::Plan;
 use crate::spec::MECHANICAL;
 
@@ -90,6 +91,15 @@ impl<'a> Cell<'a> {
             graded: None,
             repair: None,
         })
+    }
+
+    /// In real use every run would need its own reranking, so each is charged for one.
+    fn add_reranking(&mut self, packets: &Packets) {
+        let packet = packets.find(&self.task.id, self.arm);
+        let Some(spent) = packet.and_then(|packet| packet.rerank.as_ref()) else { return };
+        self.tokens += spent.tokens.total();
+        self.seconds += spent.seconds;
+        self.cost = self.cost.zip(spent.cost).map(|(own, more)| own + more);
     }
 
     /// Whether it lacks its grade under the registered rules. Tests that were broken, or that the
@@ -205,6 +215,17 @@ impl<'a> Ledger<'a> {
         }
         if rules != Format::V1 {
             doubt_counts(&mut cells, plan);
+        }
+        if plan.spec().arms.iter().any(|arm| arm.rerank.is_some()) {
+            let packets = Packets::load_index(folder)?;
+            for (arm, spent) in packets.rerankings() {
+                let (tokens, cost) = tally.reranking.entry(arm.to_owned()).or_default();
+                *tokens += spent.tokens;
+                *cost += spent.cost.unwrap_or(0.0);
+            }
+            for cell in &mut cells {
+                cell.add_reranking(&packets);
+            }
         }
         cells.sort_unstable_by_key(|cell| (&cell.task.id, cell.arm, cell.replicate));
         cells.shrink_to_fit();

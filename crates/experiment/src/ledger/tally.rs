@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
-use ctxlab_runner::{Cause, FailureKind, Flaw, Run, Spending, Status};
+use ctxlab_runner::{Cause, FailureKind, Flaw, Run, Spending, Status, Usage};
 use ctxlab_stats::Guard;
 use serde::{Deserialize, Serialize};
 
@@ -22,6 +22,8 @@ pub(crate) struct Tally {
     pub(super) set_aside: HashSet<CellId>,
     /// By arm.
     pub(crate) spending: BTreeMap<String, Spending>,
+    /// By arm: the tokens and the money that its reranker took.
+    pub(crate) reranking: BTreeMap<String, (Usage, f64)>,
     /// By arm and tool.
     pub(crate) calls: BTreeMap<(String, String), ToolUse>,
     /// Lines that could not be read, or whose figures are absurd.

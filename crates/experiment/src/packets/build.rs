@@ -5,9 +5,10 @@ use std::path::Path;
 use std::sync::Arc;
 
 use ctxlab_corpus::Corpus;
-use ctxlab_packer::{Checks, Counter, Packer, Part, Unit};
+use ctxlab_packer::{Checks, Counter, MapEntry, Packer, Part, Unit};
 use ctxlab_provenance::State;
 use ctxlab_ranker::Overlap;
+use ctxlab_runner::Model;
 use ctxlab_stats::Guard;
 use ctxlab_tasks::Task;
 
@@ -18,7 +19,7 @@ use crate::error::{Context as _, Error, ErrorKind, Result, ensure};
 use crate::observer::{Progress, Stage, Watch};
 use crate::open::OpenStudy;
 use crate::plan::Plan;
-use crate::ranking::map_entries_with;
+use crate::ranking::{Rerank, map_entries_with, reranked_entries};
 use crate::sections::{Assignment, Sections};
 use crate::spec::{ArmSpec, Kind, LARGEST_TEXT, Spec, is_native};
 
@@ -84,7 +85,7 @@ fn untreated(arms: &[ArmSpec], packets: &[&Packets]) -> Option<Error> {
 /// Titles and texts.
 type Written = Vec<(String, String)>;
 
-struct Builder<'a> {
+pub(super) struct Builder<'a> {
     study: &'a OpenStudy,
     tokens: Counter,
     sizes: Counter,
@@ -100,7 +101,7 @@ struct Builder<'a> {
 }
 
 impl<'a> Builder<'a> {
-    fn new(study: &'a OpenStudy) -> Result<Self> {
+    pub(super) fn new(study: &'a OpenStudy) -> Result<Self> {
         let tokens = counter(&study.spec, study.base())?;
         let in_chars = study.spec.packet.unit == Unit::Chars;
         let sizes = if in_chars { Counter::new(&Unit::Chars)? } else { tokens.clone() };
@@ -141,11 +142,7 @@ impl<'a> Builder<'a> {
 
     fn task(&mut self, task: &Task) -> Result<TaskPackets> {
         let corpus = self.study.corpora.for_task(task)?.indexed;
-        let mut gold = BTreeSet::new();
-        for item in task.gold_items() {
-            // The task check reports a missing gold item, so it is simply skipped here.
-            gold.extend(item.resolve(&corpus).into_iter().flatten().map(|span| span.path));
-        }
+        let gold = gold_files(task, &corpus);
         let mut packets = TaskPackets {
             corpus: corpus.hash(),
             gold_files: gold.len(),
@@ -160,7 +157,7 @@ impl<'a> Builder<'a> {
             packets.common_words.extend(overlap.common);
         }
         for arm in &self.study.spec.arms {
-            let packet = match self.packet(arm, task, &corpus, &gold) {
+            let packet = match self.packet(arm, task, &corpus, &gold, None) {
                 // A guard's message names the arm and the task already.
                 Err(error) if matches!(error.kind(), ErrorKind::Guard(_)) => return Err(error),
                 packet => packet.with_context(|| cell(arm, task))?,
@@ -169,20 +166,37 @@ impl<'a> Builder<'a> {
             for replicate in 1..=self.study.spec.replicates {
                 let Some(assignment) = &self.assignment else { break };
                 let part = assignment.arm(arm, task, replicate);
-                let packet =
-                    self.packet(&part, task, &corpus, &gold).with_context(|| cell(arm, task))?;
+                let packet = self
+                    .packet(&part, task, &corpus, &gold, None)
+                    .with_context(|| cell(arm, task))?;
                 packets.arms.insert(run_name(&arm.name, replicate), packet);
             }
         }
         Ok(packets)
     }
 
+    /// The packet of `arm`, with a map whose leading files `model` has ordered.
+    pub(super) fn reranked(
+        &mut self,
+        arm: &ArmSpec,
+        task: &Task,
+        model: &Model,
+    ) -> Result<(ArmPacket, Rerank)> {
+        let corpus = self.study.corpora.for_task(task)?.indexed;
+        let (view, budget) =
+            (arm.view(self.study, &corpus)?, arm.rerank_budget.unwrap_or(Rerank::BUDGET));
+        let (map, outcome) = reranked_entries(&view, &task.question, &arm.signals, model, budget)?;
+        Ok((self.packet(arm, task, &corpus, &gold_files(task, &corpus), Some(&map))?, outcome))
+    }
+
+    /// `map` takes the place of the ranker's own.
     fn packet(
         &mut self,
         arm: &ArmSpec,
         task: &Task,
         corpus: &Corpus,
         gold: &BTreeSet<String>,
+        map: Option<&[MapEntry]>,
     ) -> Result<ArmPacket> {
         check_pin(arm, task, corpus)?;
         let view = arm.view(self.study, corpus)?;
@@ -194,11 +208,11 @@ impl<'a> Builder<'a> {
         let reads_question = kinds.iter().any(|kind| matches!(kind, Kind::Search | Kind::Map))
             || arm.argv().is_ok_and(|argv| argv.iter().any(|word| word == program::QUESTION));
         let key = (arm.name.clone(), view.hash(), written.clone());
-        let mut packet =
-            match self.made.get(&key).cloned().or_else(|| self.stored_map(arm, task, &view)) {
-                Some(packet) => packet,
-                None => self.pack(arm, task, &view)?,
-            };
+        let known = self.made.get(&key).cloned().or_else(|| self.stored_map(arm, task, &view));
+        let mut packet = match known.filter(|_| map.is_none()) {
+            Some(packet) => packet,
+            None => self.pack(arm, task, &view, map)?,
+        };
         if !reads_question {
             self.made.insert(key, packet.clone());
         }
@@ -241,7 +255,7 @@ impl<'a> Builder<'a> {
             && (arm.command.is_none() && (arm.file.is_none() || arm.notes_file().is_some()))
             && (&then.spec.packet, &then.repos, &then.inputs)
                 == (&now.spec.packet, &now.repos, &now.inputs)
-            && then.spec.arms.contains(arm)
+            && now.spec.arms.iter().any(|own| own.name == arm.name && then.spec.arms.contains(own))
             && self.unchanged.contains(task.id.as_str());
         let packet = packets.find(&task.id, &arm.name).filter(|_| is_same)?;
         (packet.view == view.hash()).then(|| ArmPacket {
@@ -265,7 +279,13 @@ impl<'a> Builder<'a> {
         Ok(Vec::from_iter(text.map(|text| ("notes".to_owned(), text))))
     }
 
-    fn parts(&self, arm: &ArmSpec, task: &Task, view: &Corpus) -> Result<Vec<Part>> {
+    fn parts(
+        &self,
+        arm: &ArmSpec,
+        task: &Task,
+        view: &Corpus,
+        map: Option<&[MapEntry]>,
+    ) -> Result<Vec<Part>> {
         let question = &task.question;
         let mut parts = Vec::new();
         for kind in arm.kinds()? {
@@ -275,10 +295,10 @@ impl<'a> Builder<'a> {
                 Kind::Walk => parts.push(Part::walk()),
                 Kind::Inventory => parts.push(Part::inventory()),
                 Kind::Search => parts.push(Part::hits(question)),
-                Kind::Map => {
-                    let ranking = map_entries_with(view, Some(question), &arm.signals)?;
-                    parts.push(Part::map(ranking));
-                }
+                Kind::Map => parts.push(Part::map(match map {
+                    Some(map) => map.to_vec(),
+                    None => map_entries_with(view, Some(question), &arm.signals)?,
+                })),
                 Kind::Command => {
                     let (base, budget) = (self.study.base(), self.study.spec.budget_of(arm));
                     let text = program::output(&arm.argv()?, view, base, question, budget)?;
@@ -295,8 +315,14 @@ impl<'a> Builder<'a> {
         Ok(parts)
     }
 
-    fn pack(&mut self, arm: &ArmSpec, task: &Task, view: &Corpus) -> Result<ArmPacket> {
-        let parts = self.parts(arm, task, view)?;
+    fn pack(
+        &mut self,
+        arm: &ArmSpec,
+        task: &Task,
+        view: &Corpus,
+        map: Option<&[MapEntry]>,
+    ) -> Result<ArmPacket> {
+        let parts = self.parts(arm, task, view, map)?;
         if parts.is_empty() {
             return Ok(ArmPacket { view: view.hash(), ..ArmPacket::default() });
         }
@@ -335,7 +361,13 @@ impl<'a> Builder<'a> {
     }
 }
 
-fn cell(arm: &ArmSpec, task: &Task) -> String {
+fn gold_files(task: &Task, corpus: &Corpus) -> BTreeSet<String> {
+    // The task check reports a missing gold item, so it is simply skipped here.
+    let items = task.gold_items().into_iter().flat_map(|item| item.resolve(corpus));
+    items.flatten().map(|span| span.path).collect()
+}
+
+pub(super) fn cell(arm: &ArmSpec, task: &Task) -> String {
     format!("arm `{}`, task `{}`", arm.name, task.id)
 }
 

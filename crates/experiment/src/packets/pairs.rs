@@ -20,5 +20,6 @@ pub(crate) fn are_alike(a: &ArmSpec, b: &ArmSpec, task: &TaskPackets) -> bool {
     given(a) == given(b)
         && a.toolbox() == b.toolbox()
         && a.skills == b.skills
+        && (&a.rerank, a.rerank_budget) == (&b.rerank, b.rerank_budget)
         && (&a.instructions, a.hide_repo, &a.model) == (&b.instructions, b.hide_repo, &b.model)
 }

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use ctxlab_packer::PartSummary;
 use serde::{Deserialize, Serialize};
 
+use super::Reranking;
 use crate::error::{Error, Result, ensure};
 use crate::folder::{Folder, read_document, write_document};
 use crate::plan::Plan;
@@ -37,6 +38,9 @@ pub(crate) struct ArmPacket {
     pub(crate) gives_away: Vec<String>,
     /// The files that it cites and that have changed or gone since.
     pub(crate) stale: Vec<String>,
+    /// Present once the arm's reranker has been asked.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) rerank: Option<Reranking>,
 }
 
 /// One task's packets, and what the guards need to know of its corpus.

@@ -85,6 +85,7 @@ fn arm_words(plan: &Plan, arm: &ArmSpec) -> Vec<String> {
         let is_own = arm.signals != ctxlab_ranker::Signals::default();
         words.push(if is_own { "ranked by other signals" } else { "ranked as usual" }.into());
     }
+    words.extend(arm.rerank.as_ref().map(|model| format!("reranked by {}", model_words(model))));
     if !has_one_model(plan) {
         words.push(format!("answered by {}", model_words(plan.model(&arm.name))));
     }

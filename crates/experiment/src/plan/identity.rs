@@ -84,6 +84,9 @@ fn arm(spec: &ArmSpec) -> Value {
     let mut written = fields(spec, ARM);
     written["signals"] = fields::<Signals>(&spec.signals, SIGNALS);
     written["mcp"] = spec.mcp.iter().map(server).collect();
+    if let Some(model) = &spec.rerank {
+        written["rerank"] = model.identity();
+    }
     written
 }
 

@@ -16,33 +16,52 @@ use crate::spec::{CUSTOM, Spec, is_agent, is_native};
 pub(crate) type Backends = BTreeMap<String, Arc<dyn Backend>>;
 
 /// Each arm's model, by the arm's name. Arms with the same settings share one.
-pub(crate) struct Connected(pub(crate) BTreeMap<String, Model>);
+#[derive(Default)]
+pub(crate) struct Connected {
+    pub(crate) answering: BTreeMap<String, Model>,
+    reranking: BTreeMap<String, Model>,
+}
 
 impl Connected {
     pub(crate) fn to(given: &Spec, base: &Path, backends: &Backends) -> Result<Self> {
-        let (counter, mut all) = (packets::counter(given, base)?, Self(BTreeMap::new()));
+        let (counter, mut all) = (packets::counter(given, base)?, Self::default());
         for (arm, spec) in &given.models()? {
-            let known = all.0.values().find(|model| model.spec() == spec).cloned();
+            let known = all.answering.values().find(|model| model.spec() == spec).cloned();
             let model =
                 match known.map_or_else(|| connect(spec, base, Some(&counter), backends), Ok) {
                     model if *spec == given.model => model?,
                     model => model.with_context(|| format!("arm `{arm}`"))?,
                 };
             check_arm(given, arm, spec)?;
-            all.0.insert(arm.clone(), model);
+            all.answering.insert(arm.clone(), model);
+        }
+        for arm in &given.arms {
+            let Some(spec) = &arm.rerank else { continue };
+            let model = connect(spec, base, Some(&counter), backends)
+                .with_context(|| format!("arm `{}`: `rerank`", arm.name))?;
+            all.reranking.insert(arm.name.clone(), model);
         }
         Ok(all)
     }
 
+    pub(crate) fn reranker(&self, arm: &str) -> Option<&Model> {
+        self.reranking.get(arm)
+    }
+
     pub(crate) fn of(&self, arm: &str) -> &Model {
-        &self.0[arm]
+        &self.answering[arm]
     }
 
     /// Refuses, before anything is spent, a limit or a rule in money that some arm could not be held to.
     pub(crate) fn check_prices(&self, spec: &Spec, has_limit: bool) -> Result<()> {
         let is_priced = |model: &&Model| !model.spec().pricing().is_empty() || model.reports_cost();
-        let Some(unpriced) = self.0.values().find(|model| !is_priced(model)) else { return Ok(()) };
-        let is_partly_priced = self.0.values().any(|model| !model.spec().pricing().is_empty());
+        let reranker = self.reranking.values().find(|model| model.spec().prices.is_none());
+        let Some(unpriced) = self.answering.values().find(|model| !is_priced(model)).or(reranker)
+        else {
+            return Ok(());
+        };
+        let is_partly_priced =
+            self.answering.values().any(|model| !model.spec().pricing().is_empty());
         let by_cost = spec.rule.kind.weighs_saving()
             && spec.rule.measure.map_or(is_partly_priced, |measure| measure == Measure::Cost);
         let (what, instead) = match (has_limit, by_cost) {
@@ -64,7 +83,7 @@ impl Connected {
     /// Each model once.
     pub(crate) fn distinct(&self) -> Vec<&Model> {
         let mut distinct: Vec<&Model> = Vec::new();
-        for model in self.0.values() {
+        for model in self.answering.values() {
             distinct
                 .extend(distinct.iter().all(|known| known.spec() != model.spec()).then_some(model));
         }

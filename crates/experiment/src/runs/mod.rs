@@ -70,7 +70,7 @@ pub(crate) fn execute(
         });
     };
     let first = models.of(&study.spec.arms[0].name);
-    let others = models.0.iter().filter(|(_, model)| model.spec() != first.spec());
+    let others = models.answering.iter().filter(|(_, model)| model.spec() != first.spec());
     let progress = others
         .fold(Driver::new(first, log), |driver, (arm, model)| driver.arm_model(arm, model))
         .plan(&study.plan.hash)
@@ -119,7 +119,7 @@ pub(crate) fn execute(
 /// Refuses an experiment, before anything is spent, if so many prompts exceed the model's window
 /// that it could reach no verdict.
 pub(crate) fn check_fit(study: &OpenStudy, packets: &Packets, models: &Connected) -> Result<()> {
-    if models.0.values().all(|model| model.window().is_none()) {
+    if models.answering.values().all(|model| model.window().is_none()) {
         return Ok(());
     }
     let (counter, tasks) = (packets::counter(&study.spec, study.base())?, study.plan.run_order());

@@ -107,6 +107,11 @@ pub(crate) struct ArmSpec {
     pub(crate) budget: Option<usize>,
     /// The ranker's signals, for `map` and the `search_index` tool.
     pub(crate) signals: Signals,
+    /// A model that orders the ten best files of the `map`, with the keys of `[model]`, as in
+    /// `rerank.name = "ollama:NAME"`. Its tokens count toward each of the arm's runs.
+    pub(crate) rerank: Option<ModelSpec>,
+    /// The most tokens in a request to rerank. Default: 3,000.
+    pub(crate) rerank_budget: Option<usize>,
     /// Stop unless the packet is whole.
     pub(crate) require_full: bool,
     /// Stop unless each of these globs matches a file, and the packet has all that it matches.
@@ -196,6 +201,7 @@ impl ArmSpec {
         for (key, kind, is_unused) in [
             ("text", "template", self.text.is_some() && !has(Kind::Template)),
             ("command", "command", self.command.is_some() && !has(Kind::Command)),
+            ("rerank", "map", self.rerank.is_some() && !has(Kind::Map)),
             ("rev", "notes", self.rev.is_some() && !has(Kind::Notes)),
             ("sections", "notes", self.sections && !has(Kind::Notes)),
             ("file", "notes", self.file.is_some() && !file_is_used),
@@ -209,6 +215,19 @@ impl ArmSpec {
         if has(Kind::Template) && self.text.is_none() && (has(Kind::Notes) || self.file.is_none()) {
             bail!("a template has no text", "give it as `text`, or in a `file`");
         }
+        if let Some(model) = &self.rerank {
+            super::model::check(model)?;
+            ensure!(
+                !model.is_baseline() && !self.sections,
+                "a reranker needs a model, and an arm that is no study of sections",
+                "write `rerank.name = \"ollama:NAME\"`, or name another back end"
+            );
+        }
+        ensure!(
+            self.rerank.is_some() || self.rerank_budget.is_none(),
+            "`rerank_budget` has no effect without `rerank`",
+            "name a model with `rerank.name`, or remove the key"
+        );
         if has(Kind::Command) {
             self.argv()?;
         }
@@ -256,6 +275,7 @@ impl ArmSpec {
         Ok(Vec::from_iter(match kind_called(&self.name) {
             Ok(kind) => kind,
             Err(_) if self.text.is_some() => Some(Kind::Template),
+            Err(_) if self.rerank.is_some() => Some(Kind::Map),
             Err(_) if self.command.is_some() => Some(Kind::Command),
             Err(_) if self.file.is_some() || self.rev.is_some() || self.sections => {
                 Some(Kind::Notes)

@@ -237,6 +237,7 @@ impl Spec {
         let judges = self.judges.iter().map(JudgeSpec::treatment).collect();
         let mut arms = self.arms.clone();
         for arm in &mut arms {
+            arm.rerank = arm.rerank.as_ref().map(ModelSpec::treatment);
             if let Ok(model) = model::merged(&self.model, &arm.model) {
                 arm.model = model::registered(&model, &arm.model);
             }

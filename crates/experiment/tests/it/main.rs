@@ -3,6 +3,7 @@
 mod advice;
 mod failures;
 mod plans;
+mod reranks;
 mod seals;
 mod study;
 mod support;
