@@ -68,3 +68,8 @@ fn is_url(text: &str) -> bool {
         !start.contains(['/', '\\']) && (rest.starts_with("//") || start.contains('@'))
     })
 }
+
+/// The folder that remembers the hashes of files which have not changed.
+pub(crate) fn hash_cache() -> std::path::PathBuf {
+    ctxlab_io::cache_dir().join("hashes")
+}

@@ -28,6 +28,7 @@ pub struct CorpusBuilder {
     keep_secrets: bool,
     is_first_release: bool,
     memory: u64,
+    cache: Option<PathBuf>,
     outputs: Vec<PathBuf>,
     output_markers: Vec<String>,
 }
@@ -42,6 +43,7 @@ impl Default for CorpusBuilder {
             keep_secrets: false,
             is_first_release: false,
             memory: 256 << 20,
+            cache: None,
             outputs: Vec::new(),
             output_markers: Vec::new(),
         }
@@ -89,6 +91,13 @@ impl CorpusBuilder {
     /// How much text to keep in memory; the rest is read again on demand. The default is 256 MiB.
     pub fn memory(mut self, bytes: u64) -> Self {
         self.memory = bytes;
+        self
+    }
+
+    /// Remembers the hashes of a work tree's tracked files in `folder`, so that one whose inode,
+    /// size and times are unchanged is not read until its text is asked for. It works on Unix only.
+    pub fn cache(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.cache = Some(folder.into());
         self
     }
 
@@ -201,6 +210,7 @@ impl CorpusBuilder {
             keep_secrets: self.keep_secrets,
             is_first_release: self.is_first_release,
             outputs: self.outputs.iter().filter_map(|path| path.canonicalize().ok()).collect(),
+            cache: self.cache.clone(),
             memory: self.memory.into(),
         })
     }

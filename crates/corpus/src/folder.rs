@@ -1,7 +1,7 @@
 //! The files of a folder: those that git would list, read in parallel.
 
 use std::borrow::Cow;
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::fs::{self, Metadata};
 use std::io::Read as _;
 use std::path::{Path, PathBuf};
@@ -12,6 +12,7 @@ use crate::attributes::{Attributes, Marked, folders_of};
 use crate::commit::SUBMODULE_MODE;
 use crate::file::{Entries, Origin, Place, Refusal};
 use crate::rules::Rules;
+use crate::unchanged::Unchanged;
 use crate::{Git, Reason, Result};
 
 /// A path inside the folder, and the reason to leave it out if listing it showed one.
@@ -25,11 +26,25 @@ pub(crate) struct Listed {
 ///
 /// With any `only`, it lists just what is at or below those paths.
 pub(crate) fn list_with_git(git: &Git, only: &[String]) -> Result<Vec<Listed>> {
-    let options = "--literal-pathspecs ls-files -z -t --stage -co --exclude-standard --";
-    let arguments: Vec<&str> = options.split(' ').chain(only.iter().map(String::as_str)).collect();
-    let listing = git.run(&arguments)?;
+    let list = |which: &str| {
+        let options =
+            ["--literal-pathspecs", "ls-files", "-z", "-t", "--exclude-standard", which, "--"];
+        let arguments: Vec<&str> =
+            options.into_iter().chain(only.iter().map(String::as_str)).collect();
+        git.run(&arguments).map(|listing| parse_listing(&listing))
+    };
+    // The search for untracked files takes as long as all the rest.
+    let (tracked, untracked) = rayon::join(
+        || list("--stage").map(|listed| refuse_linked(git.dir(), listed)),
+        || list("--others"),
+    );
+    let mut listed = untracked?;
+    listed.append(&mut tracked?);
+    Ok(listed)
+}
+
+fn parse_listing(listing: &[u8]) -> Vec<Listed> {
     let mut listed = Vec::new();
-    let mut links = HashMap::new();
     for record in listing.split(|&byte| byte == 0) {
         // "? path" when untracked, else "tag mode object stage<TAB>path"
         let record = String::from_utf8_lossy(record);
@@ -43,25 +58,38 @@ pub(crate) fn list_with_git(git: &Git, only: &[String]) -> Result<Vec<Listed>> {
         } else if path.ends_with('/') || facts.split(' ').nth(1) == Some(SUBMODULE_MODE) {
             Some(Reason::Submodule)
         } else {
-            is_under_link(git.dir(), path, &mut links).then_some(Reason::Symlink)
+            None
         };
         let path = path.trim_end_matches('/').to_owned();
         listed.push(Listed { path, tracked: facts != "?", refusal: reason.map(Refusal::from) });
     }
     // A file in conflict is listed once per side.
     listed.dedup_by(|a, b| a.path == b.path && a.refusal.is_none());
-    Ok(listed)
+    listed
 }
 
 /// The index still lists the files of a folder that has since been replaced by a link.
-fn is_under_link(root: &Path, path: &str, known: &mut HashMap<String, bool>) -> bool {
-    let Some((parent, _)) = path.rsplit_once('/') else { return false };
-    if let Some(&linked) = known.get(parent) {
-        return linked;
+fn refuse_linked(root: &Path, mut listed: Vec<Listed>) -> Vec<Listed> {
+    let is_link =
+        |folder: &&str| !folder.is_empty() && root.join(folder.trim_end_matches('/')).is_symlink();
+    let links: HashSet<String> =
+        folders(&listed).into_par_iter().filter(is_link).map(str::to_owned).collect();
+    for entry in listed.iter_mut().filter(|entry| !links.is_empty() && entry.refusal.is_none()) {
+        if folders_of(&entry.path).any(|folder| links.contains(folder)) {
+            entry.refusal = Some(Reason::Symlink.into());
+        }
     }
-    let linked = is_under_link(root, parent, known) || root.join(parent).is_symlink();
-    known.insert(parent.to_owned(), linked);
-    linked
+    listed
+}
+
+/// Every folder on the way to an entry. Entries in order of path give each folder once.
+fn folders(listed: &[Listed]) -> Vec<&str> {
+    let (mut folders, mut previous) = (vec![""], "");
+    for entry in listed {
+        folders.extend(folders_of(&entry.path).filter(|folder| !previous.starts_with(folder)));
+        previous = &entry.path;
+    }
+    folders
 }
 
 /// Lists a folder that no repository holds, obeying the `.gitignore` files in it if asked.
@@ -145,6 +173,7 @@ pub(crate) fn scan(
     let own = rules.outputs_under(root);
     let attributes =
         if rules.is_first_release { Attributes::default() } else { attributes(root, &listed) };
+    let unchanged = rules.cache.as_ref().map(|cache| Unchanged::open(cache, root, rules));
     let scanned: Vec<_> = listed
         .into_par_iter()
         .map_init(Vec::new, |buffer, Listed { path: repo_path, tracked, refusal }| {
@@ -154,18 +183,26 @@ pub(crate) fn scan(
                 && !rules.exclude.matches(&path, &repo_path);
             (unlisted || rules.matches(&path, &repo_path)).then(|| {
                 let marked = attributes.of(&repo_path);
+                let file = root.join(&repo_path);
+                let mut judge = |size| {
+                    read(&file, rules.wanted(size), buffer)?;
+                    if !tracked && outputs.marks(buffer) {
+                        return Err(Reason::OwnOutput.into());
+                    }
+                    marked.check()?;
+                    match marked {
+                        Marked::Text => rules.scan_marked(buffer, size),
+                        _ => rules.scan(buffer, size),
+                    }
+                };
                 let scanned = refusal
                     .map_or_else(|| rules.check_name(&repo_path, &own), Err)
-                    .and_then(|()| read(root, &repo_path, rules, outputs, buffer))
-                    .and_then(|size| {
-                        if !tracked && outputs.marks(buffer) {
-                            return Err(Reason::OwnOutput.into());
+                    .and_then(|()| plain_file(&file, outputs))
+                    .and_then(|metadata| match &unchanged {
+                        Some(unchanged) if tracked && marked == Marked::Neither => {
+                            unchanged.or_scan(&metadata, || judge(metadata.len()))
                         }
-                        marked.check()?;
-                        match marked {
-                            Marked::Text => rules.scan_marked(buffer, size),
-                            _ => rules.scan(buffer, size),
-                        }
+                        _ => judge(metadata.len()),
                     });
                 (path, scanned)
             })
@@ -178,10 +215,8 @@ pub(crate) fn scan(
 }
 
 fn attributes(root: &Path, listed: &[Listed]) -> Attributes {
-    let mut parents: Vec<&str> =
-        listed.iter().map(|entry| entry.path.trim_end_matches(|c| c != '/')).collect();
-    parents.dedup();
-    let folders: HashSet<&str> = parents.into_iter().flat_map(folders_of).collect();
+    let has_file = |folder: &&str| root.join(folder).join(crate::attributes::FILE).exists();
+    let folders: Vec<&str> = folders(listed).into_par_iter().filter(has_file).collect();
     Attributes::read(root, folders, |top, path| {
         // Git follows no link to an attribute file.
         let path = top.join(path);
@@ -189,15 +224,8 @@ fn attributes(root: &Path, listed: &[Listed]) -> Attributes {
     })
 }
 
-/// Puts in `bytes` as much of the file as the rules want, and returns its size.
-fn read(
-    root: &Path,
-    path: &str,
-    rules: &Rules,
-    outputs: &Outputs,
-    bytes: &mut Vec<u8>,
-) -> Result<u64, Refusal> {
-    let path = root.join(path);
+/// The metadata of a file that may be read.
+fn plain_file(path: &Path, outputs: &Outputs) -> Result<Metadata, Refusal> {
     let metadata = path.symlink_metadata()?;
     if metadata.is_symlink() {
         return Err(Reason::Symlink.into());
@@ -206,8 +234,12 @@ fn read(
     } else if outputs.contains(&metadata) {
         return Err(Reason::OwnOutput.into());
     }
+    Ok(metadata)
+}
+
+/// Puts the first `length` bytes of the file in `bytes`.
+fn read(path: &Path, length: u64, bytes: &mut Vec<u8>) -> std::io::Result<()> {
     bytes.clear();
-    bytes.resize(rules.wanted(metadata.len()) as usize, 0);
-    fs::File::open(&path)?.read_exact(bytes)?;
-    Ok(metadata.len())
+    bytes.resize(length as usize, 0);
+    fs::File::open(path)?.read_exact(bytes)
 }

@@ -35,6 +35,7 @@ mod remote;
 mod rules;
 mod secrets;
 mod source;
+mod unchanged;
 mod unmatched;
 
 pub use builder::CorpusBuilder;

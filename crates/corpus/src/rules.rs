@@ -19,6 +19,8 @@ pub(crate) struct Rules {
     pub(crate) is_first_release: bool,
     /// The caller's own files and folders that exist, with links resolved.
     pub(crate) outputs: Vec<PathBuf>,
+    /// See [`CorpusBuilder::cache`](crate::CorpusBuilder::cache).
+    pub(crate) cache: Option<PathBuf>,
     /// Bytes of text that may still be kept in memory.
     pub(crate) memory: AtomicU64,
 }

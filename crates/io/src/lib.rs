@@ -19,6 +19,7 @@ mod git;
 mod json;
 mod lines;
 mod log;
+mod memo;
 mod process;
 mod scratch;
 #[cfg(feature = "toml")]
@@ -34,6 +35,7 @@ pub use git::{Git, GitError, Objects};
 pub use json::without_lone_surrogates;
 pub use lines::{Lines, read_lines};
 pub use log::Appender;
+pub use memo::Memo;
 pub use process::{Finished, Process};
 pub use scratch::{Scratch, forget_repository};
 #[cfg(feature = "toml")]

@@ -104,7 +104,8 @@ fn unmarked_utf16(bytes: &[u8]) -> Option<&'static Encoding> {
     let units = &units[..units.len().min(SAMPLE)];
     let is_ascii = |byte: u8| byte.is_ascii_graphic() || byte.is_ascii_whitespace();
     let fits = |low: usize| {
-        let ascii = units.iter().filter(|unit| is_ascii(unit[low]) && unit[1 - low] == 0).count();
+        let others = units.iter().filter(|unit| unit[1 - low] != 0 || !is_ascii(unit[low]));
+        let ascii = units.len() - others.take(units.len() / 3 + 1).count();
         ascii >= 4 && ascii * 3 >= units.len() * 2
     };
     [(0, UTF_16LE), (1, UTF_16BE)].into_iter().find(|&(low, _)| fits(low)).map(|(_, found)| found)

@@ -68,18 +68,29 @@ impl<'a> Ranking<'a> {
     }
 
     /// Every file in the order of [`Self::hits_by_turns`], with the signatures that stand for it in
-    /// a map. The leading files have the most, and those after the first `detailed` have none.
-    pub fn map(&self, detailed: usize) -> Vec<(&str, Vec<String>)> {
+    /// a map. The leading files have the most, and once the map has `lines` lines, the
+    /// files after that may have none.
+    pub fn map(&self, lines: usize) -> Vec<(&str, Vec<String>)> {
+        const BATCH: usize = 256;
         let limit = |place| match place {
             0..5 => 10,
             5..20 => 6,
             _ => 3,
         };
-        let lines = |place, hit: Hit<'_>| {
-            if place < detailed { hit.signature_lines(limit(place), false) } else { Vec::new() }
-        };
-        let hits = self.hits_by_turns().into_par_iter().enumerate();
-        hits.map(|(place, hit)| (hit.path(), lines(place, hit))).collect()
+        let hits = self.hits_by_turns();
+        let mut map: Vec<_> = hits.iter().map(|hit| (hit.path(), Vec::new())).collect();
+        let mut given = 0;
+        for (start, batch) in (0..).step_by(BATCH).zip(map.chunks_mut(BATCH)) {
+            if given >= lines {
+                break;
+            }
+            let fill = |(offset, (_, own)): (usize, &mut (&str, Vec<String>))| {
+                *own = hits[start + offset].signature_lines(limit(start + offset), false);
+                1 + own.len()
+            };
+            given += batch.par_iter_mut().enumerate().map(fill).sum::<usize>();
+        }
+        map
     }
 
     /// The best matches as text for a model: at most `limit` paths, each with the numbered

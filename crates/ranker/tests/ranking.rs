@@ -313,3 +313,13 @@ fn a_header_and_its_source_are_companions() {
     found.sort_unstable();
     assert_eq!(found, [("cart.c", true), ("cart.h", true), ("other.c", false)]);
 }
+
+#[test]
+fn a_map_with_few_lines_starts_like_the_whole_one() {
+    let paths: Vec<String> = (0..600).map(|number| format!("m{number}.py")).collect();
+    let index = index(&paths.iter().map(|path| (&**path, "def f(): ...")).collect::<Vec<_>>());
+    let ranking = index.rank("", &Signals::default()).unwrap();
+    let (short, whole) = (ranking.map(600), ranking.map(usize::MAX));
+    assert_eq!(short[..300], whole[..300]);
+    assert_eq!((short[599].1.len(), whole[599].1.len()), (0, 1));
+}

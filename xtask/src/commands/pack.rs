@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, bail};
 use ctxlab_corpus::{Corpus, CorpusBuilder};
 use ctxlab_io::AtomicFile;
-use ctxlab_packer::{Checks, Error, Framing, Manifest, Packer, Packet, Part, Unit};
+use ctxlab_packer::{Checks, Counter, Error, Framing, Manifest, Packer, Packet, Part, Unit};
 
 use crate::error::hinted;
 use crate::output::{Output, Status, note, warn};
@@ -109,11 +109,15 @@ enum FramingFlag {
 
 pub(crate) fn run(args: &Args, output: Output) -> anyhow::Result<Status> {
     let (packing, builder) = (args.packer()?, args.corpus()?);
-    let corpus = std::thread::scope(|scope| {
-        // The vocabulary loads while the files are read.
-        scope.spawn(|| packing.counter().count(""));
-        builder.open()
-    })?;
+    if !args.is_map() || args.query.is_some() {
+        // The vocabulary loads while the files are read. A map without a question has most likely
+        // been counted before, and then needs none.
+        let unit = packing.counter().unit().clone();
+        if matches!(unit, Unit::Tokens | Unit::Cl100k) {
+            std::thread::spawn(move || Counter::new(&unit).and_then(|counter| counter.count("")));
+        }
+    }
+    let corpus = builder.open()?;
     warn(corpus.unmatched_globs());
     let packet = match packing.pack(&corpus, &args.parts(&corpus)?) {
         Err(error @ Error::BudgetTooSmall { .. }) => {
@@ -205,7 +209,16 @@ impl Args {
             FramingFlag::Markdown => Framing::Markdown,
             FramingFlag::Xml => Framing::Xml,
         };
-        Ok(Packer::builder().budget(self.budget).unit(unit).framing(framing).build()?)
+        let mut counter = Counter::new(&unit)?;
+        if self.is_map() {
+            counter = counter.cached_in(ctxlab_io::cache_dir().join("token-counts"));
+        }
+        Ok(Packer::builder().budget(self.budget).counter(counter).framing(framing).build()?)
+    }
+
+    /// A map comes from the ranker's cache, and needs the text of only the files that have changed.
+    fn is_map(&self) -> bool {
+        self.kinds == [KindFlag::Map]
     }
 
     fn corpus(&self) -> anyhow::Result<CorpusBuilder> {
@@ -213,6 +226,9 @@ impl Args {
             bail!(hinted("--out and --manifest name the same file", "give each its own"));
         }
         let mut builder = Corpus::builder().memory(KEPT_TEXT).keep_secrets(self.keep_secrets);
+        if self.is_map() {
+            builder = builder.cache(source::hash_cache());
+        }
         for text in &self.sources {
             builder = builder.source(source::parse(text, self.rev.as_deref())?);
         }
@@ -239,7 +255,9 @@ impl Args {
             parts.push(match kind {
                 KindFlag::Dump => Part::dump(),
                 KindFlag::Listing => Part::listing(),
-                KindFlag::Map => Part::map(ctxlab_experiment::map_entries(corpus, query)?),
+                KindFlag::Map => {
+                    Part::map(ctxlab_experiment::map_entries(corpus, query, self.budget)?)
+                }
                 KindFlag::Walk => Part::walk(),
                 KindFlag::Inventory => Part::inventory(),
                 KindFlag::Hits => Part::hits(

@@ -179,7 +179,7 @@ fn query(args: &Args) -> anyhow::Result<String> {
 }
 
 fn corpus(args: &Args) -> anyhow::Result<Corpus> {
-    let mut builder = Corpus::builder();
+    let mut builder = Corpus::builder().cache(crate::source::hash_cache());
     for path in &args.paths {
         builder = builder.source(crate::source::parse(path, args.rev.as_deref())?);
     }

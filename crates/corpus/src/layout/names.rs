@@ -1,5 +1,6 @@
 //! What the names of files and folders say, by conventions that hold across ecosystems.
 
+use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -21,8 +22,9 @@ const EXAMPLES: &str =
 const PROSE: &str = "md markdown mdx rst txt adoc asciidoc org tex rdoc pod 1";
 const DATA: &str = "json jsonl yaml yml toml ini cfg conf xml csv tsv po pot properties svg html htm \
     css plist resx ipynb dat log patch diff snap in";
-const GENERATED_ENDINGS: &str = ".lock -lock.json -lock.yaml .sum .min.js .min.css .map .pb.go _pb2.py \
-    .pb.h .pb.cc .g.cs .designer.cs";
+#[rustfmt::skip]
+const GENERATED_ENDINGS: [&str; 13] = [".lock", "-lock.json", "-lock.yaml", ".sum", ".min.js", ".min.css",
+    ".map", ".pb.go", "_pb2.py", ".pb.h", ".pb.cc", ".g.cs", ".designer.cs"];
 
 fn listed(list: &str, word: &str) -> bool {
     list.as_bytes().split(|&byte| byte == b' ').any(|entry| entry == word.as_bytes())
@@ -66,21 +68,28 @@ impl FileKind {
 
 /// What a folder holds, if its lower-case `name` says.
 pub(super) fn of_folder(name: &str) -> Option<FileKind> {
-    let ends_in_tests = name.rsplit('.').next() == Some("tests");
-    if listed(VENDORED, name) {
-        Some(FileKind::Vendored)
-    } else if listed(TESTS, name) || ends_in_tests {
+    static KINDS: LazyLock<HashMap<&str, FileKind>> = LazyLock::new(|| {
+        let lists = [
+            (VENDORED, FileKind::Vendored),
+            (TESTS, FileKind::Test),
+            (DOCS, FileKind::Doc),
+            (EXAMPLES, FileKind::Example),
+        ];
+        lists
+            .into_iter()
+            .flat_map(|(list, kind)| list.split(' ').map(move |name| (name, kind)))
+            .collect()
+    });
+    if name.as_bytes().ends_with(b".tests") {
         Some(FileKind::Test)
-    } else if listed(DOCS, name) {
-        Some(FileKind::Doc)
     } else {
-        listed(EXAMPLES, name).then_some(FileKind::Example)
+        KINDS.get(name).copied()
     }
 }
 
 /// Whether a lower-case path ends like a lock file, a bundle or a compiler's output.
 pub(super) fn is_generated(path: &str) -> bool {
-    GENERATED_ENDINGS.split(' ').any(|ending| path.ends_with(ending))
+    GENERATED_ENDINGS.iter().any(|ending| path.ends_with(ending))
 }
 
 /// Whether a file is named like `test_cart.py`, `cart_test.go`, `cart.spec.ts` or `CartTest.java`.

@@ -9,6 +9,7 @@ use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use ctxlab_io::Memo;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -48,6 +49,7 @@ impl fmt::Display for Unit {
 pub struct Counter {
     unit: Unit,
     method: Method,
+    known: Option<Arc<Memo<8>>>,
 }
 
 #[derive(Clone, Debug)]
@@ -73,7 +75,15 @@ impl Counter {
                 return Err(crate::Error::Tokenizer { path: path.clone(), message });
             }
         };
-        Ok(Self { unit: unit.clone(), method })
+        Ok(Self { unit: unit.clone(), method, known: None })
+    }
+
+    /// Keeps the counts of a built-in vocabulary in the cache file at `path`, which is written when
+    /// the last clone is dropped. A process that counts only known texts then loads no vocabulary,
+    /// which takes longer than making a small packet.
+    #[must_use]
+    pub fn cached_in(self, path: PathBuf) -> Self {
+        Self { known: Some(Arc::new(Memo::open(path))), ..self }
     }
 
     /// What it counts.
@@ -85,7 +95,16 @@ impl Counter {
     pub fn count(&self, text: &str) -> Result<usize> {
         match &self.method {
             Method::Chars => Ok(text.chars().count()),
-            Method::Bpe(bpe) => Ok(bpe.count(text)),
+            Method::Bpe(bpe) => {
+                let Some(known) = &self.known else { return Ok(bpe.count(text)) };
+                let inputs = [&[u8::from(self.unit == Unit::Tokens)], text.as_bytes()];
+                let count = known.get(&inputs).unwrap_or_else(|| {
+                    let count = (bpe.count(text) as u64).to_le_bytes();
+                    known.insert(&inputs, count);
+                    count
+                });
+                Ok(u64::from_le_bytes(count) as usize)
+            }
             #[cfg(feature = "tokenizers")]
             Method::Model(model) => model.count(text),
         }

@@ -157,3 +157,15 @@ proptest! {
         prop_assert_eq!(text_with(1), text_with(5));
     }
 }
+
+#[test]
+fn cached_counts_are_exact_and_kept_apart_by_vocabulary() {
+    let cache = tempfile::tempdir().unwrap();
+    let text = SCRAPS.concat();
+    assert_ne!(plain_size(&Unit::Tokens, &text), plain_size(&Unit::Cl100k, &text));
+    for unit in [Unit::Tokens, Unit::Cl100k, Unit::Tokens, Unit::Cl100k, Unit::Chars] {
+        let counter = Counter::new(&unit).unwrap().cached_in(cache.path().join("counts"));
+        assert_eq!(counter.count(&text).unwrap(), plain_size(&unit, &text));
+    }
+    assert!(cache.path().join("counts").exists());
+}
