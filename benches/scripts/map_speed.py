@@ -4,10 +4,12 @@
     map_speed.py CTXLAB aider CHECKOUT [--aider PATH]     (pip install aider-chat)
     map_speed.py CTXLAB growth [--files 12500 100000]
 
-Exits 3 when a goal is missed. Cold means no cache of the tool's own; the files are in the page cache for both.
+aider's RepoMap is timed inside its process, without its start-up. Exits 3 when a goal is missed.
+Cold means no cache of the tool's own; the files are in the page cache for both.
 """
 
 import argparse
+import json
 import os
 import random
 import shutil
@@ -20,10 +22,26 @@ from dataclasses import dataclass
 from pathlib import Path
 
 BUDGET = "4096"
-COLD_RATIO, WARM_RATIO, PEAK_MB = 10, 40, 500
+COLD_RATIO, WARM_RATIO, PEAK_MB = 15, 100, 500
 # The cost of one file may grow by this much from the smallest corpus to the largest.
 GROWTH = 1.5
 QUESTION = "Ordering by an annotation crashes when the query is combined with union()"
+
+AIDER_MAP = """
+import os, subprocess, sys, time
+from aider.io import InputOutput
+from aider.models import Model
+from aider.repomap import RepoMap
+
+model = Model("gpt-4o")
+model.token_count("This loads the tokenizer.")
+files = [os.path.abspath(path) for path in subprocess.check_output(["git", "ls-files", "-z"], text=True).split("\\0") if path]
+io = InputOutput(pretty=False, fancy_input=False)
+start = time.perf_counter()
+text = RepoMap(int(sys.argv[1]), os.getcwd(), model, io, map_mul_no_files=1).get_repo_map([], files)
+open(sys.argv[2], "w").write(str(time.perf_counter() - start))
+print(text)
+"""
 
 
 @dataclass
@@ -62,27 +80,21 @@ def time_ctxlab(ctxlab: str, folder: Path, more: list[str], cold_runs: int, warm
 def time_aider(aider: str, checkout: Path) -> tuple[Timing, Timing]:
     if list(checkout.glob(".aider.tags.cache.*")):
         sys.exit(f"{checkout} holds a cache of aider's, so no run would be cold; use a fresh checkout")
-    quiet = "--no-check-update --analytics-disable --no-gitignore --no-show-model-warnings --no-show-release-notes"
-    command = [aider, "--show-repo-map", "--map-tokens", BUDGET, "--map-multiplier-no-files", "1", "--model", "gpt-4o"]
-    command += [*quiet.split(), "--no-pretty", "--yes-always"]
+    python = Path(shutil.which(aider) or sys.exit(f"{aider} is not on PATH")).resolve().with_name("python")
     with tempfile.TemporaryDirectory() as home:
-        command += ["--chat-history-file", f"{home}/chat", "--input-history-file", f"{home}/input"]
-        # No model is called. A price list on disk keeps aider from fetching one while it is timed.
+        # No model is called. A price list on disk keeps aider from fetching one.
         prices = Path(home, ".aider/caches/model_prices_and_context_window.json")
         prices.parent.mkdir(parents=True)
         prices.write_text('{"gpt-4o": {"max_input_tokens": 128000, "litellm_provider": "openai"}}')
         env = {"HOME": home, "OPENAI_API_KEY": "unused", "LITELLM_LOCAL_MODEL_COST_MAP": "True"}
-        # Compiling aider's own Python is no part of making a map, so a small one is made first.
-        env |= {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": f"{home}/bytecode"}
-        small = Path(home, "small")
-        small.mkdir()
-        for number in range(20):
-            write_module(small, number, random.Random(number))
-        for arguments in ("init -q", "add -A", "-c user.name=bench -c user.email=bench@example.invalid commit -qm Start"):
-            subprocess.run(["git", *arguments.split()], cwd=small, check=True)
-        time_once(command, small, env)
+
+        def once() -> Timing:
+            result = Path(home, "seconds.json")
+            whole = time_once([str(python), "-c", AIDER_MAP, BUDGET, str(result)], checkout, env)
+            return Timing(json.loads(result.read_text()), whole.peak_mb)
+
         try:
-            return time_once(command, checkout, env), median([time_once(command, checkout, env) for _ in range(2)])
+            return once(), median([once() for _ in range(3)])
         finally:
             for cache in checkout.glob(".aider.tags.cache.*"):
                 shutil.rmtree(cache)
@@ -95,12 +107,16 @@ def print_row(label: str, cold: Timing, warm: Timing) -> None:
 def beside_aider(ctxlab: str, aider: str, checkout: Path) -> bool:
     cold, warm = time_ctxlab(ctxlab, checkout, [], 3, 9)
     print_row("ctxlab", cold, warm)
-    print_row("ctxlab, with a question", *time_ctxlab(ctxlab, checkout, ["--query", QUESTION], 1, 5))
+    asked_cold, asked_warm = time_ctxlab(ctxlab, checkout, ["--query", QUESTION], 3, 9)
+    print_row("ctxlab, with a question", asked_cold, asked_warm)
     their_cold, their_warm = time_aider(aider, checkout)
     print_row("aider", their_cold, their_warm)
-    cold_ratio, warm_ratio = their_cold.seconds / cold.seconds, their_warm.seconds / warm.seconds
-    print(f"{cold_ratio:.1f} times faster cold (goal {COLD_RATIO}), {warm_ratio:.1f} warm (goal {WARM_RATIO})")
-    return cold_ratio >= COLD_RATIO and warm_ratio >= WARM_RATIO and cold.peak_mb < PEAK_MB
+    for label, own_cold, own_warm in (("Without", cold, warm), ("With", asked_cold, asked_warm)):
+        ratios = their_cold.seconds / own_cold.seconds, their_warm.seconds / own_warm.seconds
+        print(f"{label} a question: {ratios[0]:.1f} times as fast cold, and {ratios[1]:.1f} warm")
+    print(f"The goals are {COLD_RATIO} cold with a question, and {WARM_RATIO} warm without one")
+    is_fast = their_cold.seconds >= COLD_RATIO * asked_cold.seconds and their_warm.seconds >= WARM_RATIO * warm.seconds
+    return is_fast and asked_cold.peak_mb < PEAK_MB
 
 
 def write_module(folder: Path, number: int, chance: random.Random) -> None:
