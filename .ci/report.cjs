@@ -225,6 +225,7 @@ onPage("an amendment is on the first screen", "amended/report.html", {}, async (
 
 onPage("failed runs are on the first screen, and can be found", "failed/report.html", {}, async (page) => {
   assert.match(await firstScreen(page), /^1 run failed by the arm's own doing.*1 of 8 runs under notes got no score/m);
+  assert.match(await page.innerText("#caveats"), /1 of 16 runs reported no tokens/);
   await page.getByLabel("Outcome").selectOption("failed");
   assert.deepEqual((await listed(page)).sort(), ["t11", "t13"]);
   await openTask(page, "t11");

@@ -167,7 +167,9 @@ fn spending(
     };
     let rule = &verdict.rule;
     let (limit, line) = if rule.kind.weighs_saving() {
-        (Some(1.0 - rule.least_saving()), "wanted")
+        // Except under `saving`, a saving is only the second way to pass.
+        let line = if rule.kind == RuleKind::Saving { "wanted" } else { "or else" };
+        (Some(1.0 - rule.least_saving()), line)
     } else {
         (
             Some(rule.cost_limit).filter(|&l| measure == Measure::Tokens && l <= FURTHEST_LIMIT),

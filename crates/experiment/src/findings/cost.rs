@@ -128,8 +128,16 @@ pub(super) fn add(ledger: &Ledger, evidence: &mut Evidence) -> Result<Cost> {
             .then(|| "No server reported some of these tokens, so ctxlab counted them.".into()),
     );
     if total.partial {
-        notes.push(UNREPORTED.into());
-        evidence.limits.push(UNREPORTED.into());
+        let uncounted = ledger.cells.iter().filter(|cell| cell.partial).count();
+        let limit = match ledger.cells.len() {
+            runs if uncounted == runs => UNREPORTED.into(),
+            _ if uncounted == 0 => "Some earlier attempts reported no tokens.".into(),
+            runs => format!(
+                "{uncounted} of {runs} runs reported no tokens, so the cost figures rest on the others."
+            ),
+        };
+        evidence.limits.extend((uncounted > 0).then(|| limit.clone()));
+        notes.push(limit);
     }
     notes.extend(source.map(|source| {
         match source {

@@ -46,7 +46,7 @@ pub(crate) struct Cell<'a> {
     cost: Option<f64>,
     seconds: f64,
     /// `tokens` is only a part of the cost: an external agent reported none.
-    partial: bool,
+    pub(crate) partial: bool,
     /// ctxlab counted `tokens` itself.
     estimated: bool,
     has_input: bool,
