@@ -395,12 +395,15 @@ impl<'a> Ledger<'a> {
         let (mut table, is_newer) = (Table::builder().scale(0.0, 1.0), self.rules != Format::V1);
         for (cell, score) in self.cells.iter().zip(grading.scores(self.cells.len())) {
             if score.is_some() || grading.covers(cell.task) {
+                // A run that failed before it spent anything would lower its arm's means.
+                let has_started = !is_newer || cell.is_result || cell.tokens > 0;
+                let is_counted = has_started && !cell.partial;
                 let row = Row::new(&cell.task.id, cell.arm, cell.replicate, score)
-                    .tokens((!cell.partial).then_some(cell.tokens as f64))
-                    .cost(cell.cost.filter(|_| is_newer && !cell.partial))
+                    .tokens(is_counted.then_some(cell.tokens as f64))
+                    .cost(cell.cost.filter(|_| is_newer && is_counted))
                     // The searcher's time says nothing, and would make its verdict differ from run to run.
                     .seconds(
-                        (is_newer && !self.plan.model(cell.arm).is_baseline())
+                        (is_newer && has_started && !self.plan.model(cell.arm).is_baseline())
                             .then_some(cell.seconds),
                     )
                     .retried(cell.retried)

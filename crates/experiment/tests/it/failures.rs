@@ -63,6 +63,18 @@ fn an_outage_under_the_default_makes_no_saving() {
 }
 
 #[test]
+fn a_run_that_never_started_does_not_lower_its_arm_s_mean_tokens() {
+    let lab = Lab::new(4, ARMS);
+    lab.edit("ctxlab.toml", "[model]", "replicates = 2\n[model]");
+    let verdict = lab.run(|number, request| match (number, request.arm(), request.replicate()) {
+        (0, "none", 2) => failed(Cause::Outage).with_usage(Usage::default()),
+        _ => answer(number, true),
+    });
+    assert_eq!(verdict.stats.failures.failed, 1);
+    assert!((verdict.stats.arm_tokens["none"] - 1000.0).abs() < 1e-9);
+}
+
+#[test]
 fn a_second_draw_after_an_unknown_failure_funds_nothing() {
     let lab = Lab::new(40, ARMS);
     assert_ne!(lab.run(first_attempts_fail(Cause::Unknown)).stats.advice, Advice::Adopt);
