@@ -21,8 +21,9 @@ pub(crate) fn verdict(verdict: &Verdict, others: Option<&Gradings>) -> String {
     ])
 }
 
+/// The headline, any other candidate that is harmful, and the notes that weaken the advice.
 pub(crate) fn advice(verdict: &Verdict) -> String {
-    verdict.headline() + "\n"
+    lines([vec![verdict.headline()], verdict.other_harms(), verdict.caveats()].concat())
 }
 
 /// Arm means, paired differences, ratios, sections and the gate, as tables.
@@ -147,7 +148,8 @@ fn gate(verdict: &Verdict, gate: &Gate) -> String {
 
 /// What was left out, the noise, and the missing runs that an interval allows for.
 pub(crate) fn remarks(verdict: &Verdict) -> String {
-    let mut lines = verdict.notes.clone();
+    let (mut lines, caveats) = (verdict.notes.clone(), verdict.caveats());
+    lines.retain(|note| !caveats.contains(note));
     match &verdict.noise {
         Some(noise) => lines.push(format!(
             "Noise band ±{:.3}, from {}. {}",

@@ -18,7 +18,7 @@ const WIDTH: usize = 150;
 pub(crate) enum Required {
     /// The advice is `adopt`
     Fund,
-    /// The advice is neither `harmful` nor `invalid`
+    /// No candidate is shown to be harmful, and the advice is not `invalid`
     NotHarmful,
 }
 
@@ -27,7 +27,7 @@ impl Required {
     pub(crate) fn status(required: Option<Self>, verdict: &ctxlab_stats::Verdict) -> Status {
         let is_met = required.is_none_or(|required| match required {
             Self::Fund => verdict.decision == Decision::Fund,
-            Self::NotHarmful => verdict.advice.is_not_harmful(),
+            Self::NotHarmful => verdict.is_not_harmful(),
         });
         if is_met { Status::Done } else { Status::CheckFailed }
     }

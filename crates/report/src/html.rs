@@ -68,6 +68,7 @@ fn view(report: &Report<'_>) -> Value {
         "effects": overview::effects(report),
         "arms": overview::arms(report),
         "setup": report.setup,
+        "harms": verdict.other_harms(),
         "caveats": overview::caveats(report),
     });
     let costs = json!({

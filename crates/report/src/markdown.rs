@@ -16,6 +16,7 @@ pub(crate) fn render(report: &Report<'_>) -> String {
         "<!-- ctxlab report -->".to_owned(),
         format!("**{}.** {}", format::advice(verdict.advice), prose(&verdict.sentence)),
     ];
+    blocks.extend(verdict.other_harms().iter().map(|harm| prose(harm)));
     blocks.extend(first_screen(report));
     blocks.push(format!("**{rule}.** {}", prose(&summary::rule_sentences(verdict).join(" "))));
     if verdict.parts.is_empty() {
@@ -27,7 +28,9 @@ pub(crate) fn render(report: &Report<'_>) -> String {
         }
     }
     blocks.push(table(&cost::arm_table(report)));
-    blocks.push(list(verdict.notes.iter().cloned().chain(summary::guess_sentence(verdict))));
+    let caveats = verdict.caveats();
+    let notes = verdict.notes.iter().filter(|note| !caveats.contains(note));
+    blocks.push(list(notes.cloned().chain(summary::guess_sentence(verdict))));
 
     let tally = [GuardStatus::Fired, GuardStatus::Passed, GuardStatus::NotApplicable]
         .map(|status| format!("{} {status}", report.guards.with_status(status).count()));

@@ -73,7 +73,8 @@ pub(crate) fn effects(report: &Report<'_>) -> Option<Effects> {
 }
 
 fn of_comparison(report: &Report<'_>, c: &Comparison) -> Effects {
-    let (verdict, measure) = (report.verdict, report.verdict.measure());
+    let verdict = report.verdict;
+    let measure = if verdict.is_stopped_by_tokens() { Measure::Tokens } else { verdict.measure() };
     let mut success = success(report, c.diff, c.deciding);
     let mean = |mean: f64| match report.pass_rate {
         Some(_) => format!("{:.0}%", 100.0 * mean),
@@ -101,6 +102,9 @@ fn of_comparison(report: &Report<'_>, c: &Comparison) -> Effects {
     let a_run = |arm| Some(cost::amount(measure, *cost::means(verdict, measure).get(arm)?));
     if let (Some(ours), Some(theirs)) = (a_run(&c.arm), a_run(&c.baseline)) {
         spending.sides = format!("{ours} against {theirs}");
+        if let Some(money) = c.ratios.cost.as_ref().filter(|_| verdict.is_stopped_by_tokens()) {
+            spending.sides += &["; in money, ", &format::change(money.estimate)].concat();
+        }
     }
     let subject = format!("`{}` against `{}`", c.arm, c.baseline);
     Effects { subject, figures: [success, spending] }
@@ -166,15 +170,13 @@ fn spending(
         return Figure { label, value: "Unknown".into(), interval, ..Figure::default() };
     };
     let rule = &verdict.rule;
-    let (limit, line) = if rule.kind.weighs_saving() {
+    let (limit, line) = if rule.kind.weighs_saving() && !verdict.is_stopped_by_tokens() {
         // Except under `saving`, a saving is only the second way to pass.
         let line = if rule.kind == RuleKind::Saving { "wanted" } else { "or else" };
         (Some(1.0 - rule.least_saving()), line)
     } else {
-        (
-            Some(rule.cost_limit).filter(|&l| measure == Measure::Tokens && l <= FURTHEST_LIMIT),
-            "allowed",
-        )
+        let is_shown = measure == Measure::Tokens && rule.cost_limit <= FURTHEST_LIMIT.max(ratio);
+        (is_shown.then_some(rule.cost_limit), "allowed")
     };
     let span = interval.map(|interval| ends(&interval).map(|end| end - 1.0));
     let line = limit.map(|limit| format!("{line}: {}", format::change(limit))).unwrap_or_default();
@@ -253,7 +255,8 @@ pub(crate) struct Caveat {
     is_folded: bool,
 }
 
-/// Notices, fired guards and the caller's limits, less what the verdict's sentence already says.
+/// Notices, the verdict's own caveats, fired guards and the caller's limits, less what the verdict's
+/// sentence already says.
 pub(crate) fn caveats(report: &Report<'_>) -> Vec<Caveat> {
     let unregistered = report.plan_hash.is_none().then_some(
         "The rule came with the scores and not from a plan fixed before the runs, so nothing shows \
@@ -263,8 +266,9 @@ pub(crate) fn caveats(report: &Report<'_>) -> Vec<Caveat> {
         let text = if finding.detail.is_empty() { finding.name.catches() } else { &finding.detail };
         (Some(finding.name), text)
     });
-    let notices = report.notices.iter().map(|notice| (None, notice.as_str()));
+    let own = report.verdict.caveats();
     let limits = report.limits.iter().map(String::as_str).chain(unregistered);
+    let notices = report.notices.iter().chain(&own).map(|notice| (None, notice.as_str()));
     let (mut caveats, mut length) = (Vec::<Caveat>::new(), 0);
     for (guard, text) in notices.chain(fired).chain(limits.map(|limit| (None, limit))) {
         let is_said = report.verdict.sentence.contains(text.trim_end_matches('.'))

@@ -239,3 +239,49 @@ fn a_heat_map_that_is_cut_keeps_the_widest_gaps_and_says_so() {
     assert!(page.contains("The map holds 100 of 101 tasks"));
     assert!(page.contains("<b>t00099</b>") && !page.contains("<b>t00100</b>"));
 }
+
+/// The first screen of the page and of the Markdown, for a registered `lift` rule against `a`.
+fn first_screens(scores: &Table) -> [String; 2] {
+    let verdict = quick(Rule::lift(["a"], 0.1)).judge(scores).unwrap();
+    let mut report = Report::new("Sound?", &verdict, scores);
+    report.registered("abc");
+    [(visible(&report), "<nav"), (report.markdown(), "**Registered rule")]
+        .map(|(text, end)| text[..text.find(end).unwrap()].to_owned())
+}
+
+#[test]
+fn the_first_screen_says_what_the_cost_limit_saw_and_missed() {
+    let gain = table(40, &["a", "b"], 1);
+    assert!(first_screens(&gain)[0].contains("Nothing that ctxlab checks weakens"));
+    let spending = |tokens: f64, cost: f64| {
+        let rows = gain.rows().map(|row| match row.arm {
+            "b" => row.tokens(tokens).cost(cost),
+            _ => row.cost(1.0),
+        });
+        Table::from_rows(rows).unwrap()
+    };
+    let uncounted = gain.rows().map(|row| Row::new(row.task, row.arm, 1, row.score));
+    for (scores, words) in [
+        (Table::from_rows(uncounted).unwrap(), "the cost limit was not checked"),
+        (spending(100.0, 102.0), "costs 102.00 times as much money"),
+    ] {
+        for text in first_screens(&scores) {
+            assert!(text.contains(words) && !text.contains("Nothing that"), "{text}");
+        }
+    }
+    for text in first_screens(&spending(570.0, 7.4)) {
+        for words in ["Tokens a run", "5.7×", "570 against 100; in money, 7.4×"] {
+            assert!(text.contains(words), "no `{words}` in {text}");
+        }
+    }
+}
+
+#[test]
+fn the_first_screen_names_a_harmful_candidate_that_does_not_lead() {
+    let gain = table(80, &["a", "b"], 1);
+    let bad =
+        gain.rows().filter(|row| row.arm == "a").map(|row| Row::new(row.task, "c", 1, Some(0.0)));
+    for text in first_screens(&Table::from_rows(gain.rows().chain(bad)).unwrap()) {
+        assert!(text.contains("Adopt") && text.contains(" is harmful: it scores lower"), "{text}");
+    }
+}

@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::notes::{NO_ROOM, SAME_SCORE};
-use crate::{Change, Decision, Outcome, Verdict};
+use crate::sentence::percent;
+use crate::{Change, Decision, Interval, Outcome, Verdict};
 
 /// What to do about a candidate.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -38,6 +39,30 @@ impl Verdict {
         format!("{}: {}", self.advice.to_string().to_uppercase(), self.sentence)
     }
 
+    /// Whether a check that asks only for no harm passes: the experiment is valid, and no candidate
+    /// is shown to be harmful.
+    pub fn is_not_harmful(&self) -> bool {
+        self.advice.is_not_harmful() && self.harmful.is_empty()
+    }
+
+    /// A sentence on each [harmful](Self::harmful) candidate that the verdict's own sentence is not
+    /// about.
+    pub fn other_harms(&self) -> Vec<String> {
+        let others = self.harmful.iter().filter(|&arm| Some(arm) != self.candidate.as_ref());
+        let sentence = |arm: &String| {
+            let losses =
+                self.comparisons.iter().filter(|c| &c.arm == arm && c.change == Change::Worse);
+            let c = losses.min_by(|a, b| a.diff.total_cmp(&b.diff))?;
+            let (Interval { low, high }, level) = (c.deciding?, percent(self.level()));
+            Some(format!(
+                "`{arm}` is harmful: it scores lower than `{}` ({:+.3}, {level} interval {low:+.3} \
+                 to {high:+.3}); drop or rework it.",
+                c.baseline, c.diff
+            ))
+        };
+        others.filter_map(sentence).collect()
+    }
+
     /// Keeps the figures, but says that the experiment cannot answer its question. The sentence
     /// becomes `cause; remedy.`
     pub fn invalidate(&mut self, cause: &str, remedy: &str) {
@@ -55,6 +80,7 @@ impl Verdict {
         (self.advice, self.outcome, self.decision) =
             (advice, Outcome::Inconclusive, Decision::Stop);
         (self.tasks_needed, self.cost_needed) = (None, None);
+        self.harmful.clear();
         self.parts.iter_mut().for_each(|part| part.advice = advice);
         self.reason.clone_from(&sentence);
         self.sentence = sentence;

@@ -123,8 +123,11 @@ impl<'a> Judging<'a> {
         };
         let failures = guards::failures(&analysis);
         let Findings { comparisons, gate, parts, ruling } = self.findings(&analysis, &runs)?;
-        let mut ruling =
-            self.obstacle(&analysis, &failures, look.as_ref(), &ruling).unwrap_or(ruling);
+        let obstacle = self.obstacle(&analysis, &failures, look.as_ref(), &ruling);
+        // A router's options may each be worse than a default, and still be worth choosing from.
+        let may_harm = obstacle.is_none() && rule.kind != RuleKind::Oracle;
+        let harmful = if may_harm { decide::harmful(&analysis, &comparisons) } else { Vec::new() };
+        let mut ruling = obstacle.unwrap_or(ruling);
         // If every run has the same score, more tasks of this kind would not show a gain either.
         ruling.tasks_needed = (ruling.tasks_needed)
             .filter(|_| range.is_some() || tasks < 2 || rule.kind.weighs_saving());
@@ -146,6 +149,7 @@ impl<'a> Judging<'a> {
             reason: ruling.reason(),
             candidate: ruling.candidate.clone(),
             baseline: ruling.baseline.clone().filter(|_| version > 1),
+            harmful,
             tasks_needed: ruling.tasks_needed,
             cost_needed: ruling
                 .tasks_needed

@@ -6,10 +6,26 @@ use crate::interval::MIN_CLUSTERS;
 use crate::judge::pooled_repos;
 use crate::sentence::percent;
 use crate::table::Run;
-use crate::{RuleKind, Table, Verdict};
+use crate::{Advice, Gate, Measure, RuleKind, Table, Verdict, math};
 
 pub(crate) const SAME_SCORE: &str = "so these tasks cannot tell the arms apart";
 pub(crate) const NO_ROOM: &str = "is too near the top score to be beaten by the bar";
+const NO_ROUTER: &str = "so that arm needs no router";
+const WANTING: &str = "Left out for want of";
+const UNCHECKED: &str = "Without token counts the cost limit was not checked.";
+const MORE_MONEY: &str = "times as much money as";
+
+impl Verdict {
+    /// Those of the [notes](Self::notes) that weaken the advice, and so belong beside it. An invalid
+    /// experiment has no advice to weaken.
+    pub fn caveats(&self) -> Vec<String> {
+        let marks = [SAME_SCORE, NO_ROOM, NO_ROUTER, WANTING, UNCHECKED, MORE_MONEY];
+        let weakens = |note: &&String| {
+            self.advice != Advice::Invalid && marks.iter().any(|mark| note.contains(mark))
+        };
+        self.notes.iter().filter(weakens).cloned().collect()
+    }
+}
 
 /// `constant` is the score of every run, if they all have the same.
 pub(crate) fn notes(table: &Table, verdict: &Verdict, constant: Option<f64>) -> Vec<String> {
@@ -34,8 +50,7 @@ pub(crate) fn notes(table: &Table, verdict: &Verdict, constant: Option<f64>) -> 
         && let Some(arm) = gate.picks.values().next().filter(|arm| rule.candidates.contains(arm))
         && gate.picks.values().all(|pick| pick == arm)
     {
-        notes
-            .push(format!("The oracle picks `{arm}` for every task, so that arm needs no router."));
+        notes.push(format!("The oracle picks `{arm}` for every task, {NO_ROUTER}."));
     }
     if left_out.controls > 0 {
         notes.push(format!("Left out as controls: {}.", count(left_out.controls, "task")));
@@ -44,14 +59,13 @@ pub(crate) fn notes(table: &Table, verdict: &Verdict, constant: Option<f64>) -> 
         let named = left_out.tasks[..left_out.tasks.len().min(NAMED)].join(", ");
         let more = if left_out.tasks.len() > NAMED { ", …" } else { "" };
         let tasks = count(left_out.tasks.len(), "task");
-        notes
-            .push(format!("Left out for want of a score under some arm: {tasks} ({named}{more})."));
+        notes.push(format!("{WANTING} a score under some arm: {tasks} ({named}{more})."));
         if comparisons.iter().any(|comparison| comparison.tasks > verdict.tasks) {
             notes.push("Each comparison keeps every task that its own two arms share.".to_owned());
         }
     }
     if left_out.runs > 0 {
-        notes.push(format!("Left out for want of a partner: {}.", count(left_out.runs, "run")));
+        notes.push(format!("{WANTING} a partner: {}.", count(left_out.runs, "run")));
     }
     if rule.kind != RuleKind::Oracle
         && let Some(uneven) = uneven_tasks(table)
@@ -68,17 +82,60 @@ pub(crate) fn notes(table: &Table, verdict: &Verdict, constant: Option<f64>) -> 
         ));
     }
     notes.extend(shared_error_rate(verdict));
-    if rule.kind != RuleKind::Saving
-        && !comparisons.is_empty()
-        && comparisons.iter().all(|c| c.cost_ratio.is_none())
-    {
-        notes.push("Without token counts the cost limit was not checked.".to_owned());
+    if rule.kind != RuleKind::Saving && lacks_tokens(verdict) {
+        notes.push(UNCHECKED.to_owned());
     }
+    notes.extend(unweighed_money(table, verdict));
     let [low, high] = table.scale;
     if (low, high) != (0.0, 1.0) {
         notes.push(format!("The scale is {low} to {high}, and the bar is in the same units."));
     }
     notes
+}
+
+/// Whether the cost limit had no token ratio to apply to, for what the verdict is about.
+fn lacks_tokens(verdict: &Verdict) -> bool {
+    let Verdict { comparisons, candidate, .. } = verdict;
+    match &verdict.gate {
+        Some(gate) => gate.cost_ratio.is_none(),
+        None if candidate.is_some() => {
+            comparisons.iter().any(|c| Some(&c.arm) == candidate.as_ref() && c.cost_ratio.is_none())
+        }
+        None => !comparisons.is_empty() && comparisons.iter().all(|c| c.cost_ratio.is_none()),
+    }
+}
+
+/// A sentence on money that is over the cost limit, where the rule did not weigh it.
+fn unweighed_money(table: &Table, verdict: &Verdict) -> Option<String> {
+    let rule = &verdict.rule;
+    let (who, baseline, ratio) = if let Some(gate) = &verdict.gate {
+        let costs =
+            rule.defaults.iter().filter_map(|arm| Some((arm, *verdict.arm_costs.get(arm)?)));
+        let (cheapest, cost) = costs.min_by(|a, b| a.1.total_cmp(&b.1)).filter(|c| c.1 > 0.0)?;
+        ("The oracle".to_owned(), cheapest, oracle_cost(table, gate)? / cost)
+    } else {
+        let own = verdict.comparisons.iter().filter(|c| Some(&c.arm) == verdict.candidate.as_ref());
+        let ratios = own.filter_map(|c| Some((c, c.ratios.cost.as_ref()?.estimate)));
+        let (c, ratio) = ratios.max_by(|a, b| a.1.total_cmp(&b.1))?;
+        (format!("`{}`", c.arm), &c.baseline, ratio)
+    };
+    let ratio = rule.too_dear(Some(ratio))?;
+    let why = match (rule.kind, verdict.measure()) {
+        (RuleKind::Saving, Measure::Cost) => return None,
+        (RuleKind::Saving, measure) => format!("The rule weighs {measure}, not money"),
+        _ if verdict.is_stopped_by_tokens() => return None,
+        _ => format!("The cost limit of {} counts tokens, not money", rule.cost_limit),
+    };
+    Some(format!("{who} costs {ratio:.2} {MORE_MONEY} `{baseline}`. {why}."))
+}
+
+/// The mean over tasks of what a run of the oracle's pick costs.
+fn oracle_cost(table: &Table, gate: &Gate) -> Option<f64> {
+    math::mean(table.by_task().filter_map(|(task, runs)| {
+        let pick = gate.picks.get(&task.id)?;
+        let picked = runs.iter().filter(|run| table.arms[run.arm] == *pick && run.score.is_some());
+        math::mean(picked.filter_map(|run| run.cost))
+    }))
 }
 
 /// Why the intervals that decide are wider than the rule's confidence, if they are.

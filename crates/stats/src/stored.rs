@@ -24,6 +24,8 @@ struct Stored {
     reason: String,
     candidate: Option<String>,
     baseline: Option<String>,
+    #[serde(default)]
+    harmful: Vec<String>,
     tasks_needed: Option<usize>,
     cost_needed: Option<f64>,
     rule: Rule,

@@ -31,6 +31,9 @@ pub struct Verdict {
     /// The default against which that candidate's outcome was settled.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub baseline: Option<String>,
+    /// Every candidate whose own advice would be `harmful`, whether or not the outcome is about it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub harmful: Vec<String>,
     /// When undecided, about how many tasks in all would settle it.
     pub tasks_needed: Option<usize>,
     /// About how much more money those tasks would cost, where the runs have costs.
@@ -102,6 +105,11 @@ impl Verdict {
     pub fn measure(&self) -> Measure {
         let has_costs = self.arm_costs.values().any(|&cost| cost > 0.0);
         self.rule.measure.unwrap_or(if has_costs { Measure::Cost } else { Measure::Tokens })
+    }
+
+    /// Whether the cost limit, which counts tokens, is what stopped the candidate.
+    pub fn is_stopped_by_tokens(&self) -> bool {
+        self.reason.contains(crate::decide::OVER_LIMIT)
     }
 }
 

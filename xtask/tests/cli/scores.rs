@@ -56,6 +56,16 @@ fn not_harmful_fails_only_on_harm_or_an_invalid_table() {
     run(&clean(), &format!("{check} --bar 0.35")).ok();
     run(&clean(), &check.replace("listing", "map")).fails(1, &[]);
     run(&clean().replace("0.75", "NA"), &check).fails(1, &[]);
+
+    let mut mixed = "task,arm,score\n".to_owned();
+    for task in 0..24 {
+        for (arm, solved) in [("listing", 12), ("bad", 0), ("some", 16)] {
+            writeln!(mixed, "t{task},{arm},{}", u8::from(task < solved)).unwrap();
+        }
+    }
+    let text = run(&mixed, &check).fails(1, &[]).stdout;
+    assert!(text.starts_with("UNDECIDED: "), "{text}");
+    assert!(text.lines().nth(1).unwrap().starts_with("`bad` is harmful"), "{text}");
 }
 
 /// Both arms solve every other task of 100. `map` costs half, at the same tokens and twice the time.

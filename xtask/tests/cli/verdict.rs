@@ -84,6 +84,9 @@ mod scripted {
             lab.run(&["experiment", "--shard", "1/2", "--out", "part", "--json"]).ok().json();
         assert_eq!(json!([part["complete"], part["decision"]]), json!([false, "stop"]));
         assert!(part["reason"].as_str().unwrap().contains("16 of the plan's 32 runs"));
+        assert!(part["limits"][0].as_str().unwrap().contains("runs of 4 of the 8 tasks"));
+        let page = lab.read("part/report.html");
+        assert!(page.contains("Only 16 of the 32 runs were made") && !page.contains("each run 2"));
     }
 
     #[test]

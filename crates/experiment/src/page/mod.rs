@@ -61,7 +61,7 @@ pub(crate) fn of_experiment(
 
     let mut report = Report::new(&verdict.title, &verdict.stats, &scores);
     report.registered(&plan.hash).arm_order(&plan.spec().arm_names());
-    setup::describe(&mut report, plan, &scope);
+    setup::describe(&mut report, plan, &scope, verdict);
     report.fact("Date", plan.created.split('T').next().unwrap_or_default());
     if plan.models.values().any(ModelSpec::is_baseline) {
         report.notice(NO_MODEL);

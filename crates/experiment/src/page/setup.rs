@@ -10,21 +10,21 @@ use ctxlab_words::count;
 
 use crate::plan::Plan;
 use crate::spec::{ArmSpec, Kind, is_agent};
-use crate::verdict::Scope;
+use crate::verdict::{Scope, Verdict};
 
 /// Repositories that are named one by one.
 const NAMED_REPOS: usize = 2;
 /// The most characters that are quoted of a command, a template or an arm's instructions.
 const QUOTED_CHARS: usize = 60;
 
-pub(super) fn describe(report: &mut Report<'_>, plan: &Plan, scope: &Scope<'_>) {
+pub(super) fn describe(report: &mut Report<'_>, plan: &Plan, scope: &Scope<'_>, verdict: &Verdict) {
     for arm in &plan.spec().arms {
         report.describe_arm(&arm.name, sentence(&arm_words(plan, arm).join("; ")));
     }
     let counted: Vec<&Task> = plan.tasks().iter().filter(|task| scope.counts(task)).collect();
     let are_repairs = counted.iter().all(|task| task.test.is_some());
     report.setup("Answered by", sentence(&answerer(plan)));
-    report.setup("Tasks", sentence(&tasks(plan, &counted, are_repairs)));
+    report.setup("Tasks", sentence(&tasks(plan, &counted, are_repairs, verdict)));
     report.setup("Score", score(plan, &counted, are_repairs));
     if are_repairs {
         report.pass_rate("Bugs fixed");
@@ -188,7 +188,7 @@ fn answerer(plan: &Plan) -> String {
     who
 }
 
-fn tasks(plan: &Plan, counted: &[&Task], are_repairs: bool) -> String {
+fn tasks(plan: &Plan, counted: &[&Task], are_repairs: bool, verdict: &Verdict) -> String {
     let are_past = counted.iter().all(|task| task.fix.is_some());
     let are_planted = counted.iter().all(|task| task.mutation.is_some());
     let number = |noun| count(counted.len(), noun);
@@ -207,7 +207,14 @@ fn tasks(plan: &Plan, counted: &[&Task], are_repairs: bool) -> String {
         0 => String::new(),
         tasks => format!("; {tasks} more outside the decision"),
     };
-    format!("{what} {}, each run {runs} in each arm{others}", corpus(plan))
+    let (corpus, made, planned) = (corpus(plan), verdict.runs, verdict.planned_runs);
+    if made < planned {
+        return format!(
+            "{what} {corpus}, each to be run {runs} in each arm{others}. Only {made} of the {planned} \
+             runs were made"
+        );
+    }
+    format!("{what} {corpus}, each run {runs} in each arm{others}")
 }
 
 fn corpus(plan: &Plan) -> String {

@@ -60,6 +60,7 @@ impl Judge<'_> {
         {
             stats = self.judge(&sound, table)?;
         }
+        stats.harmful.retain(|candidate| void_of(Some(candidate)).is_none());
         stats.notes.extend(scope.notes());
 
         let (made, planned) = (table.rows().count(), plan.planned_runs());

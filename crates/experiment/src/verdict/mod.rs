@@ -139,6 +139,14 @@ pub(crate) fn reach(ledger: &mut Ledger) -> Result<Verdict> {
         figures.cost.align_with(&stats);
     }
     guards.extend(stats.findings.iter().cloned());
+    let unfinished = (!complete).then(|| {
+        format!(
+            "The experiment is unfinished, so its figures rest on runs of {} of the {}.",
+            table.tasks().len(),
+            ctxlab_words::count(plan.tasks().len(), "task")
+        )
+    });
+    let limits = [Vec::from_iter(unfinished), stats.caveats(), all.limits, all.design_limits];
     let mut verdict = Verdict {
         version: ledger.rules,
         title: plan.spec().title.clone(),
@@ -152,7 +160,7 @@ pub(crate) fn reach(ledger: &mut Ledger) -> Result<Verdict> {
         doubts: all.doubts,
         slices,
         gradings,
-        limits: [all.limits, all.design_limits].concat(),
+        limits: limits.concat(),
         sections: all.sections,
         figures,
         folder: ledger.folder.path().to_owned(),

@@ -1,6 +1,6 @@
 //! The `lift` rule: does a candidate beat every default by the bar?
 
-use super::{Ruling, describe, distance_inside, tasks_for_score};
+use super::{OVER_LIMIT, Ruling, describe, distance_inside, tasks_for_score};
 use crate::paired::Analysis;
 use crate::{Change, Comparison, Interval};
 
@@ -39,8 +39,7 @@ fn on_scores(analysis: &Analysis<'_>, own: &[(&Comparison, Interval)]) -> Ruling
     }
     if let Some((c, ratio)) = own.iter().find_map(|(c, _)| Some((c, rule.too_dear(c.cost_ratio)?)))
     {
-        let dear =
-            format!("but at {ratio:.2} times the tokens, over the limit of {}", rule.cost_limit);
+        let dear = format!("but at {ratio:.2} {OVER_LIMIT} {}", rule.cost_limit);
         let reason = format!("{}, {dear}", describe(c));
         // The cost limit applies to the estimate and has no interval, so it is not applied at an
         // early look.

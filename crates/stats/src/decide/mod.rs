@@ -10,6 +10,7 @@ pub(crate) use self::router::{luck, oracle};
 use crate::paired::Analysis;
 use crate::{Advice, Change, Comparison, Interval, Outcome, Power, Rule, RuleKind};
 
+pub(crate) const OVER_LIMIT: &str = "times the tokens, over the limit of";
 const RERUN: &str = "mend what made them fail or go missing, and run the study again";
 
 /// A conclusion. Its phrases have no full stops, since more may follow them.
@@ -157,6 +158,17 @@ pub(crate) fn best(analysis: &Analysis<'_>, comparisons: &[Comparison]) -> Rulin
             "add an arm to test",
         ),
     }
+}
+
+/// The candidates that are ruled harmful, each judged as [`best`] judges it.
+pub(crate) fn harmful(analysis: &Analysis<'_>, comparisons: &[Comparison]) -> Vec<String> {
+    let is_harmful = |arm: &&String| {
+        let own: Vec<&Comparison> = comparisons.iter().filter(|c| &c.arm == *arm).collect();
+        own.len() == analysis.rule.defaults.len()
+            && own.iter().any(|c| c.change == Change::Worse)
+            && candidate(analysis, &own).advice == Advice::Harmful
+    };
+    analysis.rule.candidates.iter().filter(is_harmful).cloned().collect()
 }
 
 /// `own` holds one candidate's comparison with each default, in the rule's order.

@@ -121,17 +121,23 @@ fn lucky(analysis: &Analysis<'_>, gate: &Gate, reason: String) -> Ruling {
         );
         return Ruling { advice: Advice::NotWorthIt, ..open }.found(found).step(DO_NOT_BUILD);
     }
+    // More tasks make a lead that is under the shuffled one surer, so no number of them is promised.
+    if shuffled(rule, gate).is_some() {
+        return open.step(
+            "more tasks may not mend that, so run more replicates of each task, or test the best \
+             single arm with the `lift` rule",
+        );
+    }
     let tasks = gate.picks.len();
     let error = (interval.high - interval.low)
         / (2.0 * math::normal_quantile(1.0 - rule.error_rate() / 2.0));
-    let distance = if rule.clears(gain) { gain } else { bar - gain };
-    let needed = tasks_for_gain(analysis, tasks, Some(error * (tasks as f64).sqrt()), distance);
+    let needed = tasks_for_gain(analysis, tasks, Some(error * (tasks as f64).sqrt()), bar - gain);
     Ruling { tasks_needed: needed.filter(|_| analysis.version > 1), ..open }
 }
 
-/// Why the oracle's lead may be luck, as a clause.
-pub(crate) fn luck(rule: &Rule, gate: &Gate) -> Option<String> {
-    let shuffled = (gate.null.iter())
+/// A clause that says so, if the lead does not beat shuffled labels.
+fn shuffled(rule: &Rule, gate: &Gate) -> Option<String> {
+    (gate.null.iter())
         .max_by(|a, b| a.1.p.total_cmp(&b.1.p))
         .filter(|(_, null)| null.p > rule.error_rate() + math::TIE)
         .map(|(default, null)| {
@@ -139,7 +145,11 @@ pub(crate) fn luck(rule: &Rule, gate: &Gate) -> Option<String> {
                 "shuffled labels lead `{default}` too, typically by {:.3} (p = {:.2})",
                 null.median, null.p
             )
-        });
+        })
+}
+
+/// Why the oracle's lead may be luck, as a clause.
+pub(crate) fn luck(rule: &Rule, gate: &Gate) -> Option<String> {
     let held_out = match gate.held_out.iter().min_by(|a, b| a.1.total_cmp(b.1)) {
         None => Some("one replicate leaves none to hold out".to_owned()),
         Some((_, &gain)) if rule.clears(gain) => None,
@@ -148,7 +158,10 @@ pub(crate) fn luck(rule: &Rule, gate: &Gate) -> Option<String> {
             rule.bar
         )),
     };
-    held_out.into_iter().chain(shuffled).reduce(|first, second| format!("{first}, and {second}"))
+    held_out
+        .into_iter()
+        .chain(shuffled(rule, gate))
+        .reduce(|first, second| format!("{first}, and {second}"))
 }
 
 /// The standard deviation over tasks of the oracle's lead over `default`.

@@ -121,3 +121,41 @@ fn version_1_decides_as_it_did_and_gets_advice_when_read() {
     }
     assert!(lift().judging(&level(2)).version(3).verdict().is_err());
 }
+
+#[test]
+fn a_harmful_candidate_is_named_whichever_one_leads() {
+    for (solved, advice) in [(24, Advice::Undecided), (40, Advice::Adopt)] {
+        let scores =
+            table(40, &["a", "b", "c"], 1, |t, arm, _| Some(f64::from(t < [20, 0, solved][arm])));
+        let mut verdict = advise(lift(), &scores, advice, "`c`");
+        assert_eq!(verdict.harmful, ["b"]);
+        assert!(!verdict.is_not_harmful());
+        assert!(
+            verdict.other_harms()[0]
+                .starts_with("`b` is harmful: it scores lower than `a` (-0.500")
+        );
+        assert!(judge(oracle(), &scores).harmful.is_empty());
+        verdict.withhold("Half the runs are in; finish them.");
+        assert!(verdict.is_not_harmful());
+    }
+    let alone = judge(lift(), &binary(50, 2, 20));
+    assert_eq!((alone.harmful.len(), alone.other_harms().len()), (1, 0));
+}
+
+#[test]
+fn money_over_the_cost_limit_is_a_caveat_and_decides_nothing() {
+    let priced = |scores: &Table, price: f64| {
+        edited(scores, |row| Some(row.cost(if row.arm == "b" { price } else { 1.0 })))
+    };
+    let gain = binary(50, 20, 2);
+    assert_eq!(
+        advise(lift(), &priced(&gain, 100.0), Advice::Adopt, "").caveats(),
+        [
+            "`b` costs 100.00 times as much money as `a`. The cost limit of 1.5 counts tokens, not money."
+        ]
+    );
+    assert!(judge(lift(), &priced(&gain, 1.5)).caveats().is_empty());
+    let specialists = table(12, &["a", "b"], 3, |t, a, _| Some(f64::from(t as usize % 2 == a)));
+    let router = advise(oracle(), &priced(&specialists, 9.0), Advice::Adopt, "");
+    assert!(router.caveats()[0].starts_with("The oracle costs 5.00 times as much money as `a`."));
+}

@@ -71,3 +71,14 @@ fn replicates_are_matched_by_number_or_else_in_order() {
     });
     assert_eq!(judge(oracle(), &renumbered), judge(oracle(), &specialists(3)));
 }
+
+#[test]
+fn no_tasks_are_promised_to_beat_shuffled_labels() {
+    for tasks in [24, 96] {
+        let scores =
+            table(tasks, &["a", "b", "c"], 2, |t, arm, _| Some(f64::from(t % 6 < [3, 4, 0][arm])));
+        let verdict = advise(oracle(), &scores, Advice::Undecided, "but shuffled labels lead `a`");
+        assert_eq!((verdict.outcome, verdict.tasks_needed), (Outcome::Pass, None));
+        assert!(verdict.sentence.contains("run more replicates"), "{}", verdict.sentence);
+    }
+}
