@@ -38,21 +38,21 @@ class Client:
         self.send(method, id=self.count, params=params)
         return json.loads(self.replies.readline())["result"]
 
-    def find(self, query: str) -> tuple[float, str]:
-        """The milliseconds that the call took, and its text."""
+    def find(self, query: str) -> float:
+        """The milliseconds that the call took."""
         start = time.perf_counter()
         result = self.ask("tools/call", name="find_files", arguments={"query": query})
         if result.get("isError"):
             sys.exit(f"find_files failed: {result}")
-        return 1000 * (time.perf_counter() - start), result["content"][0]["text"]
+        return 1000 * (time.perf_counter() - start)
 
 
 def time_after_edit(client: Client, path: Path, number: int, question: str) -> float:
     original, name = path.read_bytes(), f"added_by_the_benchmark_{number}"
     try:
         path.write_bytes(original + f"\ndef {name}(): ...\n".encode())
-        milliseconds, _ = client.find(question)
-        if name not in client.find(name)[1]:
+        milliseconds = client.find(question)
+        if name not in str(client.ask("tools/call", name="outline", arguments={"path": str(path.resolve())})):
             sys.exit(f"the server missed the edit of {path}")
     finally:
         path.write_bytes(original)
@@ -72,16 +72,17 @@ def main() -> int:
         parser.add_argument(name, type=Path)
     args = parser.parse_args()
     questions = [json.loads(line)["question"] for line in args.tasks.read_text(encoding="utf-8").splitlines()]
-    edited = random.Random(1).sample(sorted(args.checkout.rglob("*.py")), EDITS)
+    edited = random.Random(1).choices(sorted(args.checkout.rglob("*.py")), k=EDITS)
     command = [args.ctxlab.resolve(), "serve", args.checkout]
     with tempfile.TemporaryDirectory() as cache:
         env = os.environ | {"CTXLAB_CACHE": cache}
         with subprocess.Popen(command, env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as server:
             client = Client(server)
-            client.ask("initialize", protocolVersion="2025-06-18", capabilities={}, clientInfo={"name": "bench", "version": "1"})
+            about = {"name": "bench", "version": "1"}
+            client.ask("initialize", protocolVersion="2025-06-18", capabilities={}, clientInfo=about)
             client.send("notifications/initialized")
             client.find(questions[0])
-            warm = [client.find(question)[0] for question in questions]
+            warm = [client.find(question) for question in questions]
             after = [time_after_edit(client, path, n, questions[n % len(questions)]) for n, path in enumerate(edited)]
             client.requests.close()
     print("| `find_files` | Calls | Median | 95th percentile |\n|---|--:|--:|--:|")
