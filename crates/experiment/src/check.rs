@@ -178,7 +178,9 @@ pub(crate) fn all(
     }
 
     let describe = |models: &Connected| {
-        models.distinct().into_iter().map(describe_model).collect::<Vec<_>>().join("; ")
+        let rerankers = spec.arms.iter().filter_map(|arm| models.reranker(&arm.name));
+        let all = models.distinct().into_iter().chain(rerankers);
+        all.map(describe_model).collect::<Vec<_>>().join("; ")
     };
     let Some(models) =
         checks.attempt("model", Connected::to(&spec, &local.base, backends), describe)
