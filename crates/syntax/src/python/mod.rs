@@ -150,7 +150,7 @@ impl<'a> Reader<'a> {
             name: name[..name.floor_char_boundary(200)].to_owned(),
             parent: self.enclosing().map(|outer| outer.name.clone()),
             kind: if kind == Kind::Function && is_member { Kind::Method } else { kind },
-            signature: one_line(header),
+            signature: one_line(&header.replace("\\\n", " ").replace("\\\r\n", " ")),
             start_line: first.line,
             end_line: last.line,
         });
