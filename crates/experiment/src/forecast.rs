@@ -11,6 +11,7 @@ use crate::error::Result;
 use crate::findings::{self, PREAMBLE};
 use crate::open::OpenStudy;
 use crate::packets::{self, Packets};
+use crate::ranking::Rerank;
 use crate::spec::is_agent;
 use crate::verdict::{self, Scope, Verdict};
 
@@ -160,6 +161,13 @@ pub(crate) fn of(study: &OpenStudy, packets: &Packets) -> Result<Forecast> {
         }
         sizes.insert(arm.to_owned(), PacketTokens { mean: total / order.len().max(1), most });
     }
+    let unforecast = spec.arms.iter().filter(|arm| arm.rerank.is_some()).map(|arm| {
+        let most = arm.rerank_budget.unwrap_or(Rerank::BUDGET);
+        format!(
+            "These figures leave out the reranker of `{}`, which reads up to {most} tokens a task.",
+            arm.name
+        )
+    });
     Ok(Forecast {
         title: spec.title.clone(),
         model: plan.model_names(),
@@ -169,7 +177,7 @@ pub(crate) fn of(study: &OpenStudy, packets: &Packets) -> Result<Forecast> {
         packets: sizes,
         estimate: estimate(study, packets)?,
         power,
-        notes: scope.notes(),
+        notes: scope.notes().into_iter().chain(unforecast).collect(),
         warnings,
     })
 }

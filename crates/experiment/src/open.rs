@@ -99,7 +99,15 @@ impl OpenStudy {
         let corpus = unpinned.then(|| corpora.whole()).transpose()?.map(|corpus| corpus.hash());
         let decides_by_cost = spec.rule.kind.weighs_saving()
             && spec.rule.measure.is_none_or(|measure| measure == Measure::Cost);
-        let prices = if decides_by_cost { local.arm_prices.clone() } else { BTreeMap::new() };
+        let mut prices = if decides_by_cost { local.arm_prices.clone() } else { BTreeMap::new() };
+        for arm in spec.arms.iter().filter(|_| decides_by_cost) {
+            let own = arm
+                .rerank
+                .iter()
+                .map(ctxlab_runner::ModelSpec::pricing)
+                .filter(|own| !own.is_empty());
+            prices.extend(own.map(|own| (format!("the reranker of {}", arm.name), own)));
+        }
         if let Some(earlier) = earlier.as_ref().filter(|_| spec.rule.extends.is_empty()) {
             spec.rule.extends =
                 looks_before(earlier, &folder, tasks.len() * spec.replicates as usize);

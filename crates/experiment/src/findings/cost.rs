@@ -127,6 +127,11 @@ pub(super) fn add(ledger: &Ledger, evidence: &mut Evidence) -> Result<Cost> {
             .estimated
             .then(|| "No server reported some of these tokens, so ctxlab counted them.".into()),
     );
+    if !ledger.tally.reranking.is_empty() {
+        notes.push(
+            "An arm's totals include its reranker, which was asked once for each task.".into(),
+        );
+    }
     if total.partial {
         let uncounted = ledger.cells.iter().filter(|cell| cell.partial).count();
         let limit = match ledger.cells.len() {

@@ -14,40 +14,36 @@ pub(super) fn add(plan: &Plan, index: &Packets, evidence: &mut Evidence) {
         let packets = plan.tasks().iter().filter_map(|task| index.find(&task.id, &arm.name));
         let all: Vec<Option<&Reranking>> = packets.map(|packet| packet.rerank.as_ref()).collect();
         let (name, reranker, tasks) = (&arm.name, &model.name, all.len());
-        let tokens: u64 = all.iter().flatten().map(|own| own.tokens.total()).sum();
-        evidence.design_limits.push(format!(
-            "Under `{name}`, `{reranker}` reranked the maps with {} tokens a task, which count \
-             toward each run of that arm.",
-            tokens / tasks.max(1) as u64
-        ));
         let dropped: BTreeSet<_> = all.iter().flatten().flat_map(|own| &own.dropped).collect();
         evidence.limits.extend(dropped.into_iter().map(|field| {
             format!(
                 "The server of `{reranker}` refused `{field}`, so its requests went without it."
             )
         }));
+        let mut report = |cause: String, is_void: bool, remedy: &str| {
+            evidence.limits.push(format!("{cause}."));
+            let has_arm = |(a, b): &(&ArmSpec, &ArmSpec)| a.name == *name || b.name == *name;
+            let pairs = spec.deciding_pairs().filter(|pair| is_void && has_arm(pair));
+            evidence.voids.extend(pairs.map(|(own, _)| Void::new(&cause, remedy).of(&own.name)));
+        };
         let unread = all.iter().flatten().filter(|own| own.warning.is_some() && !own.unanswered);
         if let unread @ 1.. = unread.count() {
-            evidence.limits.push(format!(
+            let cause = format!(
                 "On {unread} of {tasks} tasks the reply of `{reranker}` named no file, so `{name}` \
-                 kept the ranker's own order."
-            ));
+                 kept the ranker's own order"
+            );
+            // A few such replies are a weakness of the reranker. Most of them leave nothing tested.
+            let remedy = "name another reranker, or raise its `max_output_tokens`, and use --amend";
+            report(cause, 2 * unread > tasks, remedy);
         }
-        let unanswered = all.iter().filter(|own| own.is_none_or(|own| own.unanswered)).count();
-        if unanswered == 0 {
-            continue;
-        }
-        let cause = format!(
-            "On {unanswered} of {tasks} tasks `{reranker}` gave no reply, so `{name}` got a map that \
-             was not reranked"
-        );
-        evidence.limits.push(format!("{cause}."));
-        if unanswered as f64 > spec.rule.failure_limit * tasks as f64 {
-            let remedy = "mend the reranker or raise `rerank_budget`, and run the experiment again";
-            let pairs = spec.deciding_pairs().filter(|(a, b)| a.name == *name || b.name == *name);
-            let void =
-                |(candidate, _): (&ArmSpec, _)| Void::new(&cause, remedy).of(&candidate.name);
-            evidence.voids.extend(pairs.map(void));
+        let unanswered = all.iter().filter(|own| own.is_none_or(|own| own.unanswered));
+        if let unanswered @ 1.. = unanswered.count() {
+            let cause = format!(
+                "On {unanswered} of {tasks} tasks `{reranker}` gave no reply, so the runs of \
+                 `{name}` on them count as missing"
+            );
+            let remedy = "mend what the warning names, and run the experiment again";
+            report(cause, unanswered as f64 > spec.rule.failure_limit * tasks as f64, remedy);
         }
     }
 }

@@ -38,6 +38,8 @@ pub(crate) struct Cell<'a> {
     redrawn: bool,
     /// Whether this run replaced one that was graded and is no longer in the log.
     pub(crate) replaced: bool,
+    /// Its arm has a reranker, which gave no reply for this task. It counts as a missing run.
+    untreated: bool,
     pub(crate) edited: bool,
     /// A tool named or showed one of the task's gold files.
     pub(crate) met_gold: bool,
@@ -78,6 +80,7 @@ impl<'a> Cell<'a> {
             retried: attempt.after_unknown,
             redrawn: run.redrawn,
             replaced: false,
+            untreated: false,
             edited: !run.edits.is_empty()
                 || run.patch.as_ref().is_some_and(|patch| !patch.is_empty()),
             met_gold: shown.any(|path| task.gold_files.contains(path)),
@@ -97,6 +100,7 @@ impl<'a> Cell<'a> {
     fn add_reranking(&mut self, packets: &Packets) {
         let packet = packets.find(&self.task.id, self.arm);
         let Some(spent) = packet.and_then(|packet| packet.rerank.as_ref()) else { return };
+        self.untreated = spent.unanswered;
         self.tokens += spent.tokens.total();
         self.seconds += spent.seconds;
         self.cost = self.cost.zip(spent.cost).map(|(own, more)| own + more);
@@ -219,7 +223,7 @@ impl<'a> Ledger<'a> {
         if plan.spec().arms.iter().any(|arm| arm.rerank.is_some()) {
             let packets = Packets::load_index(folder)?;
             for (arm, spent) in packets.rerankings() {
-                let (tokens, cost) = tally.reranking.entry(arm.to_owned()).or_default();
+                let (tokens, cost) = tally.reranking.entry(arm.clone()).or_default();
                 *tokens += spent.tokens;
                 *cost += spent.cost.unwrap_or(0.0);
             }
@@ -398,6 +402,7 @@ impl<'a> Ledger<'a> {
                 // A run that failed before it spent anything would lower its arm's means.
                 let has_started = !is_newer || cell.is_result || cell.tokens > 0;
                 let is_counted = has_started && !cell.partial;
+                let score = score.filter(|_| !cell.untreated);
                 let row = Row::new(&cell.task.id, cell.arm, cell.replicate, score)
                     .tokens(is_counted.then_some(cell.tokens as f64))
                     .cost(cell.cost.filter(|_| is_newer && is_counted))

@@ -149,6 +149,7 @@ impl<'a> Builder<'a> {
             rare_words: BTreeSet::new(),
             common_words: BTreeSet::new(),
             arms: BTreeMap::new(),
+            replaced: Vec::new(),
         };
         for file in task.gold_files.iter().filter_map(|path| task.file(&corpus, path)) {
             // A question that names its repository shares nothing with a path by doing so.

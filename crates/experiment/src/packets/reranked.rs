@@ -3,22 +3,21 @@
 //! Such an arm first gets the ranker's own map, which is enough for the guards and for a forecast.
 //! The model is asked only once the plan is registered, and what it was paid for is kept.
 
-use std::cell::LazyCell;
 use std::time::{Duration, Instant};
 
 use ctxlab_runner::{Model, Usage};
 use serde::{Deserialize, Serialize};
 
 use super::build::{Builder, cell};
-use super::store::{ArmPacket, Packets, hash_of};
+use super::store::{ArmPacket, Packets, TaskPackets, hash_of};
 use crate::error::{Context as _, Result, ensure};
 use crate::observer::{Progress, Stage, Warning, Watch};
 use crate::open::OpenStudy;
 use crate::ranking::Rerank;
 use crate::runs::{Connected, RunOptions};
 
-/// A process that is killed loses the replies of at most this long.
-const SAVE_EVERY: Duration = Duration::from_secs(5);
+/// The maps are stored after each reply, unless that would take over one part in this many of the time.
+const SAVING_SHARE: u32 = 10;
 
 /// How one map was reranked.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -44,11 +43,32 @@ impl ArmPacket {
     }
 }
 
+impl TaskPackets {
+    fn rerankings(&self) -> impl Iterator<Item = (&String, &Reranking)> {
+        self.arms.iter().filter_map(|(arm, packet)| Some((arm, packet.rerank.as_ref()?)))
+    }
+}
+
 impl Packets {
-    /// Each reranking, with its arm.
-    pub(crate) fn rerankings(&self) -> impl Iterator<Item = (&str, &Reranking)> {
-        let packets = self.tasks.values().flat_map(|task| &task.arms);
-        packets.filter_map(|(arm, packet)| Some((arm.as_str(), packet.rerank.as_ref()?)))
+    /// Each reranking that was paid for, with its arm. Those that were replaced are included.
+    pub(crate) fn rerankings(&self) -> impl Iterator<Item = (&String, &Reranking)> {
+        self.tasks.values().flat_map(|task| {
+            task.rerankings().chain(task.replaced.iter().map(|(arm, spent)| (arm, spent)))
+        })
+    }
+
+    /// Keeps count of what was paid for the `stored` rerankings that these packets no longer use.
+    fn remember_replaced(&mut self, stored: &Self) {
+        for (id, task) in &mut self.tasks {
+            let Some(before) = stored.tasks.get(id) else { continue };
+            let is_replaced = |(arm, old): &(&String, &Reranking)| {
+                let kept = task.arms.get(*arm).and_then(|packet| packet.rerank.as_ref());
+                !old.unanswered && kept.is_none_or(|kept| kept.key != old.key)
+            };
+            let replaced = before.rerankings().filter(is_replaced);
+            let replaced = replaced.map(|(arm, old)| (arm.clone(), old.clone()));
+            task.replaced = before.replaced.iter().cloned().chain(replaced).collect();
+        }
     }
 
     /// What is left of the spending limits for the runs.
@@ -78,22 +98,35 @@ pub(crate) fn restore_reranked<'a>(
     packets: &mut Packets,
     models: &'a Connected,
 ) -> Vec<Due<'a>> {
-    let stored = LazyCell::new(|| Packets::load(&study.folder).ok());
+    if study.spec.arms.iter().all(|arm| arm.rerank.is_none()) {
+        return Vec::new();
+    }
+    let stored = Packets::load(&study.folder).ok();
     let mut due = Vec::new();
     for (task_at, task) in study.plan.tasks().iter().enumerate() {
         for (arm_at, arm) in study.spec.arms.iter().enumerate() {
             let Some(model) = models.reranker(&arm.name) else { continue };
             let own = packets.tasks.get_mut(&task.id).and_then(|own| own.arms.get_mut(&arm.name));
-            let Some(packet) = own.filter(|packet| !packet.is_reranked()) else { continue };
-            let key = key(model, arm.rerank_budget, &task.question, packet);
-            let is_paid = |known: &&ArmPacket| {
-                known.is_reranked() && known.rerank.as_ref().is_some_and(|known| known.key == key)
-            };
-            match stored.as_ref().and_then(|all| all.find(&task.id, &arm.name)).filter(is_paid) {
-                Some(known) => *packet = known.clone(),
-                None => due.push(Due { task: task_at, arm: arm_at, model, key }),
+            let Some(packet) = own else { continue };
+            if !packet.is_reranked() {
+                let key = key(model, arm.rerank_budget, &task.question, packet);
+                let is_paid = |known: &&ArmPacket| {
+                    known.is_reranked() && known.rerank.as_ref().is_some_and(|own| own.key == key)
+                };
+                match stored.as_ref().and_then(|all| all.find(&task.id, &arm.name)).filter(is_paid)
+                {
+                    Some(known) => *packet = known.clone(),
+                    None => due.push(Due { task: task_at, arm: arm_at, model, key }),
+                }
+            }
+            // The prices may have been corrected since.
+            if let Some(own) = &mut packet.rerank {
+                own.cost = price(model, own.tokens);
             }
         }
+    }
+    if let Some(stored) = &stored {
+        packets.remember_replaced(stored);
     }
     due
 }
@@ -107,6 +140,7 @@ pub(crate) fn rerank(
     watch: &Watch,
 ) -> Result<()> {
     let (mut builder, mut saved, total) = (Builder::new(study)?, Instant::now(), due.len());
+    let (mut saving, mut warnings) = (Duration::ZERO, Vec::new());
     let asked =
         due.into_iter().enumerate().try_for_each(|(done, Due { task, arm, model, key })| {
             let (task, arm) = (&study.plan.tasks()[task], &study.spec.arms[arm]);
@@ -120,28 +154,33 @@ pub(crate) fn rerank(
             let (packet, outcome) =
                 builder.reranked(arm, task, model).with_context(|| cell(arm, task))?;
             let Rerank { tokens, warning, unanswered, seconds } = outcome;
-            let cost = model.spec().prices.map(|prices| prices.cost(tokens));
+            let cost = price(model, tokens);
+            warnings.extend(warning.clone());
             let dropped = model.dropped_fields();
             let rerank =
                 Some(Reranking { key, tokens, cost, seconds, warning, unanswered, dropped });
             if let Some(own) = packets.tasks.get_mut(&task.id) {
                 own.arms.insert(arm.name.clone(), ArmPacket { rerank, ..packet });
             }
-            if saved.elapsed() > SAVE_EVERY {
+            if saved.elapsed() >= saving * SAVING_SHARE {
+                let started = Instant::now();
                 packets.save(&study.plan, &study.folder)?;
-                saved = Instant::now();
+                (saved, saving) = (Instant::now(), started.elapsed());
             }
             watch.progress(Progress::of(Stage::Packets, done + 1, total));
             Ok(())
         });
-    let mut warnings = packets.rerankings().filter_map(|(_, own)| own.warning.as_ref());
-    if let Some(first) = warnings.next() {
-        let count = 1 + warnings.count();
+    if let Some(first) = warnings.first() {
+        let count = warnings.len();
         watch.warn(&Warning::new(format!(
             "maps that were not reranked: {count}; the first: {first}"
         )));
     }
     packets.save(&study.plan, &study.folder).and(asked)
+}
+
+fn price(model: &Model, tokens: Usage) -> Option<f64> {
+    model.spec().prices.map(|prices| prices.cost(tokens))
 }
 
 fn key(model: &Model, budget: Option<usize>, question: &str, plain: &ArmPacket) -> String {

@@ -54,6 +54,9 @@ pub(crate) struct TaskPackets {
     /// The other words that they share.
     pub(crate) common_words: BTreeSet<String>,
     pub(crate) arms: BTreeMap<String, ArmPacket>,
+    /// Rerankings that were paid for and that an amendment has replaced, each with its arm.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) replaced: Vec<(String, Reranking)>,
 }
 
 /// The packets of an experiment.

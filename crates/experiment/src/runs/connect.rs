@@ -70,6 +70,9 @@ impl Connected {
             _ => return Ok(()),
         };
         let how = match (spec.preset, unpriced.name() == spec.model.name) {
+            _ if reranker.is_some_and(|model| std::ptr::eq(model, unpriced)) => {
+                "give its arm `rerank.prices = { input = …, output = …, cached = … }`"
+            }
             (_, true) => "give --prices input=…,output=…,cached=…",
             (Some(_), _) => "give --cheap-prices input=…,output=…,cached=…",
             (None, _) => "give its arm `model.prices = { input = …, output = …, cached = … }`",
