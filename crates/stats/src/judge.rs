@@ -196,7 +196,7 @@ impl<'a> Judging<'a> {
         analysis.allow_for_missing(&mut comparisons);
         let (gate, ruling) = if analysis.rule.kind == RuleKind::Oracle {
             let gate = oracle::gate(analysis, runs);
-            let ruling = decide::oracle(analysis, gate.as_ref());
+            let ruling = decide::oracle(analysis, gate.as_ref(), &comparisons);
             (gate, ruling)
         } else {
             let if_complete = decide::best(analysis, &scored);

@@ -4,11 +4,15 @@ use super::{RERUN, Ruling, distance_inside, tasks_for_gain};
 use crate::paired::Analysis;
 use crate::sentence::percent;
 use crate::table::{difference, pair};
-use crate::{Advice, ByArm, Gate, Interval, Outcome, Rule, math};
+use crate::{Advice, ByArm, Comparison, Gate, Interval, Outcome, Rule, math};
 
 const DO_NOT_BUILD: &str = "do not build the router";
 
-pub(crate) fn oracle(analysis: &Analysis<'_>, gate: Option<&Gate>) -> Ruling {
+pub(crate) fn oracle(
+    analysis: &Analysis<'_>,
+    gate: Option<&Gate>,
+    comparisons: &[Comparison],
+) -> Ruling {
     let Analysis { table, rule, .. } = *analysis;
     if rule.defaults.len() + rule.candidates.len() < 2 {
         return Ruling::invalid("With one arm a router has nothing to choose from", "add an arm");
@@ -24,7 +28,7 @@ pub(crate) fn oracle(analysis: &Analysis<'_>, gate: Option<&Gate>) -> Ruling {
         let reason = "With one task a router has nothing to tell apart";
         return Ruling::open(reason, tasks_for_gain(analysis, tasks, None, rule.bar));
     }
-    let ruling = on_leads(analysis, gate);
+    let ruling = on_leads(analysis, gate, comparisons);
     // A gain inside the registered band is inconclusive, whatever the other conditions say.
     if ruling.outcome == Outcome::Inconclusive && ruling.tasks_needed.is_some() {
         return ruling;
@@ -38,7 +42,7 @@ pub(crate) fn oracle(analysis: &Analysis<'_>, gate: Option<&Gate>) -> Ruling {
     }
 }
 
-fn on_leads(analysis: &Analysis<'_>, gate: &Gate) -> Ruling {
+fn on_leads(analysis: &Analysis<'_>, gate: &Gate, comparisons: &[Comparison]) -> Ruling {
     let (rule, bar) = (analysis.rule, analysis.rule.bar);
     let leads: Vec<f64> = rule.defaults.iter().map(|default| gate.lead[default]).collect();
     let leading = |index: usize| {
@@ -90,7 +94,21 @@ fn on_leads(analysis: &Analysis<'_>, gate: &Gate) -> Ruling {
         let reason = format!(
             "{leading}, clears the bar of {bar} on held-out replicates too, and beats shuffled labels"
         );
-        Ruling::fund(reason).found(found).step("build it")
+        Ruling::fund(reason).found(found).step(step_after_pass(rule, gate, default, comparisons))
+    }
+}
+
+/// The rule compares a router only with the defaults. It may add less than the bar to one candidate
+/// that is used for every task.
+fn step_after_pass(rule: &Rule, gate: &Gate, default: &str, comparisons: &[Comparison]) -> String {
+    let gain = gate.held_out.get(default).copied().unwrap_or_default();
+    let alone = comparisons.iter().filter(|c| c.baseline == default && rule.decides(c));
+    match alone.max_by(|a, b| a.diff.total_cmp(&b.diff)) {
+        Some(Comparison { arm, diff, .. }) if *diff > 0.0 && !rule.clears(gain - diff) => format!(
+            "`{arm}` alone gains {diff:+.3}, so add it to the defaults and check that a router beats \
+             it too before you build one"
+        ),
+        _ => "build it".to_owned(),
     }
 }
 

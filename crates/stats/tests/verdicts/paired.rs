@@ -78,6 +78,17 @@ fn a_third_arm_does_not_change_an_interval() {
 }
 
 #[test]
+fn a_router_is_built_only_if_no_one_arm_does_nearly_as_well() {
+    let better_on = |tasks: u32| {
+        table(40, &["a", "b"], 3, |task, arm, _| {
+            Some(if (task < tasks) == (arm == 1) { 0.8 } else { 0.2 })
+        })
+    };
+    advise(oracle(), &better_on(20), Advice::Adopt, "; build it.");
+    advise(oracle(), &better_on(36), Advice::Adopt, "`b` alone gains +0.480, so add it");
+}
+
+#[test]
 fn a_ceiling_and_a_needless_router_are_noted() {
     let perfect = table(4, &["a", "b"], 2, |_, arm, _| Some(0.9 + 0.1 * arm as f64));
     let notes = judge(oracle(), &perfect).notes.join(" ");
