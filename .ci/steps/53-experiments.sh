@@ -79,6 +79,14 @@ experiment mcp mcp.toml
 # A run under `none` has two requests of its own, and one of its subagent.
 expect mcp complete=true delivery/mcp/uses/mcp:finder=2 cost/arms/none/input=$((2 * 3 * 5430))
 
+echo '-- Codex passes over a skill that starts with a byte order mark, and ctxlab names that cause.'
+mkdir tidy
+printf '\xef\xbb\xbf---\nname: tidy\ndescription: Tidies a module.\n---\nTidy up.\n' >tidy/SKILL.md
+write_spec marked 2 'name = "codex", concurrency = 1' 'name = "skill", kind = "none", skills = ["tidy"]'
+experiment marked marked.toml
+expect marked 'advice="invalid"' complete=false
+grep -q 'byte order mark' log
+
 echo '-- The limit on cost stops a first run that would never end, with no prices given.'
 write_spec tireless 2 'name = "claude-code:tireless", concurrency = 1' 'name = "notes"'
 experiment tireless tireless.toml --max-cost 0.05

@@ -9,6 +9,7 @@ use super::{Packets, blind_spots};
 use crate::corpora::{Kept, exactly, kept_notes};
 use crate::error::Result;
 use crate::evidence::Void;
+use crate::native::{read_skill, skill_folder};
 use crate::observer::Warning;
 use crate::open::OpenStudy;
 use crate::spec::{LARGEST_TEXT, NOTES_FILES, is_agent, is_native};
@@ -37,6 +38,7 @@ pub(crate) fn warnings(study: &OpenStudy, packets: &Packets) -> Result<Vec<Warni
             ));
         }
     }
+    warnings.extend(unreadable_skills(study)?);
     let (mut tested, mut remarks) = (Vec::new(), BTreeSet::new());
     for arm in study.spec.arms.iter().filter(|arm| arm.notes_file().is_some()) {
         if is_native(&study.models[&arm.name]) {
@@ -90,6 +92,25 @@ pub(crate) fn warnings(study: &OpenStudy, packets: &Packets) -> Result<Vec<Warni
                 ))
                 .hint(format!("if it should not, give the arms `withhold = [\"{name}\"]`")),
             );
+        }
+    }
+    Ok(warnings)
+}
+
+/// Skills that Codex passes over in silence, as it does in the user's daily work.
+fn unreadable_skills(study: &OpenStudy) -> Result<Vec<Warning>> {
+    let is_codex = |arm: &str| matches!(study.models[arm].agent(), Some(("codex", _)));
+    let arms = study.spec.arms.iter().filter(|arm| is_codex(&arm.name));
+    let mut warnings = Vec::new();
+    for dir in arms.flat_map(|arm| &arm.skills).collect::<BTreeSet<_>>() {
+        let skill = read_skill(&study.base().join(dir))?;
+        if skill.files.get("SKILL.md").is_some_and(|page| page.starts_with("\u{feff}".as_bytes())) {
+            let page = skill_folder(dir).join("SKILL.md");
+            let problem = format!(
+                "`{}` starts with a byte order mark, so Codex will not load it",
+                page.display()
+            );
+            warnings.push(Warning::new(problem).hint("save it as UTF-8 without that mark"));
         }
     }
     Ok(warnings)
