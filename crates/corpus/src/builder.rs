@@ -1,7 +1,7 @@
 //! The options of a corpus, and the opening of it.
 
 use std::collections::HashSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -9,10 +9,9 @@ use rayon::prelude::*;
 
 use crate::corpus::prefix;
 use crate::file::Entries;
-use crate::folder::{self, Outputs};
+use crate::folder::{self, Listed, Outputs};
 use crate::rules::{Rules, stays_inside};
-use crate::source::Located;
-use crate::{Corpus, Error, Globs, Repo, Result, Source, commit};
+use crate::{Corpus, Error, Globs, Repo, Result, Source, commit, crates};
 
 /// Paths up to this length together fit the shortest command line that a system allows.
 const MAX_PATH_BYTES: usize = 8000;
@@ -117,17 +116,17 @@ impl CorpusBuilder {
     pub fn open(&self) -> Result<Corpus> {
         let started = Instant::now();
         let rules = self.own_rules()?;
-        let located: Vec<Result<Located>> = self.sources.par_iter().map(Source::locate).collect();
-        let located = located.into_iter().collect::<Result<Vec<_>>>()?;
-        let (repos, listings): (Vec<_>, Vec<_>) =
-            located.into_iter().map(|located| (located.repo, located.listed)).unzip();
+        let repos: Vec<Result<Repo>> = self.sources.par_iter().map(Source::resolve).collect();
+        let repos = repos.into_iter().collect::<Result<Vec<_>>>()?;
         check_names(&repos)?;
         let outputs = Outputs::new(&self.outputs, &self.output_markers);
         let mut entries = Entries::default();
-        for (index, (repo, listed)) in repos.iter().zip(listings).enumerate() {
+        for (index, repo) in repos.iter().enumerate() {
             let slot = (index, &*prefix(&repos, index));
-            if let (Some(root), Some(listed)) = (&repo.root, listed) {
-                folder::scan(root, listed, slot, &rules, &outputs, &mut entries);
+            if let Some(root) = &repo.root {
+                list(repo, root, |listed| {
+                    folder::scan(root, listed, slot, &rules, &outputs, &mut entries);
+                })?;
             } else if let (Some(blobs), Some(commit)) = (&repo.blobs, &repo.commit) {
                 commit::scan(blobs, commit, slot, &rules, &mut entries)?;
             }
@@ -170,22 +169,22 @@ impl CorpusBuilder {
             return self.open();
         }
         let rules = self.own_rules()?;
-        let (commit, listed) = rayon::join(
+        let mut listed = Vec::new();
+        let (commit, listing) = rayon::join(
             || blobs.git.resolve("HEAD").ok(),
             || {
                 if paths.is_empty() {
-                    Ok(Vec::new())
-                } else {
-                    folder::list_with_git(&blobs.git, &paths)
+                    return Ok(());
                 }
+                folder::list_with_git(&blobs.git, &paths, |more| listed.extend(more))
             },
         );
+        listing?;
         let known: HashSet<&str> = paths.iter().map(String::as_str).collect();
         let is_changed = |path: &str| {
             known.contains(path)
                 || path.match_indices('/').any(|(at, _)| known.contains(&path[..at]))
         };
-        let mut listed = listed?;
         listed.retain(|entry| is_changed(&entry.path));
         let mut entries =
             Entries { files: previous.files().to_vec(), omitted: previous.omitted().to_vec() };
@@ -214,6 +213,18 @@ impl CorpusBuilder {
             memory: self.memory.into(),
         })
     }
+}
+
+/// Hands `take` what is in the folder of `repo`, in one batch or several.
+fn list(repo: &Repo, root: &Path, mut take: impl FnMut(Vec<Listed>)) -> Result<()> {
+    if let Some(blobs) = &repo.blobs {
+        return folder::list_with_git(&blobs.git, &[], take);
+    }
+    let is_crate = repo.version.is_some();
+    let mut listed = folder::list_by_walking(root, !is_crate);
+    listed.retain(|entry| !(is_crate && crates::CARGO_FILES.contains(&entry.path.as_str())));
+    take(listed);
+    Ok(())
 }
 
 /// With several repositories, names start every path, so no two may give the same one.

@@ -24,8 +24,13 @@ pub(crate) struct Listed {
 
 /// Lists a folder in a work tree. Git itself applies its ignore rules, so none can be misread.
 ///
-/// With any `only`, it lists just what is at or below those paths.
-pub(crate) fn list_with_git(git: &Git, only: &[String]) -> Result<Vec<Listed>> {
+/// With any `only`, it lists just what is at or below those paths. `take` gets the tracked entries
+/// while git still searches for the untracked ones, which is slow, and then it gets those.
+pub(crate) fn list_with_git(
+    git: &Git,
+    only: &[String],
+    mut take: impl FnMut(Vec<Listed>),
+) -> Result<()> {
     let list = |which: &str| {
         let options =
             ["--literal-pathspecs", "ls-files", "-z", "-t", "--exclude-standard", which, "--"];
@@ -33,14 +38,12 @@ pub(crate) fn list_with_git(git: &Git, only: &[String]) -> Result<Vec<Listed>> {
             options.into_iter().chain(only.iter().map(String::as_str)).collect();
         git.run(&arguments).map(|listing| parse_listing(&listing))
     };
-    // The search for untracked files takes as long as all the rest.
-    let (tracked, untracked) = rayon::join(
-        || list("--stage").map(|listed| refuse_linked(git.dir(), listed)),
-        || list("--others"),
-    );
-    let mut listed = untracked?;
-    listed.append(&mut tracked?);
-    Ok(listed)
+    std::thread::scope(|scope| {
+        let untracked = scope.spawn(|| list("--others"));
+        take(refuse_linked(git.dir(), list("--stage")?));
+        take(untracked.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?);
+        Ok(())
+    })
 }
 
 fn parse_listing(listing: &[u8]) -> Vec<Listed> {
@@ -173,7 +176,8 @@ pub(crate) fn scan(
     let own = rules.outputs_under(root);
     let attributes =
         if rules.is_first_release { Attributes::default() } else { attributes(root, &listed) };
-    let unchanged = rules.cache.as_ref().map(|cache| Unchanged::open(cache, root, rules));
+    let cache = rules.cache.as_ref().filter(|_| listed.iter().any(|entry| entry.tracked));
+    let unchanged = cache.map(|cache| Unchanged::open(cache, root, rules));
     let scanned: Vec<_> = listed
         .into_par_iter()
         .map_init(Vec::new, |buffer, Listed { path: repo_path, tracked, refusal }| {

@@ -4,7 +4,6 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::blobs::Blobs;
-use crate::folder::{self, Listed};
 use crate::{Error, Git, Repo, Result, crates, remote};
 
 /// One repository to put in a corpus.
@@ -20,12 +19,6 @@ enum Kind {
     Git { path: PathBuf, rev: String },
     Url { url: String, rev: String },
     Crate { name: String, version: String },
-}
-
-/// A source that is on this machine and pinned, with its listing unless it is a commit.
-pub(crate) struct Located {
-    pub(crate) repo: Repo,
-    pub(crate) listed: Option<Vec<Listed>>,
 }
 
 impl Source {
@@ -79,21 +72,6 @@ impl Source {
             repo.name.clone_from(name);
         }
         Ok(repo)
-    }
-
-    pub(crate) fn locate(&self) -> Result<Located> {
-        let repo = self.resolve()?;
-        let listed = match (&repo.root, &repo.blobs) {
-            (None, _) => None,
-            (Some(_), Some(blobs)) => Some(folder::list_with_git(&blobs.git, &[])?),
-            (Some(root), None) if repo.version.is_some() => {
-                let mut listed = folder::list_by_walking(root, false);
-                listed.retain(|entry| !crates::CARGO_FILES.contains(&entry.path.as_str()));
-                Some(listed)
-            }
-            (Some(root), None) => Some(folder::list_by_walking(root, true)),
-        };
-        Ok(Located { repo, listed })
     }
 }
 
