@@ -257,7 +257,10 @@ fn ask(model: &Model) -> Option<Result<Usage>> {
 fn describe_model(model: &Model) -> String {
     match model.digest() {
         _ if model.is_baseline() => "baseline: a simple searcher, not a model".to_owned(),
-        Some(version) if model.spec().agent().is_some() => version.to_owned(),
+        // An agent's digest is its name and version, and then brackets that only a run's key needs.
+        Some(digest) if model.spec().agent().is_some() => {
+            digest.rsplit_once(" (").map_or(digest, |(version, _)| version).to_owned()
+        }
         Some(digest) => format!("{}, digest {digest:.12}", model.name()),
         None => format!("{} reached", model.name()),
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::PathBuf;
 
-use ctxlab_stats::{Decision, Outcome};
+use ctxlab_stats::{Advice, Decision, Outcome};
 use serde::{Deserialize as _, Serialize};
 use serde_json::Value;
 
@@ -45,6 +45,8 @@ pub struct Audit {
     pub head: Option<String>,
     /// The hash of the plan.
     pub plan_hash: Option<String>,
+    /// The advice, as recomputed.
+    pub advice: Option<Advice>,
     /// The outcome, as recomputed.
     pub outcome: Option<Outcome>,
     /// The decision, as recomputed.
@@ -99,8 +101,9 @@ impl Audit {
         }
         links.sort_by_key(|link| STAGES.iter().position(|stage| *stage == link.stage));
         let ok = links.iter().all(|link| link.state == LinkState::Intact);
+        let advice = verdict.as_ref().map(|verdict| verdict.stats.advice);
         let (outcome, decision) = verdict.map(|v| (v.stats.outcome, v.stats.decision)).unzip();
-        Ok(Self { ok, head: found, plan_hash, outcome, decision, links })
+        Ok(Self { ok, head: found, plan_hash, advice, outcome, decision, links })
     }
 }
 

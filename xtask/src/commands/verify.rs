@@ -56,9 +56,9 @@ fn text(audit: &Audit) -> String {
         }
     }
     lines.push(String::new());
-    if let (Some(decision), Some(outcome)) = (&audit.decision, &audit.outcome) {
-        lines.push(format!("Recomputed from the runs and grades: {decision} ({outcome})"));
-    }
+    lines.extend(
+        audit.advice.map(|advice| format!("Advice recomputed from the runs and grades: {advice}")),
+    );
     lines.extend(audit.head.iter().map(|head| format!("Head: {head}")));
     let is_folder_sound =
         audit.links.iter().all(|link| link.state == LinkState::Intact || link.is_source);

@@ -50,7 +50,7 @@ fn an_amendment_stands_beside_the_decision_with_the_verdict_before_it() {
     lab.edit("ctxlab.toml", "bar = 0.2", "bar = 0.05").experiment(&["--amend", "less money"]).ok();
     let page = lab.read("out/report.html");
     let decision = &page[page.find("id=\"decision\"").unwrap()..page.find("<nav").unwrap()];
-    let before = format!("The verdict before it was stop ({})", first["outcome"].as_str().unwrap());
+    let before = format!("The verdict before it was {}: ", first["advice"].as_str().unwrap());
     for words in ["0.2 → 0.05", "less money", &before] {
         assert!(decision.contains(words), "no `{words}` in {decision}");
     }

@@ -77,7 +77,7 @@ fn a_forged_verdict_does_not_follow_from_the_runs() {
     assert_eq!(broken(&lab, &["out"]), ["missing receipts.json", "edited recomputation"]);
     let text = lab.run(&["verify", "out"]).stdout;
     assert!(
-        text.contains("another result, in: decision") && text.contains("grades: stop"),
+        text.contains("another result, in: decision") && text.contains("grades: invalid"),
         "{text}"
     );
 }

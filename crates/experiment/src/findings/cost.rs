@@ -17,7 +17,7 @@ const CACHE_MINIMUM: u64 = 1024;
 pub(crate) const PREAMBLE: u64 = 400;
 
 pub(crate) const UNREPORTED: &str = "The agent reported no tokens. Only its prompts and answers \
-    were counted, which cannot show what an arm costs, so the cost limit was not checked.";
+    were counted, which cannot show what an arm costs.";
 
 /// What an experiment spent. Every attempt counts, failed and replaced ones too.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

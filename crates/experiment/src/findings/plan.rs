@@ -14,7 +14,8 @@ pub(super) fn add(plan: &Plan, evidence: &mut Evidence) {
     let mut rows = vec![["Date", "Reason", "Changes", "Verdict before"].map(String::from).into()];
     for Amendment { date, reason, changes, verdict, .. } in &plan.amendments {
         let before = verdict.as_ref().map_or("none yet".to_owned(), |past| {
-            format!("{} ({}): {}", past.decision, past.outcome, past.reason)
+            let decision = || format!("{} ({})", past.decision, past.outcome);
+            format!("{}: {}", past.advice.clone().unwrap_or_else(decision), past.reason)
         });
         let changes = changes.join("; ");
         let earlier = verdict.as_ref().map(|_| format!(" The verdict before it was {before}"));

@@ -100,6 +100,9 @@ pub(crate) struct Amendment {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct PastVerdict {
     pub(crate) plan_hash: String,
+    /// A verdict of format 1 has none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) advice: Option<String>,
     pub(crate) outcome: String,
     pub(crate) decision: String,
     pub(crate) reason: String,
@@ -283,7 +286,10 @@ fn hash_of(mut registered: Value) -> String {
 
 fn differences(at: &str, old: &Value, new: &Value, found: &mut Vec<String>) {
     let brief = |value: &Value| match value {
-        Value::Array(items) if items.len() > 3 => format!("{} entries", items.len()),
+        Value::Null => "not set".to_owned(),
+        Value::Array(items) if items.len() > 3 || items.iter().any(Value::is_object) => {
+            format!("a list of {}", items.len())
+        }
         _ => match value.to_string() {
             text if text.chars().count() > 40 => text.chars().take(39).chain(['…']).collect(),
             text => text,

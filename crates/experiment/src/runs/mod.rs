@@ -97,7 +97,7 @@ pub(crate) fn execute(
         watch.warn(&Warning::new(problem).hint("raise the model's `max_output_tokens`"));
     }
     if progress.spent.partial {
-        watch.warn(&Warning::new(UNREPORTED));
+        watch.warn(&Warning::new(format!("{UNREPORTED} So the cost limit was not checked.")));
     }
     watch.proceed(study.folder.path())?;
     if progress.ending == ctxlab_runner::Ending::Finished {
