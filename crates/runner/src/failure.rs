@@ -76,7 +76,7 @@ fn any_of(phrases: &[&str]) -> Regex {
 }
 
 /// How servers say, in lower case, that a prompt is over the window.
-pub(crate) const TOO_LONG: [&str; 13] = [
+pub(crate) const TOO_LONG: [&str; 19] = [
     "context length",
     "context_length",
     "context size",
@@ -90,6 +90,12 @@ pub(crate) const TOO_LONG: [&str; 13] = [
     "`max_new_tokens` must be",
     "context limit",
     "exceeds the maximum number of tokens",
+    "maximum prompt length",
+    "prompt too long",
+    "prompt token count of",
+    "reduce the length of the messages",
+    "exceeded model token limit",
+    "range of input length",
 ];
 
 /// Whether `text` tells of an outage, in words that it has not merely copied from `prompt`.

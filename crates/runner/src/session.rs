@@ -262,7 +262,8 @@ impl<'a> Session<'a> {
         });
         if let Some(problem) = broken {
             let message = format!("`{}` failed: {problem}", call.name);
-            return Err(Fault::run(FailureKind::ToolBroken, Cause::Outage, message));
+            // The model's own arguments may have crashed the tool, or kept it busy.
+            return Err(Fault::run(FailureKind::ToolBroken, Cause::Unknown, message));
         }
         self.push(Message { calls: vec![call], ..Message::new(Role::Tool, text) });
         Ok(())

@@ -7,6 +7,8 @@ use regex::Regex;
 
 /// A model uses one or two names for its tags. Each further name would cost a pass over the reply.
 const MAX_TAGS: usize = 16;
+/// Each quotation of a mark costs such a pass too.
+const MAX_QUOTATIONS: usize = 256;
 
 /// Tags around a block of thinking: `<think>`, or a maker's own form of it such as `<seed:think>`,
 /// `<ifm|think_fast>` or `<think:opensource>`. The group is the tag's name.
@@ -28,11 +30,15 @@ const BLOCKS: [(&str, &str); 9] = [
     ("<|inner_prefix|>", "<|inner_suffix|>"),
 ];
 
+/// Open `WebUI` ends its thinking with this tag, which ordinary answers hold too.
+const HTML_END: &str = "</details>";
+
 /// Marks that an answer could hold for other reasons. They open a block only at a reply's start.
-const PREAMBLES: [(&str, &str); 7] = [
+const PREAMBLES: [(&str, &str); 8] = [
     ("<thought>", "</thought>"),
     ("<reasoning>", "</reasoning>"),
     ("<|think|>", "<|content|>"),
+    ("<details type=\"reasoning\"", HTML_END),
     ("Here is my thought process:", "Here is my response:"),
     ("Here's my thought process:", "Here's my response:"),
     ("Here are my reasoning steps:", "[BEGIN FINAL RESPONSE]"),
@@ -60,8 +66,9 @@ pub(crate) fn split(content: &str) -> (String, String) {
         // A program may print a line such as "Thinking..." and then simply answer.
         let opened = opened.filter(|(_, rest)| !rest.is_empty() || !open.ends_with('\n'));
         let unopened = || {
-            let at =
-                find(&said, close).filter(|_| !said.contains(open) && close.ends_with(['>', ']']));
+            let at = find(&said, close).filter(|_| {
+                !said.contains(open) && close.ends_with(['>', ']']) && close != HTML_END
+            });
             at.map(|at| (&said[..at], &said[at + close.len()..]))
         };
         if let Some((thought, rest)) = opened.or_else(unopened) {
@@ -113,9 +120,26 @@ fn without_messages(text: &str, thinking: &mut String) -> Option<String> {
     Some(said)
 }
 
-/// Where `mark` is first used. A mark in backticks is being talked about.
+/// Where `mark` is first used, and not merely talked about.
 fn find(text: &str, mark: &str) -> Option<usize> {
-    text.match_indices(mark).map(|(at, _)| at).find(|&at| !text[..at].ends_with('`'))
+    let mut places = text.match_indices(mark).map(|(at, _)| at).take(MAX_QUOTATIONS);
+    places.find(|&at| !is_quoted(&text[..at], &text[at + mark.len()..]))
+}
+
+/// Whether a block of code, a span of code or a string opens in `before` and closes in `after`.
+fn is_quoted(before: &str, after: &str) -> bool {
+    const FENCE: &str = "```";
+    let is_open = |text: &str, quote: &str| text.matches(quote).count() % 2 == 1;
+    let is_open_in =
+        |line: Option<&str>, quote| is_open(&line.unwrap_or("").replace(FENCE, ""), quote);
+    let encloses = |quote| {
+        is_open_in(before.rsplit('\n').next(), quote) && is_open_in(after.lines().next(), quote)
+    };
+    // Apostrophes cannot be counted, so a single quote must touch the mark.
+    before.ends_with('\'') && after.starts_with('\'')
+        || encloses("`")
+        || encloses("\"")
+        || is_open(before, FENCE) && is_open(after, FENCE)
 }
 
 fn without_blocks(mut rest: &str, open: &str, close: &str, thinking: &mut String) -> String {
@@ -139,6 +163,10 @@ fn without_channels(text: &str, thinking: &mut String) -> String {
         let first = r"\Aanalysis([A-Z][a-z']*\s|(?s:.*?)assistant(?:commentary|analysis))";
         Regex::new(first).expect("the pattern is a constant")
     });
+    static BARE_CALL: LazyLock<Regex> = LazyLock::new(|| {
+        let call = r"(?s)\A(analysis.*?)assistant(?:commentary|analysis) to=functions\.([\w-]+?) ?(?:json|code)?(\{.*\})\z";
+        Regex::new(call).expect("the pattern is a constant")
+    });
     if let Some(first) = find(text, "<|channel|>") {
         *thinking += text[..first].trim_end_matches("<|start|>assistant");
         let mut said = String::new();
@@ -149,20 +177,27 @@ fn without_channels(text: &str, thinking: &mut String) -> String {
             let body = &body[..end.unwrap_or(body.len())];
             if let Some((_, tool)) = header.split_once("to=functions.") {
                 let tool = tool.split([' ', '<']).next().unwrap_or(tool);
-                said.extend([r#"{"name": ""#, tool, r#"", "arguments": "#, body, "}"]);
+                said += &call(tool, body);
             } else {
                 *if header.starts_with("final") { &mut said } else { &mut *thinking } += body;
             }
         }
         return said;
     }
-    let (thought, said) = match find(text, "assistantfinal") {
-        Some(at) => (&text[..at], &text[at + "assistantfinal".len()..]),
-        None if BARE.is_match(text) => (text, ""),
-        None => ("", text),
+    let called = BARE_CALL.captures(text).map(|found| found.extract().1);
+    let (thought, said) = match (find(text, "assistantfinal"), called) {
+        (Some(at), _) => (&text[..at], text[at + "assistantfinal".len()..].to_owned()),
+        (None, Some([thought, tool, arguments])) => (thought, call(tool, arguments)),
+        _ if BARE.is_match(text) => (text, String::new()),
+        _ => ("", text.to_owned()),
     };
     *thinking += thought.strip_prefix("analysis").unwrap_or(thought);
-    said.to_owned()
+    said
+}
+
+/// A tool call, in the form in which it is read from a reply's text.
+fn call(tool: &str, arguments: &str) -> String {
+    format!(r#"{{"name": "{tool}", "arguments": {arguments}}}"#)
 }
 
 #[cfg(test)]
@@ -203,6 +238,20 @@ mod tests {
         check(&format!("{analysis}{call}"), r#"{"name": "list", "arguments": {}}"#, "b.py?");
         check("analysisb.py?assistantfinala.py", "a.py", "b.py?");
         check("analysisMaybe b.py", "", "Maybe b.py");
+        let bare = "analysisb.py?assistantcommentary to=functions.list json{}";
+        check(bare, r#"{"name": "list", "arguments": {}}"#, "b.py?");
+    }
+
+    #[test]
+    fn thinking_may_end_in_code_and_its_answer_start_with_code() {
+        let thoughts = ["`b.py`", "```\nb.py\n```", "```\nb.py", "it's \"b.py\""];
+        for thought in thoughts {
+            for answer in ["a.py", "`a.py`", "```\na.py\n```", "it's \"a.py\""] {
+                check(&format!("<think>{thought}</think>{answer}"), answer, thought);
+                check(&format!("{thought}</think>{answer}"), answer, thought);
+                check(&format!("analysis{thought}assistantfinal{answer}"), answer, thought);
+            }
+        }
     }
 
     #[test]
@@ -224,6 +273,9 @@ mod tests {
             "a.rs returns Vec<Thinker> from <rethink>",
             "analysisService.ts does it",
             "Thinking...\na.py",
+            "a.py has:\n```python\nre.sub(r'.*</think> ', '', text)\n```",
+            "a.py calls split(\"</think>\") and split('</think>') and `strip(</think>)`",
+            "a.html has a stray </details> in it",
         ] {
             check(answer, answer, "");
         }

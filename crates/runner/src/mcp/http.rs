@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use ctxlab_io::without_lone_surrogates;
 use futures_util::stream::BoxStream;
@@ -14,7 +15,7 @@ use rmcp::transport::streamable_http_client::{
 };
 use sse_stream::{Sse, SseStream};
 
-use crate::server::{client, variable_value};
+use crate::server::{LIMIT_PATIENCE, client, delay_in_headers, variable_value};
 use crate::{Error, text};
 
 const SESSION: &str = "mcp-session-id";
@@ -90,6 +91,22 @@ async fn send(request: RequestBuilder) -> Result<Response> {
     })
 }
 
+/// Sends a request again for as long as a limit per minute may hold it back.
+async fn send_patiently(request: impl Fn() -> RequestBuilder) -> Result<Response> {
+    let (started, mut pause) = (Instant::now(), Duration::from_millis(250));
+    loop {
+        let response = send(request()).await?;
+        let wait = delay_in_headers(response.headers()).unwrap_or_default().max(pause);
+        if response.status() != StatusCode::TOO_MANY_REQUESTS
+            || wait > LIMIT_PATIENCE.saturating_sub(started.elapsed())
+        {
+            return Ok(response);
+        }
+        tokio::time::sleep(wait).await;
+        pause = (pause * 2).min(Duration::from_secs(4));
+    }
+}
+
 fn events(response: Response) -> BoxStream<'static, Result<Sse, SseError>> {
     let mend = |mut event: Sse| {
         event.data = event.data.map(|data| without_lone_surrogates(&data).into_owned());
@@ -109,8 +126,9 @@ impl StreamableHttpClient for Client {
         _: Option<String>,
         headers: Headers,
     ) -> Result<StreamableHttpPostResponse> {
-        let request = self.request(Method::POST, &url, session.as_deref(), headers);
-        let response = self.check(send(request.json(&message)).await?, session.is_some()).await?;
+        let request =
+            || self.request(Method::POST, &url, session.as_deref(), headers.clone()).json(&message);
+        let response = self.check(send_patiently(request).await?, session.is_some()).await?;
         if !matches!(message, ClientJsonRpcMessage::Request(_)) {
             return Ok(StreamableHttpPostResponse::Accepted);
         }

@@ -115,18 +115,32 @@ impl Instance {
         listed.map_err(|error| ToolError::broken(&error))
     }
 
-    pub(super) fn call(&self, tool: &str, arguments: &Value) -> Result<String, ToolError> {
+    /// Many servers give the same error for a bad argument as for a fault of their own. It is put
+    /// down to the arguments if the server `still_works`.
+    pub(super) fn call(
+        &self,
+        tool: &str,
+        arguments: &Value,
+        still_works: impl FnOnce() -> bool,
+    ) -> Result<String, ToolError> {
         let peer = self.peer.clone();
         let mut request = CallToolRequestParams::new(tool.to_owned());
         request.arguments = arguments.as_object().cloned();
         let replied = within(self.timeout_s, async move { peer.call_tool(request).await });
         let result = match replied.inspect_err(|_| self.spend())? {
             Ok(result) => result,
-            Err(ServiceError::McpError(error)) if error.code.0 == INVALID_PARAMS => {
-                return Err(ToolError::Usage(error.message.into_owned()));
-            }
             Err(ServiceError::McpError(error)) => {
-                return Err(ToolError::Broken(error.message.into_owned()));
+                let said = program::without_keys(self.relative(&error.message));
+                let is_misuse = error.code.0 == INVALID_PARAMS || still_works();
+                return Err(if is_misuse {
+                    ToolError::Usage(said)
+                } else {
+                    ToolError::Broken(said)
+                });
+            }
+            Err(ServiceError::TransportSend(failed)) => {
+                self.spend();
+                return Err(ToolError::broken(&*failed.error));
             }
             Err(error) => {
                 self.spend();

@@ -8,7 +8,7 @@ pub(super) fn as_text(result: &Value) -> String {
     let mut parts: Vec<String> = blocks.map(block).collect();
     let said = parts.join("\n");
     let structured = &result["structuredContent"];
-    if !structured.is_null() && (said.is_empty() || !is_within(structured, &said)) {
+    if !structured.is_null() && (said.is_empty() || !is_within(unwrapped(structured), &said)) {
         let is_same =
             |part: &String| serde_json::from_str::<Value>(part).is_ok_and(|v| v == *structured);
         if !parts.iter().any(is_same) {
@@ -39,14 +39,22 @@ fn place(uri: &str) -> String {
     path.map_or_else(|| uri.to_owned(), |path| path.display().to_string())
 }
 
-/// Whether `said` has every text and number in `value`.
+/// Structured content must be an object, so servers put any other result under one plain key.
+fn unwrapped(value: &Value) -> &Value {
+    let only = value.as_object().filter(|fields| fields.len() == 1).into_iter().flatten().next();
+    only.filter(|(key, _)| key.chars().all(char::is_alphabetic)).map_or(value, |(_, inner)| inner)
+}
+
+/// Whether `said` has every key and value in `value`.
 fn is_within(value: &Value, said: &str) -> bool {
     match value {
         Value::Array(items) => items.iter().all(|item| is_within(item, said)),
-        Value::Object(fields) => fields.values().all(|field| is_within(field, said)),
+        Value::Object(fields) => {
+            fields.iter().all(|(key, field)| said.contains(key) && is_within(field, said))
+        }
         Value::String(text) => said.contains(text),
-        Value::Number(number) => said.contains(&number.to_string()),
-        Value::Bool(_) | Value::Null => true,
+        Value::Number(_) | Value::Bool(_) => said.contains(&value.to_string()),
+        Value::Null => true,
     }
 }
 
@@ -64,6 +72,9 @@ mod tests {
         assert_eq!(read("1 hit", json!({ "file": "a.py" })), "1 hit\n{\"file\":\"a.py\"}");
         assert_eq!(read("a.py", json!({ "content": "a.py" })), "a.py");
         assert_eq!(read(r#"{"a": "\n"}"#, json!({ "a": "\n" })), r#"{"a": "\n"}"#);
+        assert_eq!(read("2 hits", json!({ "a.py": 2 })), "2 hits\n{\"a.py\":2}");
+        assert_eq!(read("Done", json!({ "passed": false })), "Done\n{\"passed\":false}");
+        assert_eq!(read(r#"{"a": 1}"#, json!({ "result": [{ "a": 1 }] })), r#"{"a": 1}"#);
         let link = json!({ "type": "resource_link", "uri": "repo://a.py", "name": "A" });
         let result = json!({ "content": [link, { "type": "image", "data": "AAAA" }] });
         assert_eq!(as_text(&result), "repo://a.py - A\n[image left out]");

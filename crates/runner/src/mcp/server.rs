@@ -160,7 +160,7 @@ impl Server {
     /// last, and never on a hosted server.
     fn probe(self: &Arc<Self>) -> Result<(), ToolError> {
         if let Some(McpProbe { tool, arguments, expect }) = &self.spec.probe {
-            let said = self.lease()?.instance.call(tool, &json!(arguments))?;
+            let said = self.lease()?.instance.call(tool, &json!(arguments), || false)?;
             let missed =
                 format!("`{tool}` gave {:?}, without {expect:?}", text::excerpt(&said, 200));
             let is_hit = said.contains(expect) && !said.is_empty();
@@ -191,7 +191,7 @@ impl Server {
                 instance.spend();
             }
             let asked_for_word = arguments.values().any(|value| *value == *word);
-            match instance.call(&tool.name, &arguments.into()) {
+            match instance.call(&tool.name, &arguments.into(), || false) {
                 // An echo of the query, as in "nothing found for x", is no hit.
                 Ok(said) if !asked_for_word && said.contains(&word) => return Ok(()),
                 Ok(said) if !text::files_named(&said, &self.corpus).is_empty() => return Ok(()),
@@ -229,7 +229,8 @@ impl Tool for McpTool {
         if *effect > Effect::Unstated {
             lease.instance.spend();
         }
-        let said = lease.instance.call(&definition.name, arguments)?;
+        let said =
+            lease.instance.call(&definition.name, arguments, || self.server.probe().is_ok())?;
         let corpus = workspace.corpus();
         let mut output = ToolOutput::new(&said).offering(text::files_named(&said, corpus));
         // A file was opened if the call names it and the result holds one of its longer lines.

@@ -96,9 +96,28 @@ impl RequestError {
         matches!(self.status(), 401 | 403) || self.mentions(&["api key not valid", "valid api key"])
     }
 
+    /// Whether the account's money has run out. Alibaba gives the usual code for that to a limit per
+    /// minute, and only its words or its link tell the two apart.
+    pub(super) fn is_out_of_credit(&self) -> bool {
+        let phrases = [
+            "insufficient_quota",
+            "insufficient balance",
+            "credit balance",
+            "specified api usage limits",
+        ];
+        self.mentions(&phrases) && !self.mentions(&["#token-limit", "allocated quota exceeded"])
+    }
+
     /// Whether a filter refused this one prompt, which says nothing of the key.
     pub(super) fn is_moderation(&self) -> bool {
-        let phrases = ["flagged", "moderation", "content_filter", "content_policy", "guardrail"];
+        let phrases = [
+            "flagged",
+            "moderation",
+            "content_filter",
+            "content_policy",
+            "guardrail",
+            "data_inspection_failed",
+        ];
         matches!(self.status(), 200..=299 | 400 | 403 | 451) && self.mentions(&phrases)
     }
 
@@ -146,12 +165,14 @@ fn error_object(body: &Value) -> Option<&Value> {
     let places = [&body["error"], &body["choices"][0]["error"], &body[0]["error"]];
     let error =
         places.into_iter().find(|error| !error.is_null() && *error != false && *error != "");
-    error.or(Some(body).filter(|body| body["object"] == "error"))
+    let minimax =
+        Some(&body["base_resp"]).filter(|status| status["status_code"].as_u64() > Some(0));
+    error.or(minimax).or(Some(body).filter(|body| body["object"] == "error"))
 }
 
 /// An error's message, with its code, the field at fault and what a gateway's own provider said.
 fn describe(error: &Value) -> String {
-    let message = error.as_str().or(error["message"].as_str());
+    let message = error.as_str().or(error["message"].as_str()).or(error["status_msg"].as_str());
     let message = message.map_or_else(|| error.to_string(), str::to_owned);
     let plain = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
     let about = &error["metadata"];
@@ -166,7 +187,7 @@ fn describe(error: &Value) -> String {
 
 /// `Retry-After` is a number of seconds or a date (RFC 9110, section 10.2.3). Some servers also
 /// give milliseconds in a header of their own.
-fn delay_in_headers(headers: &HeaderMap) -> Option<Duration> {
+pub(crate) fn delay_in_headers(headers: &HeaderMap) -> Option<Duration> {
     let value = |name: &str| Some(headers.get(name)?.to_str().ok()?.trim());
     let number = |name| value(name)?.parse::<f64>().ok();
     let seconds = number("retry-after-ms").map(|ms| ms / 1e3).or(number(RETRY_AFTER.as_str()));

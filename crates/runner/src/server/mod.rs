@@ -17,9 +17,11 @@ use std::sync::{Mutex, OnceLock};
 use serde_json::Value;
 
 use self::error::RequestError;
+pub(crate) use self::error::delay_in_headers;
 use self::http::Http;
 pub(crate) use self::http::{client, variable_value};
 pub(crate) use self::reply::{Finish, Reply};
+pub(crate) use self::retry::LIMIT_PATIENCE;
 use self::shape::Shape;
 use self::throttle::Throttle;
 use crate::spec::Named;

@@ -56,15 +56,23 @@ impl Reply {
 
     /// Reads an assistant's message, whose content is a text or a list of blocks.
     pub(super) fn parse(came: &Value, usage: Usage, ending: &Value) -> Result<Self, RequestError> {
-        let finish = match ending.as_str().unwrap_or("") {
+        let finish = match &*ending.as_str().unwrap_or("").to_lowercase() {
             "length" | "max_tokens" | "model_length" | "model_context_window_exceeded" => {
                 Finish::Cut
             }
-            "refusal" | "sensitive" | "guardrail_intervened" => Finish::Filtered,
+            "refusal"
+            | "sensitive"
+            | "guardrail_intervened"
+            | "safety"
+            | "recitation"
+            | "prohibited_content" => Finish::Filtered,
             ending if ending.starts_with("content_filter") => Finish::Filtered,
             "schema_enforcement_failed" => Finish::Garbled,
-            ending if ending.to_lowercase().contains("malformed_function_call") => Finish::Garbled,
-            "error" | "abort" | "insufficient_system_resource" => {
+            ending if ending.contains("malformed_function_call") => Finish::Garbled,
+            ending
+                if ending.contains("error")
+                    || matches!(ending, "abort" | "timeout" | "insufficient_system_resource") =>
+            {
                 return Err(RequestError::Broken("the server gave the reply up half way".into()));
             }
             _ => Finish::Done,

@@ -14,9 +14,7 @@ const FIRST_BACK_OFF: Duration = Duration::from_millis(250);
 const MAX_BACK_OFF: Duration = Duration::from_secs(15);
 const MAX_RETRY_AFTER: Duration = Duration::from_mins(10);
 /// A limit per minute has lifted by then.
-const LIMIT_PATIENCE: Duration = Duration::from_secs(65);
-
-const NO_CREDIT: [&str; 3] = ["insufficient_quota", "credit balance", "specified api usage limits"];
+pub(crate) const LIMIT_PATIENCE: Duration = Duration::from_secs(65);
 
 const NO_TOOLS: [&str; 7] = [
     "not support tools",
@@ -129,7 +127,7 @@ impl Server {
             }
             _ if error.is_moderation() => Some(Fault::Run(Failure::filtered(error))),
             _ if error.is_over_quota() => failed(),
-            _ if error.is_bad_key() || error.mentions(&NO_CREDIT) => fatal(),
+            _ if error.is_bad_key() || error.is_out_of_credit() => fatal(),
             RequestError::Refused { status: 300..=399 | 401..=405, .. } => fatal(),
             RequestError::Refused { status: 400 | 406 | 410..=422, .. } => failed(),
             _ => None,

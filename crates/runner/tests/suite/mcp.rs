@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use ctxlab_runner::{Error, McpServers, McpSpec, ModelSpec, Tool, ToolError, Workspace};
+use ctxlab_runner::{Cause, Error, McpServers, McpSpec, ModelSpec, Tool, ToolError, Workspace};
 use serde_json::json;
 
 use crate::{assert_error, corpus, job, run};
@@ -20,7 +20,9 @@ while read -r line; do
     *tools/list*) reply '"result":{"tools":[{"name":"find","inputSchema":{"type":"object","properties":{"query":{"type":"string"}},"required":["query"]}},{"name":"wipe","inputSchema":{"type":"object"},"annotations":{"readOnlyHint":false}}]}';;
     *'"gone"'*) rm src/net.py; reply '"result":{"content":[{"type":"text","text":"cut \ud83d"}]}';;
     *'"crash"'*) exit 1;;
-    *tools/call*) hits=$([ -n "$OFF" ] || grep -rl "$query" "$PWD" | head -1)
+    *'"throw"'*) reply '"error":{"code":-32603,"message":"no such file"}';;
+    *'"break"'*) touch "$BROKEN"; reply '"error":{"code":-32603,"message":"no index"}';;
+    *tools/call*) hits=$([ -n "$OFF" ] || [ -e "$BROKEN" ] || grep -rl "$query" "$PWD" | head -1)
       reply '"result":{"content":[{"type":"text","text":"'"$query: $hits"'"}]}';;
     *) [ -z "$id" ] || reply '"error":{"code":-32601,"message":"no such method"}';;
   esac
@@ -59,6 +61,34 @@ fn a_crash_fails_its_call_and_the_next_one_restarts_the_server() {
     let ask = |query: &str| tool.call(&json!({ "query": query }), &mut Workspace::new(corpus()));
     assert!(matches!(ask("crash"), Err(ToolError::Broken(_))));
     assert_eq!(ask("retry").unwrap().offered, ["src/net.py"]);
+}
+
+#[test]
+fn an_error_is_the_model_s_mistake_while_the_server_passes_its_probe() {
+    let folder = tempfile::tempdir().unwrap();
+    let flag = folder.path().join("broken").display().to_string();
+    let tool = start(|spec| drop(spec.env.insert("BROKEN".into(), flag))).unwrap().remove(0);
+    let ask = |query: &str| tool.call(&json!({ "query": query }), &mut Workspace::new(corpus()));
+    assert_eq!(ask("throw").unwrap_err(), ToolError::Usage("no such file".into()));
+    assert_eq!(ask("break").unwrap_err(), ToolError::Broken("no index".into()));
+}
+
+#[test]
+fn a_crash_that_the_model_may_have_caused_is_no_outage() {
+    let run = run(&ModelSpec::default(), job("crash").tools(start(|_| ()).unwrap()));
+    assert_eq!(run.failure.unwrap().cause, Cause::Unknown);
+}
+
+#[test]
+fn a_hosted_server_s_rate_limit_is_waited_out() {
+    use crate::mock::{Mock, Reply};
+    let mock = Mock::start(|request| match request.number {
+        0 | 1 => Reply::Http(429, "Retry-After: 0\r\n", String::new()),
+        _ => Reply::error(403, "the third reply"),
+    });
+    let settings = json!({ "url": mock.url() + "/v1/chat/completions" });
+    let spec: McpSpec = serde_json::from_value(settings).unwrap();
+    assert_error(spec.start(&corpus(), ".".as_ref()), "the third reply");
 }
 
 #[test]

@@ -9,7 +9,7 @@ use ctxlab_runner::{
 use serde_json::{Value, json};
 
 use crate::mock::{Mock, Reply, Request};
-use crate::{Log, assert_failed, job, jobs, run, served};
+use crate::{Log, assert_error, assert_failed, job, jobs, run, served};
 
 fn document(status: u16, body: &Value) -> Reply {
     Reply::Http(status, "", body.to_string())
@@ -253,6 +253,44 @@ fn a_rate_limit_is_waited_out_beyond_the_retries() {
     spec.retries = 1;
     let run = run(&spec, job("t"));
     assert_eq!((&*run.answer, run.retries), ("a.py", 3));
+}
+
+#[test]
+fn a_passing_fault_is_retried_however_a_provider_words_it() {
+    let message = json!({ "role": "assistant", "content": "Let me look" });
+    let quota = json!({ "code": "insufficient_quota", "message": "See error-code#token-limit" });
+    for (status, body) in [
+        (200, json!({ "choices": [{ "message": message, "finish_reason": "network_error" }] })),
+        (429, json!({ "error": quota })),
+    ] {
+        let mock = Mock::start(move |request| {
+            if request.number == 0 { document(status, &body) } else { Reply::say("a.py") }
+        });
+        assert_eq!(run(&served("openai", &mock), job("t")).answer, "a.py");
+    }
+}
+
+#[test]
+fn each_provider_s_words_for_a_full_window_are_known() {
+    for words in [
+        "This model's maximum prompt length is 131072 but the request contains 136973 tokens.",
+        "Please reduce the length of the messages or completion.",
+        "Your request exceeded model token limit: 262144",
+        "Range of input length should be [1, 129024]",
+    ] {
+        let mock = Mock::start(move |_| Reply::error(400, words));
+        let run = run(&served("openai", &mock), job("t"));
+        assert_failed(&run, FailureKind::PromptTruncated, words);
+    }
+}
+
+#[test]
+fn minimax_s_error_under_status_200_keeps_its_cause() {
+    let body =
+        json!({ "base_resp": { "status_code": 1008, "status_msg": "insufficient balance" } });
+    let mock = Mock::start(move |_| document(200, &body));
+    let stopped = Log::new().drive(&served("openai", &mock), vec![job("t")]);
+    assert_error(stopped, "insufficient balance");
 }
 
 #[test]
