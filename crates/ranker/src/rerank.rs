@@ -81,7 +81,7 @@ impl Ranking<'_> {
         };
         let paths: Vec<&str> = leaders.iter().map(|hit| hit.path()).collect();
         let reply = model.reply(&prompt, &paths)?;
-        let chosen = named_in(&reply, &paths);
+        let chosen = named_in(&list_in(&reply).unwrap_or_else(|| reply.clone()), &paths);
         if chosen.is_empty() {
             return Ok(Reranked::BadReply(reply.trim().chars().take(80).collect()));
         }
@@ -138,6 +138,16 @@ fn start_of<'a>(text: &'a str, tokens: usize, count: &dyn Fn(&str) -> usize) -> 
     let ends: Vec<usize> = text.char_indices().map(|(at, letter)| at + letter.len_utf8()).collect();
     let fitting = ends.partition_point(|&end| count(&text[..end]) <= tokens);
     &text[..ends[..fitting].last().copied().unwrap_or(0)]
+}
+
+/// The last list of `files` in `reply`, with a path on each line, or as it came if it is not whole.
+/// The words around such a list often name files only to rule them out.
+fn list_in(reply: &str) -> Option<String> {
+    const KEY: &str = "\"files\"";
+    let value = |(at, _)| reply[at + KEY.len()..].trim_start().strip_prefix(':');
+    let rest = reply.rmatch_indices(KEY).find_map(value)?;
+    let list = serde_json::Deserializer::from_str(rest).into_iter::<Vec<String>>().next()?;
+    Some(list.map_or_else(|_| rest.to_owned(), |paths| paths.join("\n")))
 }
 
 /// The positions of the `paths` that `reply` names whole, in the order that it first names them.

@@ -260,12 +260,20 @@ fn the_files_that_a_model_names_lead_in_its_order() {
     let reversed = ["c/a.py", "b.py", "a.py", "unrelated.py"];
     check_rerank(r#"{"files": ["c/a.py", "b.py", "c/a.py", "made/up.py"]}"#, reversed, false);
     check_rerank(r#"["c\/a.py", "b.py"]"#, reversed, false);
+    check_rerank(r#"Not a.py. {"files": ["c/a.py", "b.py"], "why": "a.py"}"#, reversed, false);
+    check_rerank(r#"{"why": "not a.py", "files": ["c/a.py", "b.py", "#, reversed, false);
     check_rerank("1. `./c/a.py`\n2. Then b.py.", reversed, false);
 }
 
 #[test]
 fn a_reply_that_names_no_candidate_keeps_the_order_and_warns() {
-    for reply in ["", "[3, 2, 1]", "lib/b.py or b.pyc or b.py.bak", "unrelated.py"] {
+    for reply in [
+        "",
+        "[3, 2, 1]",
+        "lib/b.py or b.pyc or b.py.bak",
+        "unrelated.py",
+        r#"Not b.py. {"files": []}"#,
+    ] {
         check_rerank(reply, ["a.py", "b.py", "c/a.py", "unrelated.py"], true);
     }
 }
