@@ -16,6 +16,7 @@
 mod error;
 mod live;
 mod protocol;
+mod settings;
 mod tools;
 mod watcher;
 

@@ -6,6 +6,7 @@ use ctxlab_corpus::{Corpus, CorpusBuilder, Repo, Source};
 use ctxlab_ranker::{Cache, Index, Signals};
 
 use crate::error::Result;
+use crate::settings::Settings;
 use crate::watcher::Watcher;
 
 pub(crate) struct LiveIndex {
@@ -14,6 +15,7 @@ pub(crate) struct LiveIndex {
     cache: Cache,
     /// Without a watcher, as when the system allows no more, each use reads the whole folder.
     watcher: Option<Watcher>,
+    settings: Settings,
     index: Option<Index>,
 }
 
@@ -22,13 +24,15 @@ impl LiveIndex {
     pub(crate) fn new(folder: &Path, cache: Cache) -> Result<Self> {
         let source = Source::folder(folder);
         let (repo, builder) = (source.resolve()?, Corpus::builder().source(source));
-        Ok(Self { repo, builder, cache, watcher: None, index: None })
+        Ok(Self { repo, builder, cache, watcher: None, settings: Settings::default(), index: None })
     }
 
     /// The index of the folder as it is now. After an error, the next call reads all of it again.
     pub(crate) fn current(&mut self) -> Result<&Index> {
         let changes = self.watcher.as_mut().and_then(Watcher::changes);
+        let changes = changes.filter(|_| !self.settings.have_changed());
         if changes.is_none() {
+            self.settings = Settings::read(&self.repo);
             self.watcher = None;
             let warn = |error: &notify::Error| tracing::warn!("cannot watch the folder: {error}");
             self.watcher = Watcher::start(&self.repo).inspect_err(warn).ok();

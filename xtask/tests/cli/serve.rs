@@ -117,6 +117,23 @@ async fn it_follows_branches_and_commits_even_in_a_linked_work_tree() {
     client.check("overflow of the total", &["a.py", "b.py"]).await;
 }
 
+#[tokio::test]
+async fn it_follows_ignore_rules_that_lie_outside_its_folder() {
+    let lab = Lab::new();
+    lab.commit("shop", "Start", SHOP);
+    for name in ["a", "b", "c"] {
+        lab.write(&format!("shop/src/{name}.py"), "parcel = 1\n");
+    }
+    let client = Client::start(&lab, "shop/src").await;
+    client.check("parcel", &["a.py", "b.py", "c.py"]).await;
+    lab.write("shop/.gitignore", "a.py\n");
+    client.check("parcel", &["b.py", "c.py"]).await;
+    lab.write("shop/.git/info/exclude", "b.py\n").write("ignored", "c.py\n");
+    client.check("parcel", &["c.py"]).await;
+    lab.git("shop", &["config", "core.excludesFile", lab.path("ignored").to_str().unwrap()]);
+    client.check("parcel", &[]).await;
+}
+
 #[test]
 fn it_refuses_a_missing_folder_and_ends_quietly_with_its_input() {
     let lab = Lab::new();
