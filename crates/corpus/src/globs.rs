@@ -1,6 +1,6 @@
 //! The one meaning of a glob.
 
-use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
+use globset::{ErrorKind, GlobBuilder, GlobSet, GlobSetBuilder};
 
 use crate::{Error, Result};
 
@@ -28,7 +28,13 @@ impl Globs {
             let pattern = pattern.as_ref();
             for spelling in spellings(pattern) {
                 let glob = GlobBuilder::new(&spelling).literal_separator(true).build();
-                set.add(glob.map_err(|error| bad(pattern, error))?);
+                // Brackets that make no range, as in `[user-id]`, still match themselves.
+                if !glob
+                    .as_ref()
+                    .is_err_and(|error| matches!(error.kind(), ErrorKind::InvalidRange(..)))
+                {
+                    set.add(glob.map_err(|error| bad(pattern, error))?);
+                }
             }
         }
         let set = set.build().map_err(|error| bad("(all together)", error))?;

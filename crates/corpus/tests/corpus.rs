@@ -121,6 +121,7 @@ fn globs_match_at_every_depth() {
     assert!(matches("docs/", "x/docs/a.md") && matches("./src", "src/a.py"));
     assert!(!matches("/a.py", "x/a.py") && matches("*.{rs,py}", "a.rs"));
     assert!(matches("app/[id]/page.tsx", "app/[id]/page.tsx"));
+    assert!(matches("app/[user-id]/page.tsx", "app/[user-id]/page.tsx"));
     assert!(matches!(Globs::new(["a{"]), Err(Error::Glob { .. })));
 }
 

@@ -158,15 +158,18 @@ fn split_pattern(line: &str) -> (&str, &str) {
     line.split_at(gaps.find(|&at| !line[..at].ends_with('\\')).unwrap_or(line.len()))
 }
 
+/// The handles and addresses before any comment. Other words name nobody.
 fn owners(text: &str) -> BTreeSet<String> {
     text.split_whitespace()
         .take_while(|word| !word.starts_with('#'))
+        .filter(|word| word.contains('@'))
         .map(str::to_lowercase)
         .collect()
 }
 
 /// As in `.gitignore`, except that `docs/*` does not reach into folders, and brackets match
-/// themselves. For GitLab they are also ranges, and only a leading `/` ties a path to the root.
+/// themselves. For GitLab they are also ranges, and only a leading `/` ties a path to the root,
+/// and only a final `/` reaches into a folder.
 fn as_globs(pattern: &str, is_gitlab: bool) -> Vec<String> {
     let is_tied = if is_gitlab {
         pattern.starts_with('/')
@@ -183,9 +186,10 @@ fn as_globs(pattern: &str, is_gitlab: bool) -> Vec<String> {
     let ranged = escaped(&format!("{depth}{}", pattern.trim_matches('/')), "{}");
     let paths =
         [Some(escaped(&ranged, "[]")), (is_gitlab && ranged.contains('[')).then_some(ranged)];
+    let reaches_in = if is_gitlab { pattern.ends_with('/') } else { !pattern.ends_with("/*") };
     let with_below = |path: String| {
         let below = if pattern == "/" { "**".to_owned() } else { format!("{path}/**") };
-        [(!pattern.ends_with('/')).then_some(path), (!pattern.ends_with("/*")).then_some(below)]
+        [(!pattern.ends_with('/')).then_some(path), reaches_in.then_some(below)]
     };
     paths.into_iter().flatten().flat_map(with_below).flatten().collect()
 }
@@ -220,6 +224,9 @@ mod tests {
         let text = "* @all\n!*.lock\nlib/a.py @a\n/x.lock @x\n";
         check("CODEOWNERS", text, &[("deep/lib/a.py", "@a"), ("x.lock", ""), ("y", "@all")]);
         check(".github/CODEOWNERS", text, &[("deep/lib/a.py", "@all"), ("x.lock", "@x")]);
+        let text = "* @all\n/pay @a and words\n/tax/ @b\n";
+        check(".gitlab/CODEOWNERS", text, &[("pay/x", "@all"), ("pay", "@a"), ("tax/x/y", "@b")]);
+        check(".github/CODEOWNERS", text, &[("pay/x", "@a")]);
         check("CODEOWNERS", "* @all\n!a.rb\n[Ruby] @ruby\n*.rb\n", &[("a.rb", "@ruby")]);
     }
 }
