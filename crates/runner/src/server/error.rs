@@ -22,6 +22,8 @@ pub(super) enum RequestError {
         status: u16,
         message: String,
         retry_after: Option<Duration>,
+        /// The size of the whole body.
+        bytes: usize,
     },
 }
 
@@ -42,7 +44,8 @@ impl RequestError {
         let status = code.filter(|code| is_success && (400..600).contains(code)).unwrap_or(status);
         let message = error.map_or_else(|| body.to_owned(), describe).replace('\n', " ");
         let retry_after = delay_in_headers(headers).or_else(|| delay_in_body(body));
-        Some(Self::Refused { status, message: text::excerpt(&message, 4000), retry_after })
+        let (message, bytes) = (text::excerpt(&message, 4000), body.len());
+        Some(Self::Refused { status, message, retry_after, bytes })
     }
 
     pub(super) fn status(&self) -> u16 {
@@ -50,14 +53,13 @@ impl RequestError {
     }
 
     /// A server that is down or busy is an outage. A time-out, a broken reply or another error may
-    /// come from what the arm made the model read or write, such as a very long reply.
+    /// come from what the arm made the model read or write, such as a very long reply. Gateways give
+    /// status 502 to any error of their provider's, so only its words show an outage.
     pub(super) fn cause(&self) -> Cause {
         match self {
             _ if self.is_over_quota() => Cause::Unknown,
-            Self::Unreachable(_) | Self::Refused { status: 429 | 502 | 503 | 529, .. } => {
-                Cause::Outage
-            }
-            Self::Refused { status: 200..=299 | 500, message, .. }
+            Self::Unreachable(_) | Self::Refused { status: 429 | 503 | 529, .. } => Cause::Outage,
+            Self::Refused { status: 200..=299 | 500 | 502, message, .. }
                 if tells_of_outage(message, "") =>
             {
                 Cause::Outage
@@ -128,6 +130,8 @@ impl RequestError {
             "failed to parse tool call",
             "xml syntax error",
             "tool_use_failed",
+            "tool call validation failed",
+            "output that could not be parsed",
             "malformed_function_call",
         ])
     }

@@ -71,7 +71,10 @@ impl Reply {
             ending if ending.contains("malformed_function_call") => Finish::Garbled,
             ending
                 if ending.contains("error")
-                    || matches!(ending, "abort" | "timeout" | "insufficient_system_resource") =>
+                    || matches!(
+                        ending,
+                        "abort" | "timeout" | "pause_turn" | "insufficient_system_resource"
+                    ) =>
             {
                 return Err(RequestError::Broken("the server gave the reply up half way".into()));
             }

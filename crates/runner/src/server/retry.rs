@@ -8,7 +8,7 @@ use super::{Reply, Request, Server};
 use crate::error::Fault;
 use crate::failure::TOO_LONG;
 use crate::runtime::lock;
-use crate::{Cause, Failure, FailureKind};
+use crate::{Cause, Failure, FailureKind, Role, Usage};
 
 const FIRST_BACK_OFF: Duration = Duration::from_millis(250);
 const MAX_BACK_OFF: Duration = Duration::from_secs(15);
@@ -25,6 +25,14 @@ const NO_TOOLS: [&str; 7] = [
     "enable-auto-tool-choice",
     "--jinja",
 ];
+
+/// Why a request still fails after its retries. A limit on tokens that never lifts may stop only
+/// the runs that have grown long, which are often the lost ones.
+fn final_cause(error: &RequestError, request: &Request<'_>) -> Cause {
+    let has_grown = request.messages.iter().any(|message| message.role == Role::Assistant);
+    let is_too_long = has_grown && error.is_limit() && error.mentions(&["token"]);
+    if is_too_long { Cause::Unknown } else { error.cause() }
+}
 
 impl Server {
     /// Sends a request until it is answered, moving to the next endpoint after each failure.
@@ -61,7 +69,7 @@ impl Server {
                 }
             } else if failures >= self.spec.retries && !(may_lift && self.spec.retries > 0) {
                 let message = format!("{error} (request {} of {0})", failures + 1);
-                return Err(Fault::run(FailureKind::Server, error.cause(), message));
+                return Err(Fault::run(FailureKind::Server, final_cause(&error, request), message));
             } else {
                 (failures, gone_since) = (failures + 1, None);
             }
@@ -82,8 +90,10 @@ impl Server {
         loop {
             let error = match self.send(endpoint, request, &shape).await {
                 Ok(reply) => return Ok(self.adopt(shape, reply)),
-                Err(error) if error.is_garbled_call() => {
-                    return Ok(self.adopt(shape, Reply::garbled()));
+                Err(error @ RequestError::Refused { bytes, .. }) if error.is_garbled_call() => {
+                    // The error gives no counts, but it quotes what the model wrote.
+                    let usage = Some(Usage::estimate(0, bytes.div_ceil(4) as u64));
+                    return Ok(self.adopt(shape, Reply { usage, ..Reply::garbled() }));
                 }
                 Err(error) => error,
             };

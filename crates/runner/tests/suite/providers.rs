@@ -240,7 +240,7 @@ fn a_gateway_s_errors_keep_their_code_and_cause() {
     spec.retries = 0;
     let broken = run(&spec, job("broken"));
     assert_failed(&broken, FailureKind::Server, "502: Provider returned error [Acme]: the GPU");
-    assert_eq!((broken.cause(), &*run(&spec, job("t")).answer), (Some(Cause::Outage), "a.py"));
+    assert_eq!((broken.cause(), &*run(&spec, job("t")).answer), (Some(Cause::Unknown), "a.py"));
 }
 
 #[test]
@@ -301,6 +301,41 @@ fn a_call_that_ollama_cannot_parse_goes_back_for_repair() {
     });
     let run = run(&served("ollama", &mock), job("t"));
     assert_eq!((&*run.answer, run.forced, mock.count()), ("a.py", false, 2));
+}
+
+#[test]
+fn what_the_model_wrote_in_a_garbled_call_is_counted() {
+    let mock = Mock::start(|request| match request.number {
+        0 => Reply::error(502, &format!("Tool call validation failed: {}", "word".repeat(3000))),
+        _ => Reply::say("a.py"),
+    });
+    let run = run(&served("openai", &mock), job("t"));
+    assert!(run.calls == 2 && run.usage.estimated && run.usage.output > 3000, "{:?}", run.usage);
+}
+
+#[test]
+fn a_limit_on_tokens_that_stops_a_grown_run_is_no_outage() {
+    for (turn, cause) in [(0, Cause::Outage), (1, Cause::Unknown)] {
+        let mock = Mock::start(move |request| {
+            if request.turn() == turn {
+                return Reply::error(429, "over 30,000 input tokens per minute");
+            }
+            Reply::call("list", &json!({}))
+        });
+        let mut spec = served("openai", &mock);
+        spec.retries = 0;
+        assert_eq!(run(&spec, job("t")).cause(), Some(cause));
+    }
+}
+
+#[test]
+fn a_gateway_s_502_is_an_outage_only_if_its_words_say_so() {
+    for (words, is_redrawn) in [("Bad gateway", false), ("Provider returned error", true)] {
+        let mock = Mock::start(move |request| {
+            if request.number == 0 { Reply::error(502, words) } else { Reply::say("a.py") }
+        });
+        assert_eq!(run(&served("openai", &mock), job("t")).redrawn, is_redrawn, "{words}");
+    }
 }
 
 #[test]
