@@ -175,6 +175,15 @@ fn spent(run: &Run, measure: Measure) -> Option<f64> {
     run.spent(measure).filter(|&amount| run.score.is_some() || amount > 0.0)
 }
 
+/// One side's mean spending on a task. A failed run would have spent more had it gone on, so it can
+/// show that its arm is dearer than the `other`, but never that it is cheaper.
+fn mean_spent(side: &Side<'_>, other: &Side<'_>, measure: Measure) -> Option<f64> {
+    let theirs = math::mean(other.runs.iter().filter_map(|run| spent(run, measure)))?;
+    math::mean(side.runs.iter().filter_map(|run| {
+        spent(run, measure).filter(|&amount| run.score.is_some() || amount >= theirs)
+    }))
+}
+
 fn runs<'a>(tasks: &'a [TaskSides<'a>], side: usize) -> impl Iterator<Item = &'a Run> + Clone {
     tasks.iter().flat_map(move |task| task.sides[side].runs)
 }
@@ -190,12 +199,14 @@ pub(crate) fn unmeasured(tasks: &[TaskSides<'_>], side: usize, measure: Measure)
 impl Analysis<'_> {
     pub(crate) fn ratios(&self, arm: &str, baseline: &str) -> Ratios {
         let tasks = self.sides(&[arm, baseline]);
-        let mean = |side: &Side<'_>, measure| {
-            math::mean(side.runs.iter().filter_map(|run| spent(run, measure)))
-        };
         let of = |measure, weight: &dyn Fn(&Side<'_>) -> Option<f64>| {
             let ratio = self.ratio(&tasks, |[ours, theirs]| {
-                Some([mean(ours, measure)?, mean(theirs, measure)?, weight(theirs)?, weight(ours)?])
+                Some([
+                    mean_spent(ours, theirs, measure)?,
+                    mean_spent(theirs, ours, measure)?,
+                    weight(theirs)?,
+                    weight(ours)?,
+                ])
             })?;
             let unmeasured = unmeasured(&tasks, 0, measure) + unmeasured(&tasks, 1, measure);
             Some(Ratio { unmeasured, ..ratio })

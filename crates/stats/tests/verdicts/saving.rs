@@ -22,6 +22,23 @@ fn priced(scores: &Table, factor: f64) -> Table {
 }
 
 #[test]
+fn a_failed_run_can_make_its_arm_look_dearer_but_never_cheaper() {
+    // The first task costs 20 and the others 1. Under `b` its run fails, having spent `partial`.
+    let ratio = |partial: f64| {
+        let scores =
+            table(21, &["a", "b"], 1, |task, arm, _| ((task, arm) != (0, 1)).then_some(0.5));
+        let costs = edited(&scores, |row| {
+            let first = if row.arm == "b" { partial } else { 20.0 };
+            let cost = if number(&row) == 0 { first } else { 1.0 };
+            Some(row.cost(cost))
+        });
+        judge(saving(), &costs).comparisons.remove(0).ratios.cost.unwrap().estimate
+    };
+    close(ratio(1.0), 1.0);
+    close(ratio(60.0), 2.0);
+}
+
+#[test]
 fn a_ratio_is_of_totals_and_cost_per_solved_task_follows_the_scores() {
     let scores = table(40, &["a", "b"], 1, |t, arm, _| Some(f64::from(t < [10, 20][arm])));
     // `b` is cheaper on 39 tasks, and runs away on one.
