@@ -6,7 +6,7 @@ use rayon::prelude::*;
 
 use super::filters::{Dropped, Filters};
 use super::history::{Commit, merges_of};
-use super::issues::Issues;
+use super::issues::Tracker;
 use super::message;
 use crate::text::fold;
 
@@ -21,7 +21,7 @@ pub(super) struct Candidate {
 pub(super) fn read(
     commits: &[Commit],
     filters: &Filters,
-    issues: &Issues,
+    issues: &Tracker,
 ) -> Vec<Result<Candidate, Dropped>> {
     let reverts = commits.iter().filter(|commit| message::is_revert(&commit.message));
     let reverted: HashSet<&str> =
@@ -47,7 +47,7 @@ fn candidate(
     commit: &Commit,
     reverted: bool,
     filters: &Filters,
-    issues: &Issues,
+    issues: &Tracker,
 ) -> Result<Candidate, Dropped> {
     let issue = issues.closed_by(commit);
     let words = message::own_words(&commit.message);

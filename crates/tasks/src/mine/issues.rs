@@ -1,6 +1,6 @@
 //! An export of issues and pull requests, and the way from a commit to the issue that it closed.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
 use std::sync::LazyLock;
 
@@ -18,6 +18,13 @@ use crate::text::pattern;
 /// prints them.
 #[derive(Clone, Debug, Default)]
 pub struct Issues {
+    /// By the `owner/name` in the records' URLs. Records without a URL are under the empty name.
+    trackers: BTreeMap<String, Tracker>,
+}
+
+/// The issues and pull requests of one repository.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Tracker {
     by_number: HashMap<u64, Issue>,
     /// The issues that each pull request closes.
     closes: HashMap<u64, Vec<Reference>>,
@@ -45,7 +52,7 @@ const PULL_KEYS: &[&str] = &[
     "merge_commit_sha",
 ];
 const EXPORT: &str =
-    "export with `gh issue list --state all --limit 10000 --json number,title,body,createdAt`";
+    "export with `gh issue list --state all --limit 10000 --json number,url,title,body,createdAt`";
 
 impl Issues {
     /// Reads one or more exports. Issues and pull requests may share a file.
@@ -61,7 +68,9 @@ impl Issues {
                 );
             }
             load::objects(&name, &text, "items", |_, record| {
-                issues
+                let url = ["html_url", "url"].iter().find_map(|key| record.get(*key)?.as_str());
+                let home = url.and_then(repository).map(slug).unwrap_or_default();
+                (issues.trackers.entry(home).or_default())
                     .add(&record)
                     .map_err(|key| (format!("a record has no valid `{key}`"), EXPORT.into()))
             })?;
@@ -69,24 +78,56 @@ impl Issues {
         Ok(issues)
     }
 
+    /// The records that belong to `git`'s repository, which is called `name`.
+    pub(super) fn of(&self, git: &Git, name: &str) -> Tracker {
+        if self.trackers.is_empty() {
+            return Tracker::default();
+        }
+        let remotes = remotes(git);
+        let mut tracker = self.trackers.get("").cloned().unwrap_or_default();
+        if let Some((home, own)) = self.home(&remotes, name) {
+            tracker.join(own);
+            tracker.homes.insert(home.clone());
+        } else {
+            tracker.homes.extend(if remotes.is_empty() { vec![slug(name)] } else { remotes });
+        }
+        tracker
+    }
+
+    /// Which of the repositories that the records name is this one: a remote, or else one of the
+    /// same name, as a fork has. Without remotes, nothing speaks against a sole repository.
+    fn home(&self, remotes: &[String], name: &str) -> Option<(&String, &Tracker)> {
+        let named = || self.trackers.iter().filter(|(home, _)| !home.is_empty());
+        let bare = |slug: &str| slug.rsplit('/').next().map(str::to_lowercase);
+        let mut names = remotes.iter().map(String::as_str).chain([name]);
+        (remotes.iter().find_map(|remote| self.trackers.get_key_value(remote)))
+            .or_else(|| names.find_map(|name| named().find(|(home, _)| bare(home) == bare(name))))
+            .or_else(|| named().next().filter(|_| remotes.is_empty() && named().count() == 1))
+    }
+}
+
+impl Tracker {
+    fn join(&mut self, other: &Self) {
+        self.by_number.extend(other.by_number.clone());
+        self.pulls.extend(other.pulls.clone());
+        for (pull, closed) in &other.closes {
+            self.closes.entry(*pull).or_default().extend(closed.iter().cloned());
+        }
+    }
+
     /// Adds a record, or names the key that it lacks.
     fn add(&mut self, record: &Map<String, Value>) -> Result<(), &'static str> {
         static TEMPLATE_NOTES: LazyLock<Regex> = LazyLock::new(|| pattern("(?s)<!--.*?-->"));
         let text = |key: &str| record.get(key).and_then(Value::as_str);
-        let numbers = |key: &str| {
-            let references = record.get(key).and_then(Value::as_array).into_iter().flatten();
-            let is_here = |reference: &&Value| match (text("url"), reference["url"].as_str()) {
-                // ".../owner/name/pull/7" may close ".../other/project/issues/3".
-                (Some(own), Some(other)) => {
-                    own.rsplitn(3, '/').last() == other.rsplitn(3, '/').last()
-                }
-                _ => true,
-            };
-            references.filter(is_here).filter_map(|reference| reference["number"].as_u64())
+        // A pull request may close another repository's issue, so each reference keeps its address.
+        let references = |key: &str| {
+            let listed = record.get(key).and_then(Value::as_array).into_iter().flatten();
+            listed.filter_map(|reference| {
+                let address = reference["url"].as_str().and_then(repository).map(str::to_owned);
+                Some((reference["number"].as_u64()?, address))
+            })
         };
         let number = record.get("number").and_then(Value::as_u64).ok_or("number")?;
-        let address = text("html_url").or(text("url")).and_then(|url| url.rsplitn(3, '/').nth(2));
-        self.homes.extend(address.map(slug));
         let body = text("body").unwrap_or_default();
         if PULL_KEYS.iter().any(|key| record.contains_key(*key))
             || text("url").is_some_and(|url| url.contains("/pull/"))
@@ -94,16 +135,17 @@ impl Issues {
         {
             let title = text("title").unwrap_or_default();
             let said = message::closed_issues(title).chain(message::closed_issues(body));
-            self.closes.entry(number).or_default().extend(
-                numbers("closingIssuesReferences").map(|number| (number, None)).chain(said),
-            );
+            self.closes
+                .entry(number)
+                .or_default()
+                .extend(references("closingIssuesReferences").chain(said));
             let commit = record.get("mergeCommit").and_then(|commit| commit["oid"].as_str());
             self.pulls
                 .extend(commit.or(text("merge_commit_sha")).map(|id| (id.to_owned(), number)));
             return Ok(());
         }
-        for pull in numbers("closedByPullRequestsReferences") {
-            self.closes.entry(pull).or_default().push((number, None));
+        for (pull, address) in references("closedByPullRequestsReferences") {
+            self.closes.entry(pull).or_default().push((number, address));
         }
         let created = text("createdAt").or(text("created_at"));
         let created: jiff::Timestamp =
@@ -113,23 +155,6 @@ impl Issues {
         let issue = Issue { number, text: text.trim().to_owned(), created: created.as_second() };
         self.by_number.insert(number, issue);
         Ok(())
-    }
-
-    /// Ties these issues to `git`'s repository. Its remotes say which URLs are its own; with none,
-    /// and no URL in the export, its name does.
-    pub(super) fn of(&self, git: &Git, name: &str) -> Self {
-        let mut issues = self.clone();
-        if !self.by_number.is_empty() {
-            let remotes = git.text(&["config", "--get-regexp", r"^remote\..*\.url$"]);
-            let remotes = remotes.unwrap_or_default();
-            let hosted =
-                remotes.lines().filter(|line| line.contains(':') && !line.contains("file:"));
-            issues.homes.extend(hosted.map(slug));
-        }
-        if issues.homes.is_empty() {
-            issues.homes.insert(slug(name));
-        }
-        issues
     }
 
     fn is_home(&self, address: &str) -> bool {
@@ -155,6 +180,20 @@ impl Issues {
     }
 }
 
+/// The `owner/name` of each hosted remote, with `origin` first.
+fn remotes(git: &Git) -> Vec<String> {
+    let listed = git.text(&["config", "--get-regexp", r"^remote\..*\.url$"]).unwrap_or_default();
+    let mut hosted: Vec<&str> =
+        listed.lines().filter(|line| line.contains(':') && !line.contains("file:")).collect();
+    hosted.sort_by_key(|line| !line.starts_with("remote.origin."));
+    hosted.into_iter().map(slug).collect()
+}
+
+/// The repository's part of a URL such as `…/owner/name/issues/7`.
+fn repository(url: &str) -> Option<&str> {
+    url.rsplitn(3, '/').nth(2)
+}
+
 /// The `owner/name` that ends a repository's address, in lower case.
 fn slug(address: &str) -> String {
     let path = address.trim_end_matches(['/', '-']).trim_end_matches(".git").to_lowercase();
@@ -172,7 +211,7 @@ mod tests {
         let git = Git::new(scratch.path()).isolated();
         git.run(&["init", "-q"]).unwrap();
         let mut issues = Issues::default();
-        issues.by_number.insert(7, Issue { number: 7, text: String::new(), created: 0 });
+        issues.trackers.insert(String::new(), Tracker::default());
         let homes = || {
             let issues = issues.of(&git, "app");
             ["us/App/-", "other/app", "other/lib"].map(|path| {
@@ -183,5 +222,32 @@ mod tests {
         assert_eq!(homes(), [true, true, false]);
         git.run(&["remote", "add", "origin", "git@example.com:us/app.git"]).unwrap();
         assert_eq!(homes(), [true, false, false]);
+    }
+
+    #[test]
+    fn a_repository_gets_only_its_own_records() {
+        let scratch = ctxlab_io::Scratch::new().unwrap();
+        let git = Git::new(scratch.path()).isolated();
+        git.run(&["init", "-q"]).unwrap();
+        let records = ["us/app", "us/docs"].map(|home| {
+            let url = format!("https://example.com/{home}/issues/7");
+            serde_json::json!({ "number": 7, "url": url, "title": home, "createdAt": "2020-01-01T00:00:00Z" })
+        });
+        let export = scratch.path().join("issues.json");
+        std::fs::write(&export, Value::from(&records[..]).to_string()).unwrap();
+        let issues = Issues::load([export]).unwrap();
+        let seventh = |remote: &str, home: &str| {
+            let url = format!("https://example.com/{home}.git");
+            git.run(&["config", &format!("remote.{remote}.url"), &url]).unwrap();
+            let tracker = issues.of(&git, "clone");
+            (
+                tracker.by_number.get(&7).map(|issue| issue.text.clone()),
+                tracker.is_home("other/lib"),
+            )
+        };
+        assert_eq!(seventh("origin", "us/billing"), (None, false));
+        assert_eq!(seventh("origin", "fork/app"), (Some("us/app".into()), false));
+        assert_eq!(seventh("upstream", "other/lib"), (Some("us/app".into()), false));
+        assert_eq!(seventh("origin", "us/docs"), (Some("us/docs".into()), false));
     }
 }

@@ -21,7 +21,7 @@ patterns! {
     REVERTED_SUBJECT = r#"(?i)^revert(?:ed|s)? "(.+)""#;
     MERGE = r"(?i)^(merge[ds]? (pull|branch|remote|tag|commit|pr|in|[\w./-]+ into)|auto merge of)(?-u:\b)";
     PULL = r"(?i)\(#(\d+)\)\s*$|^(?:merge pull request|auto merge of) #(\d+)";
-    CLOSES = r"(?i)(?-u:\b)(?:fix(?:e[sd])?|close[sd]?|resolve[sd]?)(?: issue| bug)?:? +(?:#|gh-|(https?://\S+)/issues/)(\d+)";
+    CLOSES = r"(?i)(?-u:\b)(?:fix(?:e[sd])?|close[sd]?|resolve[sd]?)(?: issue| bug)?:? +(?:#|gh-|(https?://\S+)/issues/|([\w.-]+/[\w.-]+)#)(\d+)";
     BUMP = r"(?ix) ^(\S+:\ )? ( (bump|releas|prepar|upgrad|updat|start)\w*\ (.*\ )?(v?\d+\.\d+|dependenc|deps)
         | bump | v?\d+\.\d+\S*$ | version\ v?\d | release$ ) | version\ (bump|number) | bump\w*\ (the\ )?version";
     FORMATTING = r"(?ix-u) ^style[(:] | \b( rustfmt | cargo\ fmt | gofmt | prettier | clang-format | isort | pep-?8
@@ -110,7 +110,10 @@ pub(super) type Reference = (u64, Option<String>);
 
 pub(super) fn closed_issues(text: &str) -> impl Iterator<Item = Reference> + '_ {
     CLOSES.captures_iter(text).filter_map(|found| {
-        Some((found[2].parse().ok()?, found.get(1).map(|address| address.as_str().to_owned())))
+        Some((
+            found[3].parse().ok()?,
+            found.get(1).or(found.get(2)).map(|address| address.as_str().to_owned()),
+        ))
     })
 }
 
@@ -287,10 +290,10 @@ mod tests {
     }
 
     #[test]
-    fn another_repositorys_issue_is_not_closed_here() {
+    fn a_reference_keeps_the_repository_that_it_names() {
         assert_eq!(
             closed_issues("Fixes #4, fixes other/repo#5, see #6").collect::<Vec<_>>(),
-            [(4, None)]
+            [(4, None), (5, Some("other/repo".into()))]
         );
     }
 }
