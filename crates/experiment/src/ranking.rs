@@ -135,6 +135,11 @@ impl Reranker for Asker<'_> {
                 Ok(completion.text)
             }
             Err(ctxlab_runner::Error::Completion(failure)) => {
+                // A provider charges for reading a prompt whose reply it then withholds.
+                if failure.is_filtered() {
+                    self.spent.tokens.input += self.count(prompt) as u64;
+                    self.spent.tokens.estimated = true;
+                }
                 self.spent.warning = Some(format!(
                     "the request to rerank failed, so the ranker's own order is kept: {failure}"
                 ));

@@ -14,7 +14,7 @@ use crate::folder::DEFAULT_ROOT;
 use crate::forecast::{self, Forecast};
 use crate::grades::{self, Panel};
 use crate::ledger::Ledger;
-use crate::observer::{Observer, Watch};
+use crate::observer::{Observer, Warning, Watch};
 use crate::open::{self, OpenStudy};
 use crate::packets::{self, Packets};
 use crate::runs::{self, Backends, Connected, Ending, RunOptions};
@@ -137,6 +137,13 @@ fn conduct(
 ) -> Result<Verdict> {
     // Whatever can refuse the study does so before anything is written or paid for.
     let panel = Panel::connect(&study.spec.judges, study.base())?;
+    if !study.spec.judges.is_empty() && (options.max_cost.is_some() || options.max_tokens.is_some())
+    {
+        let warning = Warning::new("the spending limit does not cover the judges' requests");
+        watch.warn(
+            &warning.hint("to judge later, remove `[[judge]]` and use `ctxlab grade --judge`"),
+        );
+    }
     let mut packets = build_packets(&study, watch)?;
     let unreranked = packets::restore_reranked(&study, &mut packets, models);
     runs::check_fit(&study, &packets, models)?;

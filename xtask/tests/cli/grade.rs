@@ -263,7 +263,9 @@ case $prompt in *ARM1*) arm=one;; *) arm=two;; esac
     fn the_spec_may_register_judges_and_a_missing_one_costs_no_run() {
         let spec = "[[judge]]\nmodel.name = 'command:sh agent.sh'\n";
         let agent = r#"case $prompt in *verdicts*) echo '{"verdicts": ["partial"]}';; *) echo "$noun";; esac"#;
-        let verdict = study(2, agent, spec).experiment(&[]).ok().json();
+        let ran = study(2, agent, spec).experiment(&["--max-tokens", "1000000"]);
+        let verdict = ran.fails(0, &["does not cover the judges"]).json();
+        assert!(verdict["cost"]["notes"].to_string().contains("judges spent is not counted"));
         assert_eq!(verdict["gradings"]["gradings"][1]["verdict"]["arm_means"]["one"], 0.5);
         assert!(verdict["limits"].to_string().contains("same family"));
 

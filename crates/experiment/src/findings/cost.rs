@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::Result;
 use crate::evidence::{Evidence, SPENDING, Section, figure};
-use crate::ledger::Ledger;
+use crate::ledger::{Grading, Ledger};
 use crate::packets::Packets;
 use crate::spec::is_agent;
 
@@ -89,12 +89,13 @@ pub(super) fn add(ledger: &Ledger, evidence: &mut Evidence) -> Result<Cost> {
     }
     let (mut total, mut arms) = (Usage::default(), BTreeMap::new());
     for (arm, spent) in &ledger.tally.spending {
-        let (mut usage, reranking) = ledger.tally.reranking.get(arm).copied().unwrap_or_default();
+        let reranking = ledger.tally.reranking.get(arm).copied();
+        let (mut usage, reranking) = reranking.unwrap_or((Usage::default(), Some(0.0)));
         usage += spent.usage;
         total += usage;
         let cost = ledger.plan.pricing(arm).cost(spent, spent);
         sources.extend(cost.map(|cost| cost.source));
-        let cost = cost.map(|cost| cost.amount + reranking);
+        let cost = cost.zip(reranking).map(|(cost, more)| cost.amount + more);
         let (cases, correct) = bought.get(arm.as_str()).copied().unwrap_or_default();
         let figures = ArmCost {
             usage,
@@ -131,6 +132,10 @@ pub(super) fn add(ledger: &Ledger, evidence: &mut Evidence) -> Result<Cost> {
         notes.push(
             "An arm's totals include its reranker, which was asked once for each task.".into(),
         );
+    }
+    let is_judge = |grading: &Grading| grading.grader.model.is_some();
+    if ledger.gradings.iter().any(is_judge) {
+        notes.push("What the judges spent is not counted.".into());
     }
     if total.partial {
         let uncounted = ledger.cells.iter().filter(|cell| cell.partial).count();

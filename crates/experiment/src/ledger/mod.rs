@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::Path;
 
 use ctxlab_grader::{Grade, Repair, Submission, Trajectory};
-use ctxlab_runner::{Attempt, Run, RunLog};
+use ctxlab_runner::{Attempt, Run, RunLog, Usage};
 use ctxlab_stats::{Row, Table};
 use ctxlab_tasks::Task;
 
@@ -223,9 +223,10 @@ impl<'a> Ledger<'a> {
         if plan.spec().arms.iter().any(|arm| arm.rerank.is_some()) {
             let packets = Packets::load_index(folder)?;
             for (arm, spent) in packets.rerankings() {
-                let (tokens, cost) = tally.reranking.entry(arm.clone()).or_default();
+                let (tokens, cost) =
+                    tally.reranking.entry(arm.clone()).or_insert((Usage::default(), Some(0.0)));
                 *tokens += spent.tokens;
-                *cost += spent.cost.unwrap_or(0.0);
+                *cost = cost.zip(spent.cost).map(|(sum, more)| sum + more);
             }
             for cell in &mut cells {
                 cell.add_reranking(&packets);

@@ -23,7 +23,7 @@ pub(crate) struct Tally {
     /// By arm.
     pub(crate) spending: BTreeMap<String, Spending>,
     /// By arm: the tokens and the money that its reranker took.
-    pub(crate) reranking: BTreeMap<String, (Usage, f64)>,
+    pub(crate) reranking: BTreeMap<String, (Usage, Option<f64>)>,
     /// By arm and tool.
     pub(crate) calls: BTreeMap<(String, String), ToolUse>,
     /// Lines that could not be read, or whose figures are absurd.
