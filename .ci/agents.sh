@@ -1,8 +1,9 @@
 # Sourced by steps that run the real coding agents. It installs them at the versions that
 # docs/agents.md names, and defines `offline`.
 source .ci/tools.sh
+need_sandbox
 need_program python3 node unshare
-need_debian bwrap:bubblewrap rg:ripgrep ip:iproute2
+need_debian rg:ripgrep ip:iproute2
 need_npm agents @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 opencode-ai@1.19.5
 
 as_root=()

@@ -44,7 +44,7 @@ furnish() {
       mkdir -p .claude/skills/release
       printf -- '---\nname: release\ndescription: Cuts a release.\n---\nTag the commit.\n' >.claude/skills/release/SKILL.md
       ;;
-    docs/tasks.md) make_till project && fix_till project && need_debian bwrap:bubblewrap ;;
+    docs/tasks.md) make_till project && fix_till project && need_sandbox ;;
   esac
 }
 

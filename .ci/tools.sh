@@ -4,6 +4,10 @@
 
 # `skip_part SENTENCE` lets the step go on. Unless it fails, the summary counts it as skipped.
 skip_part() {
+  if [ -n "${CI:-}" ] && [ -n "${is_essential:-}" ]; then
+    echo "CI is set, so this step may not be skipped: $*" >&2
+    exit 1
+  fi
   echo "skipped: $*" >&2
   echo "$*" >>"${CI_SKIPPED:-/dev/null}"
 }
@@ -38,6 +42,15 @@ need_debian() {
   [ "$EUID" -eq 0 ] || skip "Only root can install ${packages[*]}."
   apt-get -qq update
   DEBIAN_FRONTEND=noninteractive apt-get -qq install -y "${packages[@]}" >/dev/null
+}
+
+# `need_sandbox` comes first in a step that tests the sandbox or an agent. Only those steps show that
+# runs are isolated, so where CI is set, any later reason to skip one fails it.
+need_sandbox() {
+  is_essential=1
+  [ "$(uname)" = Linux ] || skip "Bubblewrap needs Linux."
+  need_debian bwrap:bubblewrap
+  bwrap --unshare-all --ro-bind / / --proc /proc true || skip "This machine does not allow user namespaces."
 }
 
 # `is_installed NAME PACKAGE…` says whether $CI_TOOLS/NAME holds exactly these packages.

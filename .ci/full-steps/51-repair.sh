@@ -2,7 +2,7 @@
 # $REPAIR_REPOS, a list of clones separated by spaces, is also mined in full and replayed.
 
 source .ci/tools.sh
-need_debian bwrap:bubblewrap
+need_sandbox
 need_program python3 npm
 if ! command -v go >/dev/null; then
   need_conda go go-nocgo
