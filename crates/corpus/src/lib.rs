@@ -44,6 +44,6 @@ pub use error::{Error, Result};
 pub use file::{File, Omitted, Reason};
 pub use git::Git;
 pub use globs::Globs;
-pub use layout::{FileKind, Layout, stem_and_extension};
+pub use layout::{FileKind, Layout, file_name, has_extension, is_document, stem_and_extension};
 pub use secrets::is_secret;
 pub use source::Source;

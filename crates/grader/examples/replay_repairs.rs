@@ -12,7 +12,8 @@ use std::time::Duration;
 
 use ctxlab_grader::RepairGrader;
 use ctxlab_sandbox::{Isolation, Patch, Sandbox, Template};
-use ctxlab_tasks::{Task, TestRunner, TestStatus, Tester};
+use ctxlab_suites::{TestRunner, TestStatus, Tester};
+use ctxlab_tasks::Task;
 use rayon::prelude::*;
 use serde_json::{Value, json};
 
@@ -58,11 +59,15 @@ fn main() -> Result<ExitCode> {
                 true,
             )?;
             let (rigged, environment) = (
-                rig_runner(&task.with_hidden_tests(&base)?, task)?,
+                rig_runner(&task.suite().with_hidden_tests(&base)?, task)?,
                 grader.environment(&base, task)?,
             );
-            let run =
-                Tester::new(sandbox.clone()).run(&rigged, environment.as_ref(), task, TIMEOUT)?;
+            let run = Tester::new(sandbox.clone()).run(
+                &rigged,
+                environment.as_ref(),
+                task.suite(),
+                TIMEOUT,
+            )?;
             if task.fail_to_pass.iter().all(|name| run.status(name) == Some(TestStatus::Passed)) {
                 results.push(("edited runner passes if it is not restored", true));
             }

@@ -9,7 +9,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use ctxlab_sandbox::{Environment, Patch, Sandbox, Template};
-use ctxlab_tasks::{Task, TestRun, TestRunner, TestStatus, Tester};
+use ctxlab_suites::{TestRun, TestRunner, TestStatus, Tester};
+use ctxlab_tasks::Task;
 
 pub use outcome::{PatchSize, Readiness, Repair, RepairOutcome};
 
@@ -87,7 +88,7 @@ impl RepairGrader {
     ///
     /// Here and below, `base` is the task's commit with its planted fault, if it has one.
     pub fn environment(&self, base: &Template, task: &Task) -> Result<Option<Environment>, Error> {
-        Ok(self.tester.environment(base, task)?)
+        Ok(self.tester.environment(base, task.suite()).map_err(ctxlab_tasks::Error::from)?)
     }
 
     /// Whether `task` is worth a run. Tasks that were validated when they were mined or planted cost
@@ -104,7 +105,7 @@ impl RepairGrader {
             task,
             |cause| Readiness::Broken { cause },
             |trial| {
-                let slot = self.checked.slot(Tester::environment_key(base, task));
+                let slot = self.checked.slot(Tester::environment_key(base, task.suite()));
                 let mut is_checked = lock(&slot);
                 let cause = if *is_checked { None } else { trial.obstacle(false)? };
                 *is_checked = cause.is_none();
@@ -146,8 +147,12 @@ impl RepairGrader {
             task,
             |cause| RepairOutcome::Broken { cause },
             |trial| {
-                let (tree, undone) =
-                    self.tester.with_patch(base, trial.environment.as_ref(), task, patch)?;
+                let (tree, undone) = self.tester.with_patch(
+                    base,
+                    trial.environment.as_ref(),
+                    task.suite(),
+                    patch,
+                )?;
                 tests_edited = undone;
                 trial.outcome(tree)
             },
@@ -167,11 +172,11 @@ impl RepairGrader {
         if task.test.as_ref().is_none_or(Vec::is_empty) {
             return Err(Error::EmptyTest);
         }
-        let result = (self.tester.environment(base, task))
+        let result = (self.tester.environment(base, task.suite()).map_err(Into::into))
             .and_then(|environment| work(&Trial { grader: self, base, task, environment }));
         match result {
             Err(
-                error @ (ctxlab_tasks::Error::SetupFailed { .. }
+                error @ (ctxlab_tasks::Error::Suite(ctxlab_suites::Error::SetupFailed { .. })
                 | ctxlab_tasks::Error::Sandbox(
                     Sandbox::BadPatch { .. }
                     | Sandbox::DoesNotApply { .. }
@@ -218,8 +223,8 @@ impl Trial<'_> {
     /// machine, and which run goes first must not decide a score.
     fn run(&self, tree: &Template) -> ctxlab_tasks::Result<TestRun> {
         let RepairGrader { tester, timeout, .. } = self.grader;
-        let run = || tester.run(tree, self.environment.as_ref(), self.task, *timeout);
-        run().and_then(|first| if first.timed_out { run() } else { Ok(first) })
+        let run = || tester.run(tree, self.environment.as_ref(), self.task.suite(), *timeout);
+        Ok(run().and_then(|first| if first.timed_out { run() } else { Ok(first) })?)
     }
 
     /// The tests' run on `tree`, from memory unless it must be `fresh`. One that timed out has had
@@ -240,7 +245,7 @@ impl Trial<'_> {
     }
 
     fn untouched(&self, fresh: bool) -> ctxlab_tasks::Result<Arc<TestRun>> {
-        self.control(&self.task.with_hidden_tests(self.base)?, fresh)
+        self.control(&self.task.suite().with_hidden_tests(self.base)?, fresh)
     }
 
     fn witness_key(&self) -> String {
@@ -252,7 +257,7 @@ impl Trial<'_> {
         let seen = lock(&self.grader.witnesses).get(&self.witness_key()).cloned();
         let (None, Some(fix)) = (&seen, &self.task.fix_patch) else { return Ok(seen) };
         let (fix, environment) = (Patch::new(fix.as_str())?, self.environment.as_ref());
-        Ok(Some(self.grader.tester.with_patch(self.base, environment, self.task, &fix)?.0))
+        Ok(Some(self.grader.tester.with_patch(self.base, environment, self.task.suite(), &fix)?.0))
     }
 
     /// Why no patch could pass, if a control run shows that.

@@ -54,13 +54,9 @@ pub enum Error {
         /// Where the commits went.
         funnel: Box<Funnel>,
     },
-    /// A task's set-up could not be started, or failed.
-    #[error("{problem}{}", hint_line(self.hint()))]
-    #[non_exhaustive]
-    SetupFailed {
-        /// The command, and the end of what it printed.
-        problem: String,
-    },
+    /// A task's tests could not be set up or started.
+    #[error(transparent)]
+    Suite(ctxlab_suites::Error),
     /// A checkout or its environment could not be made.
     #[error(transparent)]
     Sandbox(ctxlab_sandbox::Error),
@@ -103,9 +99,10 @@ impl Error {
             Self::TestsFail { .. } => {
                 "it runs in a scratch copy without ignored files, so give a set-up command that installs what it needs"
             }
-            Self::CannotRunTests { .. } | Self::SetupFailed { .. } => {
+            Self::CannotRunTests { .. } => {
                 "install the project's toolchain, or give the set-up and test commands that work in a fresh clone"
             }
+            Self::Suite(error) => return error.hint(),
             Self::Sandbox(error) => return error.hint(),
             Self::DuplicateTask { .. } => "rename or remove one of them",
             Self::TooLittleHistory { funnel, .. } => funnel.advice(),
@@ -137,6 +134,15 @@ impl From<ctxlab_sandbox::Error> for Error {
         match error {
             ctxlab_sandbox::Error::Interrupted => ctxlab_io::Error::Interrupted.into(),
             error => Self::Sandbox(error),
+        }
+    }
+}
+
+impl From<ctxlab_suites::Error> for Error {
+    fn from(error: ctxlab_suites::Error) -> Self {
+        match error {
+            ctxlab_suites::Error::Sandbox(error) => error.into(),
+            error => Self::Suite(error),
         }
     }
 }

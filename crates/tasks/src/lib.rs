@@ -29,7 +29,6 @@ mod plant;
 #[cfg(feature = "syntax")]
 mod resolve;
 mod split;
-mod suite;
 mod task;
 mod text;
 
@@ -48,5 +47,4 @@ pub use plant::{
     AgentError, Fate, Planted, Planter, Planting, Plot, Reporter, Symptom, SyntaxPlanter, Verbatim,
 };
 pub use split::{HeldOutLedger, Splits};
-pub use suite::{TestRun, TestRunner, TestStatus, Tester};
 pub use task::{Fact, Mutation, NegativePair, Set, Split, Task};

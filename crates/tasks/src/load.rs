@@ -169,8 +169,7 @@ fn tidy(task: &mut Task) -> Result<(), Problem> {
     let dir =
         task.test_dir.as_deref().map(|dir| paths::normalise(dir).trim_end_matches('/').to_owned());
     task.test_dir = dir.filter(|dir| !["", "."].contains(&dir.as_str()));
-    if task.test_folder().starts_with('/') || task.test_folder().split('/').any(|part| part == "..")
-    {
+    if task.suite().dir.starts_with('/') || task.suite().dir.split('/').any(|part| part == "..") {
         let what = format!("the `test_dir` of task `{}` leaves the repository", task.id);
         return Err(problem(what, "give a folder relative to the repository's root"));
     }

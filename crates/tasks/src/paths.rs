@@ -1,9 +1,8 @@
 //! Paths as people type them in tasks.
 
-use ctxlab_corpus::FileKind;
+use ctxlab_corpus::{FileKind, has_extension, stem_and_extension};
+pub(crate) use ctxlab_corpus::{file_name, is_document};
 
-/// The formats whose sections a task can name.
-const DOCUMENT: &[&str] = &["adoc", "markdown", "md", "mdx", "org", "rst", "txt"];
 /// With code and documents, the endings that make a dotted word a file's name.
 const OTHER: &[&str] = &[
     "cfg",
@@ -31,21 +30,8 @@ pub(crate) fn normalise(path: &str) -> String {
     path.trim().replace('\\', "/").trim_start_matches("./").to_owned()
 }
 
-pub(crate) fn file_name(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or(path)
-}
-
-fn has_extension(path: &str, extensions: &[&str]) -> bool {
-    let extension = file_name(path).rsplit_once('.').map_or("", |(_, extension)| extension);
-    extensions.iter().any(|known| known.eq_ignore_ascii_case(extension))
-}
-
 pub(crate) fn is_code(path: &str) -> bool {
     FileKind::of_name(path) == FileKind::Source
-}
-
-pub(crate) fn is_document(path: &str) -> bool {
-    has_extension(path, DOCUMENT)
 }
 
 /// Tells `money.md` and `src/money` from `Repo.resolve`.
@@ -59,6 +45,5 @@ pub(crate) fn looks_like_file(text: &str) -> bool {
 
 /// The file's name up to its first dot.
 pub(crate) fn stem(path: &str) -> &str {
-    let name = file_name(path);
-    name.split('.').find(|part| !part.is_empty()).unwrap_or(name)
+    stem_and_extension(path).0
 }

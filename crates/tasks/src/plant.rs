@@ -11,6 +11,7 @@ use std::time::Duration;
 
 use ctxlab_corpus::{Corpus, File, FileKind, Globs};
 use ctxlab_sandbox::{Isolation, Sandbox, Template};
+use ctxlab_suites::{TestRun, Tester};
 use ctxlab_syntax::has_syntax_error;
 use serde::Serialize;
 
@@ -19,7 +20,6 @@ pub use sanitise::Symptom;
 
 use crate::error::{Error, Result};
 use crate::leak::redact;
-use crate::suite::{TestRun, Tester};
 use crate::task::{Mutation, Task};
 use sanitise::Sanitiser;
 use scratch::{Outcome, Scratch};

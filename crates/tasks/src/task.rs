@@ -5,13 +5,13 @@ mod repair;
 use std::fmt;
 
 use ctxlab_corpus::{Corpus, File};
+use ctxlab_suites::TestRunner;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::error::Result;
 use crate::item::Item;
 use crate::lenient;
-use crate::suite::TestRunner;
 
 /// A question with checkable truth: gold files, rubric facts, a set, or a test command.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

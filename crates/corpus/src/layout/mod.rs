@@ -7,8 +7,8 @@ mod runners;
 use std::collections::HashSet;
 
 use self::configured::ConfiguredTests;
-pub use self::names::stem_and_extension;
-use self::names::{file_name, folder_of};
+use self::names::folder_of;
+pub use self::names::{file_name, has_extension, is_document, stem_and_extension};
 use crate::Corpus;
 use crate::attributes::{self, Attributes, Marked};
 

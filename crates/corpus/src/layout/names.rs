@@ -30,7 +30,8 @@ fn listed(list: &str, word: &str) -> bool {
     list.as_bytes().split(|&byte| byte == b' ').any(|entry| entry == word.as_bytes())
 }
 
-pub(super) fn file_name(path: &str) -> &str {
+/// The last part of `path`.
+pub fn file_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
 }
 
@@ -118,4 +119,15 @@ pub(super) fn is_support(path: &str) -> bool {
         Regex::new(pattern).expect("the pattern is valid")
     });
     SUPPORT.is_match(path)
+}
+
+/// Whether the file's name ends in one of `extensions`, in any letter case.
+pub fn has_extension(path: &str, extensions: &[&str]) -> bool {
+    let extension = file_name(path).rsplit_once('.').map_or("", |(_, extension)| extension);
+    extensions.iter().any(|known| known.eq_ignore_ascii_case(extension))
+}
+
+/// Whether `path` names prose in a format that has sections, such as Markdown.
+pub fn is_document(path: &str) -> bool {
+    has_extension(path, &["adoc", "markdown", "md", "mdx", "org", "rst", "txt"])
 }

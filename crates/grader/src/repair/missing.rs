@@ -3,7 +3,8 @@
 use std::sync::LazyLock;
 
 use ctxlab_sandbox::Template;
-use ctxlab_tasks::{Task, TestRun, TestStatus};
+use ctxlab_suites::{TestRun, TestStatus};
+use ctxlab_tasks::Task;
 use regex::Regex;
 
 /// How interpreters, shells and build tools say that something is absent. A group is its name.

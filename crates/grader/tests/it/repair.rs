@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use ctxlab_grader::{Readiness, Repair, RepairGrader, RepairOutcome};
 use ctxlab_sandbox::{Isolation, Sandbox, Template};
-use ctxlab_tasks::{Task, Tester};
+use ctxlab_suites::Tester;
+use ctxlab_tasks::Task;
 use rayon::prelude::*;
 
 type Files<'a> = &'a [(&'a str, &'a str)];
@@ -77,7 +78,9 @@ impl Bench {
     /// The files that the tests would see after these edits, and those in which an edit was undone.
     fn restored(&self, files: Files<'_>) -> (Template, Vec<String>) {
         let patch = self.base.diff(&with(&self.base, files)).unwrap();
-        Tester::new(sandbox(&self.cache)).with_patch(&self.base, None, &self.task, &patch).unwrap()
+        Tester::new(sandbox(&self.cache))
+            .with_patch(&self.base, None, self.task.suite(), &patch)
+            .unwrap()
     }
 }
 

@@ -12,10 +12,10 @@ use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
 use ctxlab_sandbox::Sandbox;
+use ctxlab_suites::Tester;
 
 use super::{Dropped, Filters, Funnel, Leaks, Mined, Miner};
 use crate::error::{Error, Result};
-use crate::suite::Tester;
 use crate::task::Task;
 use validate::{Rejected, Validator, Verdict};
 

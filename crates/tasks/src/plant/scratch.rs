@@ -4,10 +4,10 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use ctxlab_sandbox::{Checkout, Template};
+use ctxlab_suites::{TestRun, TestStatus, Tester};
 use regex::Regex;
 
 use crate::error::{Error, Result, quoted};
-use crate::suite::{TestRun, TestStatus, Tester};
 use crate::task::Task;
 use crate::text::pattern;
 
@@ -47,7 +47,8 @@ impl Scratch {
         tests: Task,
         timeout: Option<Duration>,
     ) -> Result<Self> {
-        let checkout = tester.checkout(&base, tester.environment(&base, &tests)?.as_ref())?;
+        let checkout =
+            tester.checkout(&base, tester.environment(&base, tests.suite())?.as_ref())?;
         let mut scratch =
             Self { tester, base, checkout, tests, timeout: PATIENCE, passing: TestRun::default() };
         scratch.passing = scratch.succeed("fails")?;
@@ -62,7 +63,8 @@ impl Scratch {
     /// Runs the tests with `mutant` at `path`, and puts `original` back.
     pub(super) fn test_with(&self, path: &str, mutant: &str, original: &str) -> Result<Outcome> {
         self.checkout.tree().write(path, mutant)?;
-        let run = self.tester.run_in(&self.checkout, &self.base, &self.tests, self.timeout)?;
+        let run =
+            self.tester.run_in(&self.checkout, &self.base, self.tests.suite(), self.timeout)?;
         self.checkout.tree().write(path, original)?;
         Ok(if run.code == Some(0) {
             Outcome::Passed
@@ -108,7 +110,7 @@ impl Scratch {
     }
 
     fn succeed(&self, failure: &'static str) -> Result<TestRun> {
-        let run = self.tester.run_in(&self.checkout, &self.base, &self.tests, PATIENCE)?;
+        let run = self.tester.run_in(&self.checkout, &self.base, self.tests.suite(), PATIENCE)?;
         if run.code == Some(0) {
             return Ok(run);
         }

@@ -1,11 +1,11 @@
 //! What a task that is graded by tests asks, and what it hides.
 
-use ctxlab_sandbox::{Patch, Template};
+use ctxlab_sandbox::Template;
+use ctxlab_suites::{Suite, TestRunner};
 
 use super::Task;
 use crate::error::Result;
 use crate::paths::file_name;
-use crate::suite::TestRunner;
 
 impl Task {
     /// What to tell a model about a task that is graded by tests, beside its question.
@@ -26,7 +26,7 @@ impl Task {
         }
         let named = self.fail_to_pass.iter().chain(&self.pass_to_pass);
         let named = named.filter_map(|name| Some(format!("{}.py", name.split_once(".py::")?.0)));
-        let hidden = self.hidden_paths().unwrap_or_default().into_iter().filter(|path| {
+        let hidden = self.suite().hidden_paths().unwrap_or_default().into_iter().filter(|path| {
             file_name(path)
                 .strip_suffix(".py")
                 .is_some_and(|name| name.starts_with("test") || name.ends_with("_test"))
@@ -37,7 +37,7 @@ impl Task {
         }
         files.retain(|path| !path.starts_with('-'));
         if !files.is_empty() {
-            let command = crate::suite::detect::PYTEST.split(' ').map(String::from);
+            let command = ctxlab_suites::PYTEST.split(' ').map(String::from);
             self.test = Some(command.chain(files).collect());
             self.test_runner = Some(TestRunner::Pytest);
         }
@@ -53,26 +53,16 @@ impl Task {
         Ok(files.with_file(&mutation.path, mutant)?)
     }
 
-    /// `base` with the task's hidden tests.
-    pub fn with_hidden_tests(&self, base: &Template) -> Result<Template> {
-        match &self.test_patch {
-            Some(patch) => Ok(base.patched(&Patch::new(patch.as_str())?)?),
-            None => Ok(base.clone()),
+    /// Its commands and hidden tests.
+    pub fn suite(&self) -> Suite<'_> {
+        Suite {
+            test: self.test.as_deref().unwrap_or_default(),
+            dir: self.test_dir.as_deref().unwrap_or_default(),
+            runner: self.test_runner,
+            setup: self.setup.as_deref(),
+            test_patch: self.test_patch.as_deref(),
+            gold_files: &self.gold_files,
         }
-    }
-
-    pub(crate) fn hidden_paths(&self) -> Result<Vec<String>> {
-        Ok(self
-            .test_patch
-            .as_deref()
-            .map(Patch::new)
-            .transpose()?
-            .map(|patch| patch.paths())
-            .unwrap_or_default())
-    }
-
-    pub(crate) fn test_folder(&self) -> &str {
-        self.test_dir.as_deref().unwrap_or_default()
     }
 
     /// Whether the task is graded by tests in a way that task format 1 cannot express.

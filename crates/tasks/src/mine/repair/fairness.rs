@@ -5,12 +5,12 @@ use std::fmt::Write as _;
 use std::sync::LazyLock;
 
 use ctxlab_sandbox::Template;
+use ctxlab_suites::text;
 use ctxlab_syntax::{Definition, Kind, outline};
 use regex::Regex;
 
 use crate::mine::message;
 use crate::paths::{file_name, is_code};
-use crate::suite::tree::text;
 use crate::text::{fold, is_compound, pattern, whole_matches};
 
 /// With more new names and texts than this, the question would dictate the fix.

@@ -2,21 +2,19 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
 use std::sync::atomic::Ordering;
+use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use ctxlab_io::Git;
 use ctxlab_sandbox::Error::{BadPatch, BadPath, DoesNotApply, TooLarge};
 use ctxlab_sandbox::{Environment, Patch, Template};
+use ctxlab_suites::{Recipe, TestRun, TestStatus, Tree, hidden_tests};
 use serde::{Deserialize, Serialize};
 
 use super::{RepairMiner, fairness};
 use crate::error::{Error, Result};
 use crate::mine::Dropped;
-use crate::suite::detect::{self, Recipe};
-use crate::suite::tree::Tree;
-use crate::suite::{TestRun, TestStatus, hidden_tests, lock};
 use crate::task::Task;
 
 /// The version of the cached verdicts. It changes whenever validation would decide otherwise.
@@ -96,7 +94,10 @@ impl<'a> Validator<'a> {
             verdict => verdict?,
         };
         if verdict.as_ref().is_err_and(Rejected::is_obstacle) {
-            lock(&self.obstacles).push((path, verdict.clone()));
+            self.obstacles
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .push((path, verdict.clone()));
         } else {
             store(&path, &verdict)?;
         }
@@ -106,7 +107,11 @@ impl<'a> Validator<'a> {
     /// Caches the fixes whose tests could not be run. This waits until a mining has succeeded, so
     /// that one which failed for want of a program or a network is tried afresh.
     pub(super) fn remember_obstacles(&self) -> Result<()> {
-        lock(&self.obstacles).iter().try_for_each(|(path, verdict)| store(path, verdict))
+        self.obstacles
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .iter()
+            .try_for_each(|(path, verdict)| store(path, verdict))
     }
 
     fn validate(&self, candidate: &Task) -> Result<Verdict> {
@@ -117,7 +122,7 @@ impl<'a> Validator<'a> {
         let changed = base.diff(&fixed)?.paths();
         let (tests, files) = hidden_tests(&base, &fixed, &changed, &candidate.gold_files)?;
         let tree = Tree::new(&tests);
-        let runnable = detect::runnable(&tree, &files);
+        let runnable = ctxlab_suites::runnable(&tree, &files);
         let files = if runnable.is_empty() { files } else { runnable };
         let files: Vec<String> = files.into_iter().filter(|path| tree.has(path)).collect();
         if files.is_empty() {
@@ -165,8 +170,8 @@ impl<'a> Validator<'a> {
         let mut obstacle = None;
         for setup in recipe.setups {
             task.setup = Some(setup);
-            let verdict = match self.miner.tester.environment(&base, &task) {
-                Err(Error::SetupFailed { problem }) => {
+            let verdict = match self.miner.tester.environment(&base, task.suite()) {
+                Err(ctxlab_suites::Error::SetupFailed { problem, .. }) => {
                     Err(Rejected::new(Dropped::SetupFailed, problem))
                 }
                 environment => self.prove(&task, &base, &fix_patch, environment?.as_ref())?,
@@ -181,7 +186,7 @@ impl<'a> Validator<'a> {
 
     /// The detected recipe for `files`, with what the user gave in place of its parts.
     fn recipe(&self, tree: &Tree<'_>, files: &[String]) -> Option<Recipe> {
-        let mut recipe = detect::recipe(tree, files);
+        let mut recipe = ctxlab_suites::recipe(tree, files);
         if let Some(test) = &self.miner.test {
             // The user's command may need nothing installed, so it is tried bare last.
             let setups = recipe.into_iter().flat_map(|recipe| recipe.setups).chain([Vec::new()]);
@@ -206,9 +211,9 @@ impl<'a> Validator<'a> {
         environment: Option<&Environment>,
     ) -> Result<Verdict> {
         let RepairMiner { tester, timeout, .. } = self.miner;
-        let (fixed, _) = tester.with_patch(base, environment, task, fix)?;
-        let unfixed = task.with_hidden_tests(base)?;
-        let after = tester.run(&fixed, environment, task, *timeout)?;
+        let (fixed, _) = tester.with_patch(base, environment, task.suite(), fix)?;
+        let unfixed = task.suite().with_hidden_tests(base)?;
+        let after = tester.run(&fixed, environment, task.suite(), *timeout)?;
         // A command without a report has one test: itself.
         let is_named = after.has_report() && after.status("unittest").is_none();
         let passed = |run: &TestRun| -> BTreeSet<String> {
@@ -231,15 +236,15 @@ impl<'a> Validator<'a> {
         }
         // The fault may be a hang, and there is no need to wait the whole limit for it.
         let patience = (*timeout).min(Duration::from_secs(30) + 10 * after.elapsed);
-        let before = passed(&tester.run(&unfixed, environment, task, patience)?);
+        let before = passed(&tester.run(&unfixed, environment, task.suite(), patience)?);
         if passing.is_subset(&before) {
             let failed = after.tests(TestStatus::Failed).next();
             return Ok(Err(failed.map_or(Dropped::PassesBeforeFix.into(), |name| {
                 Rejected::new(Dropped::FailsAfterFix, name)
             })));
         }
-        let again = passed(&tester.run(&unfixed, environment, task, patience)?);
-        passing = &passing & &passed(&tester.run(&fixed, environment, task, *timeout)?);
+        let again = passed(&tester.run(&unfixed, environment, task.suite(), patience)?);
+        passing = &passing & &passed(&tester.run(&fixed, environment, task.suite(), *timeout)?);
         let (fixes, keeps) = (&passing - &(&before | &again), &passing & &(&before & &again));
         if fixes.is_empty() {
             return Ok(Err(Dropped::Flaky.into()));

@@ -4,17 +4,17 @@ use std::collections::BTreeSet;
 use std::sync::LazyLock;
 use std::time::Duration;
 
+use ctxlab_corpus::{file_name, is_document, stem_and_extension};
 use ctxlab_sandbox::{Environment, Patch, Template};
 use regex::Regex;
 
-use super::named::Named;
-use super::runner::is_python;
-use super::tree::{Tree, ancestors, join, text};
-use super::{Tester, detect, inline, sections};
+use crate::Suite;
 use crate::error::Result;
-use crate::paths::{file_name, is_document, stem};
-use crate::task::Task;
-use crate::text::pattern;
+use crate::named::Named;
+use crate::pattern;
+use crate::runner::is_python;
+use crate::tree::{Tree, ancestors, join, text};
+use crate::{Tester, detect, inline, sections};
 
 /// Files that tell a test runner, or the interpreter or compiler under it, what to load and run.
 static CONFIGURATION: LazyLock<Regex> = LazyLock::new(|| {
@@ -46,7 +46,7 @@ fn is_rust(path: &str) -> bool {
 
 /// `base` with the tests of `fixed`, a later commit that differs from it in `changed`, and the files
 /// whose tests those are. Nothing of a `gold` file is taken but its inline tests.
-pub(crate) fn hidden_tests(
+pub fn hidden_tests(
     base: &Template,
     fixed: &Template,
     changed: &[String],
@@ -78,19 +78,19 @@ impl Tester {
         &self,
         base: &Template,
         environment: Option<&Environment>,
-        task: &Task,
+        suite: Suite<'_>,
         patch: &Patch,
     ) -> Result<(Template, Vec<String>)> {
-        let (tests, mut code) = (task.with_hidden_tests(base)?, apply(base, patch)?);
-        let (tree, edited, hidden) = (Tree::new(&tests), patch.paths(), task.hidden_paths()?);
-        let named = Named::by(task, &tree);
-        let shadows = self.shadows(&tests, environment, task, &edited)?;
+        let (tests, mut code) = (suite.with_hidden_tests(base)?, apply(base, patch)?);
+        let (tree, edited, hidden) = (Tree::new(&tests), patch.paths(), suite.hidden_paths()?);
+        let named = Named::by(suite, &tree);
+        let shadows = self.shadows(&tests, environment, suite, &edited)?;
 
         let (mut whole, mut undone) = (BTreeSet::new(), Vec::new());
         for path in edited.iter().chain(&hidden).collect::<BTreeSet<_>>() {
-            let (name, is_gold) = (file_name(path), task.gold_files.contains(path));
+            let (name, is_gold) = (file_name(path), suite.gold_files.contains(path));
             // Without gold files, a file that the command only reads is taken to be what it checks.
-            let is_data = !task.gold_files.is_empty()
+            let is_data = !suite.gold_files.is_empty()
                 || ["expected", "golden"].iter().any(|word| path.contains(word));
             // A file that the command reads and that does not exist yet is one for the run to make.
             let by_command = named.scripts.contains(path)
@@ -134,18 +134,19 @@ impl Tester {
         &self,
         tests: &Template,
         environment: Option<&Environment>,
-        task: &Task,
+        suite: Suite<'_>,
         edited: &[String],
     ) -> Result<BTreeSet<String>> {
         const FIND: &str = "import sys, importlib.util as u\n\
             for n in sys.argv[1:]:\n if n in sys.modules or getattr(u.find_spec(n), 'origin', 0): print(n)";
         let tree = Tree::new(tests);
-        let mut roots = detect::import_roots(&tree, task.test_folder());
+        let mut roots = detect::import_roots(&tree, suite.dir);
         roots.push(String::new());
         let module = |path: &str| {
             let in_root = |root: &String| {
                 let top = path.strip_prefix(&join(root, ""))?.split('/').next()?;
-                let (name, place) = (stem(top), join(root, stem(top)));
+                let name = stem_and_extension(top).0;
+                let place = join(root, name);
                 let is_module =
                     top == name || [".py", ".so", ".pyd"].iter().any(|end| top.ends_with(end));
                 let is_new =
@@ -161,11 +162,11 @@ impl Tester {
         if names.is_empty() {
             return Ok(BTreeSet::new());
         }
-        let own = task.test.iter().flatten().find(|word| is_python(word));
+        let own = suite.test.iter().find(|word| is_python(word));
         let argv = [own.map_or("python3", String::as_str), "-c", FIND].map(String::from);
         let argv: Vec<String> = argv.into_iter().chain(names).collect();
         let checkout = self.checkout(tests, environment)?;
-        let command = self.command(&checkout, &argv, task.test_folder());
+        let command = self.command(&checkout, &argv, suite.dir);
         let found = match command.timeout(Duration::from_mins(1)).run() {
             Err(ctxlab_sandbox::Error::NotFound { .. }) => Vec::new(),
             finished => finished?.stdout,

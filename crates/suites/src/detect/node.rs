@@ -8,8 +8,8 @@ use serde_json::Value;
 use super::{
     Commands, Recipe, TestRunner, Tree, ancestors, argument, file_name, join, within, words,
 };
-use crate::suite::runner::commands;
-use crate::text::pattern;
+use crate::pattern;
+use crate::runner::commands;
 
 const RUNNERS: [(&str, TestRunner); 3] =
     [("vitest", TestRunner::Vitest), ("jest", TestRunner::Jest), ("mocha", TestRunner::Mocha)];

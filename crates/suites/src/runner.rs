@@ -1,12 +1,11 @@
 //! The test runners whose reports can be read, and how each is asked for one.
 
+use ctxlab_corpus::file_name;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::paths::file_name;
-
 /// Programs and words that only start another program.
-pub(super) const LAUNCHERS: &[&str] = &[
+pub(crate) const LAUNCHERS: &[&str] = &[
     "cross-env",
     "env",
     "exec",
@@ -49,15 +48,15 @@ pub enum TestRunner {
 }
 
 /// A command with what makes its runner write a report.
-pub(super) struct Reporting {
-    pub(super) argv: Vec<String>,
+pub(crate) struct Reporting {
+    pub(crate) argv: Vec<String>,
     /// A variable that holds options, and the options to add to it.
-    pub(super) options: Option<(&'static str, String)>,
+    pub(crate) options: Option<(&'static str, String)>,
 }
 
 impl TestRunner {
     /// The runner that `argv` starts, and the position of its first argument.
-    pub(super) fn of(argv: &[String]) -> Option<(Self, usize)> {
+    pub(crate) fn of(argv: &[String]) -> Option<(Self, usize)> {
         let has = |flag: &str| argv.iter().any(|word| word.split('=').next() == Some(flag));
         if RUNS_NOTHING.iter().any(|flag| has(flag)) {
             return None;
@@ -86,13 +85,13 @@ impl TestRunner {
     }
 }
 
-pub(super) fn is_python(program: &str) -> bool {
+pub(crate) fn is_python(program: &str) -> bool {
     let name = file_name(program).trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
     ["python", "pypy"].contains(&name)
 }
 
 /// `argv`, changed so that `runner` writes its report to the file `report` or prints it.
-pub(super) fn reporting(runner: Option<TestRunner>, argv: &[String], report: &str) -> Reporting {
+pub(crate) fn reporting(runner: Option<TestRunner>, argv: &[String], report: &str) -> Reporting {
     let first_argument = TestRunner::of(argv).map(|(_, at)| at);
     let mut argv: Vec<String> = argv.iter().map(|word| word.replace("{junit}", report)).collect();
     let mut options = None;
@@ -151,7 +150,7 @@ pub(super) fn reporting(runner: Option<TestRunner>, argv: &[String], report: &st
 }
 
 /// The simple commands of a line of shell, each as its words.
-pub(super) fn commands(line: &str) -> Vec<Vec<String>> {
+pub(crate) fn commands(line: &str) -> Vec<Vec<String>> {
     let words = shlex::split(&line.replace([';', '\n'], " ; ")).unwrap_or_default();
     let commands = words.split(|word| ["&&", "||", "|", ";"].contains(&word.as_str()));
     commands.filter(|words| !words.is_empty()).map(<[String]>::to_vec).collect()

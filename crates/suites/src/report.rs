@@ -6,10 +6,11 @@
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
+use ctxlab_corpus::FileKind;
 use regex::Regex;
 use serde::Deserialize;
 
-use crate::text::pattern;
+use crate::pattern;
 
 /// What one test did. Of tests that share a name, the worst counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -29,7 +30,7 @@ pub(crate) struct Report {
     /// The first lines of docstrings, by which SWE-bench names some unittest tests.
     titles: BTreeMap<String, String>,
     /// What the runner would have printed about failures, had it not been asked for a report.
-    pub(super) messages: String,
+    pub(crate) messages: String,
 }
 
 /// A test as unittest prints it: `test_a (module.Class)`, or `(module.Class.test_a)` since 3.11.
@@ -61,7 +62,7 @@ impl Report {
 
     /// Reads JUnit XML. `exists` tells which dotted class names are Python files, whose tests get
     /// pytest's ids.
-    pub(super) fn junit(documents: &[String], exists: impl Fn(&str) -> bool) -> Option<Self> {
+    pub(crate) fn junit(documents: &[String], exists: impl Fn(&str) -> bool) -> Option<Self> {
         let mut report = Self::default();
         for text in documents {
             // Runners copy control characters from messages, and XML allows none.
@@ -92,7 +93,7 @@ impl Report {
     }
 
     /// Reads the JSON of Jest and Vitest, whose files lie under `root`.
-    pub(super) fn jest(json: &str, root: &str) -> Option<Self> {
+    pub(crate) fn jest(json: &str, root: &str) -> Option<Self> {
         #[derive(Deserialize)]
         #[serde(rename_all = "camelCase")]
         struct Run {
@@ -131,7 +132,7 @@ impl Report {
     }
 
     /// Reads the events of `go test -json`.
-    pub(super) fn go(stdout: &str) -> Option<Self> {
+    pub(crate) fn go(stdout: &str) -> Option<Self> {
         #[derive(Default, Deserialize)]
         #[serde(default, rename_all = "PascalCase")]
         struct Event {
@@ -161,7 +162,7 @@ impl Report {
     }
 
     /// Reads what `cargo test` prints: each target's name on stderr, and its tests on stdout.
-    pub(super) fn cargo(stdout: &str, stderr: &str) -> Option<Self> {
+    pub(crate) fn cargo(stdout: &str, stderr: &str) -> Option<Self> {
         static TARGET: LazyLock<Regex> = LazyLock::new(|| {
             pattern(r"(?m)^ +(?:Running .*[/\\](\w+)-[0-9a-f]{16}(?:\.exe)?\)?|Doc-tests .*)\r?$")
         });
@@ -191,7 +192,7 @@ impl Report {
 
     /// Reads what unittest prints. Without `-v` it names no test that passed, so the whole run is
     /// then one test, `unittest`, and those that it skipped are another, named by their number.
-    pub(super) fn unittest(output: &str) -> Option<Self> {
+    pub(crate) fn unittest(output: &str) -> Option<Self> {
         static END: LazyLock<Regex> = LazyLock::new(|| {
             pattern(r"(?m)^Ran (\d+) tests? in .*\s+(OK|FAILED|NO TESTS RAN)(?:.*skipped=(\d+))?")
         });
@@ -258,7 +259,9 @@ fn junit_name(case: roxmltree::Node<'_, '_>, exists: impl Fn(&str) -> bool) -> O
         "" => (suites != ["pytest"]).then(|| name.to_owned()),
         // Node gives every test this class, and nests a suite for each `describe`.
         "test" => {
-            let is_file = suites.is_empty() && !name.contains(' ') && crate::paths::is_code(name);
+            let is_file = suites.is_empty()
+                && !name.contains(' ')
+                && FileKind::of_name(name) == FileKind::Source;
             suites.reverse();
             suites.push(name);
             (!is_file).then(|| suites.join(" > "))

@@ -1,13 +1,4 @@
-//! A task's tests: how they are found, kept from a run's edits, run and read.
-
-pub(crate) mod detect;
-mod inline;
-mod named;
-mod report;
-mod restore;
-mod runner;
-mod sections;
-pub(crate) mod tree;
+//! Prepares a suite's environment, runs its tests and reads what they did.
 
 use std::collections::HashMap;
 use std::sync::atomic::AtomicBool;
@@ -18,15 +9,9 @@ use ctxlab_io::Finished;
 use ctxlab_sandbox::{Checkout, Command, Environment, Isolation, Sandbox, Template};
 use regex::Regex;
 
-pub use report::TestStatus;
-pub(crate) use restore::hidden_tests;
-pub use runner::TestRunner;
-
-use crate::error::{Error, Result};
-use crate::task::Task;
-use crate::text::pattern;
-use report::Report;
-use tree::{Tree, join};
+use crate::report::Report;
+use crate::tree::{Tree, join};
+use crate::{Error, Result, Suite, TestRunner, TestStatus, detect, pattern, runner};
 
 const MAX_OUTPUT: usize = 64 << 20;
 /// The report's name in a checkout's temporary folder.
@@ -48,7 +33,7 @@ pub struct Tester {
 /// Locked while the set-up is tried, so that it fails only once.
 type Failure = Arc<Mutex<Option<String>>>;
 
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
@@ -100,19 +85,19 @@ impl Tester {
         Self { sandbox, stop: Arc::default(), failures: Arc::default() }
     }
 
-    /// Once `flag` is set, running tests are killed, and calls fail as [interrupted](Error::is_interrupted).
+    /// Once `flag` is set, running tests are killed, and calls fail as interrupted.
     pub fn stop(self, flag: Arc<AtomicBool>) -> Self {
         Self { stop: flag, ..self }
     }
 
-    /// Prepares what the tests of `task` need in `base`, or finds it in the cache. A task with no
+    /// Prepares what the tests of `suite` need in `base`, or finds it in the cache. A task with no
     /// set-up has no environment. A set-up that fails is an [`Error::SetupFailed`], and this tester
     /// does not try it again.
-    pub fn environment(&self, base: &Template, task: &Task) -> Result<Option<Environment>> {
+    pub fn environment(&self, base: &Template, suite: Suite<'_>) -> Result<Option<Environment>> {
         use ctxlab_sandbox::Error::{NotFound, Setup};
         let mut first_failure = None;
-        for commands in setups(base, task)?.iter().filter(|commands| !commands.is_empty()) {
-            let setup = detect::setup(base, task.test_folder(), commands);
+        for commands in setups(base, suite)?.iter().filter(|commands| !commands.is_empty()) {
+            let setup = detect::setup(base, suite.dir, commands);
             let slot = Arc::clone(lock(&self.failures).entry(setup.key(base)).or_default());
             let mut failure = lock(&slot);
             if failure.is_none() {
@@ -129,51 +114,45 @@ impl Tester {
     }
 
     /// A name that tasks share if their tests run with the same program in the same environment.
-    pub fn environment_key(base: &Template, task: &Task) -> String {
-        let setup =
-            detect::setup(base, task.test_folder(), &task.setup.clone().unwrap_or_default());
-        format!("{} {:?}", setup.key(base), task.test.iter().flatten().next())
+    pub fn environment_key(base: &Template, suite: Suite<'_>) -> String {
+        let setup = detect::setup(base, suite.dir, suite.setup.unwrap_or_default());
+        format!("{} {:?}", setup.key(base), suite.test.iter().next())
     }
 
-    /// Runs the tests of `task` on a fresh checkout of `tree`.
+    /// Runs the tests of `suite` on a fresh checkout of `tree`.
     pub fn run(
         &self,
         tree: &Template,
         environment: Option<&Environment>,
-        task: &Task,
+        suite: Suite<'_>,
         timeout: Duration,
     ) -> Result<TestRun> {
-        self.run_in(&self.checkout(tree, environment)?, tree, task, timeout)
+        self.run_in(&self.checkout(tree, environment)?, tree, suite, timeout)
     }
 
-    pub(crate) fn checkout(
-        &self,
-        tree: &Template,
-        environment: Option<&Environment>,
-    ) -> Result<Checkout> {
+    /// A fresh checkout of `tree`, for [`Self::run_in`].
+    pub fn checkout(&self, tree: &Template, environment: Option<&Environment>) -> Result<Checkout> {
         Ok(self.sandbox.checkout(tree, environment)?)
     }
 
-    pub(crate) fn isolation(&self) -> &Isolation {
+    /// How its tests are isolated.
+    pub fn isolation(&self) -> &Isolation {
         self.sandbox.isolation()
     }
 
     /// Runs the tests in `checkout`, which was made from `tree`.
-    pub(crate) fn run_in(
+    pub fn run_in(
         &self,
         checkout: &Checkout,
         tree: &Template,
-        task: &Task,
+        suite: Suite<'_>,
         timeout: Duration,
     ) -> Result<TestRun> {
-        let (dir, argv) = (task.test_folder(), task.test.as_deref().unwrap_or_default());
+        let (dir, argv) = (suite.dir, suite.test);
         if argv.is_empty() {
-            let hint = "give a program and its arguments, such as `cargo test`";
-            return Err(
-                ctxlab_io::Error::invalid("the test command", None, "it is empty", hint).into()
-            );
+            return Err(Error::EmptyCommand);
         }
-        let runner = task.test_runner.or_else(|| detect::runner(&Tree::new(tree), dir, argv));
+        let runner = suite.runner.or_else(|| detect::runner(&Tree::new(tree), dir, argv));
         let report = checkout.tmp().inside().join(REPORT);
         let reporting = runner::reporting(runner, argv, &report.to_string_lossy());
         let mut command = self.command(checkout, &reporting.argv, dir).timeout(timeout);
@@ -188,18 +167,25 @@ impl Tester {
             command.run()
         };
         let run = match finished {
-            Ok(finished) if finished.cancelled => return Err(ctxlab_io::Error::Interrupted.into()),
+            Ok(finished) if finished.cancelled => {
+                return Err(ctxlab_sandbox::Error::Interrupted.into());
+            }
             Ok(finished) => read(checkout, tree, dir, runner, &finished),
             Err(error @ ctxlab_sandbox::Error::NotFound { .. }) => {
                 TestRun { output: error.problem(), runner, ..TestRun::default() }
             }
             Err(error) => return Err(error.into()),
         };
-        tracing::debug!(task.id, ?argv, run.code, ?run.elapsed, report = run.has_report(), "ran tests");
+        tracing::debug!(?argv, run.code, ?run.elapsed, report = run.has_report(), "ran tests");
         Ok(run)
     }
 
-    fn command<'a>(&self, checkout: &'a Checkout, argv: &[String], dir: &str) -> Command<'a> {
+    pub(crate) fn command<'a>(
+        &self,
+        checkout: &'a Checkout,
+        argv: &[String],
+        dir: &str,
+    ) -> Command<'a> {
         let mut command = (checkout.command(argv).cancel(Arc::clone(&self.stop)))
             .max_output(MAX_OUTPUT)
             .env("NO_COLOR", "1")
@@ -216,20 +202,16 @@ impl Tester {
     }
 }
 
-/// The ways to set `task` up: its own, or else those that its runner's manifests suggest.
-fn setups(base: &Template, task: &Task) -> Result<Vec<detect::Commands>> {
-    if task.setup.is_some() || task.test_runner.is_none() {
-        return Ok(Vec::from_iter(task.setup.clone()));
+/// The ways to set `suite` up: its own, or else those that its runner's manifests suggest.
+fn setups(base: &Template, suite: Suite<'_>) -> Result<Vec<detect::Commands>> {
+    if suite.setup.is_some() || suite.runner.is_none() {
+        return Ok(Vec::from_iter(suite.setup.map(<[_]>::to_vec)));
     }
-    let tree = task.with_hidden_tests(base)?;
+    let tree = suite.with_hidden_tests(base)?;
     let tree = Tree::new(&tree);
-    let mut files = detect::runnable(&tree, &task.hidden_paths()?);
+    let mut files = detect::runnable(&tree, &suite.hidden_paths()?);
     if files.is_empty() {
-        files = tree
-            .below(task.test_folder())
-            .filter(|path| tree.is_test(path))
-            .map(String::from)
-            .collect();
+        files = tree.below(suite.dir).filter(|path| tree.is_test(path)).map(String::from).collect();
     }
     Ok(detect::recipe(&tree, &files).map(|recipe| recipe.setups).unwrap_or_default())
 }

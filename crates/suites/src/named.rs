@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use super::runner::{LAUNCHERS, TestRunner, commands, is_python};
-use super::tree::{Tree, join};
-use crate::paths::file_name;
-use crate::task::Task;
+use ctxlab_corpus::file_name;
+
+use crate::Suite;
+use crate::runner::{LAUNCHERS, TestRunner, commands, is_python};
+use crate::tree::{Tree, join};
 
 /// Programs that read their instructions from a file of the repository, and that file's names.
 const DRIVERS: &[(&str, &[&str])] = &[
@@ -23,18 +24,18 @@ const INTERPRETERS: &[&str] = &["node", "perl", "php", "ruby", "tsx"];
 const NOT_A_SCRIPT: &[&str] = &["--check", "-c", "-e", "-l", "-m"];
 
 #[derive(Default)]
-pub(super) struct Named {
+pub(crate) struct Named {
     /// The files that the command runs.
-    pub(super) scripts: BTreeSet<String>,
+    pub(crate) scripts: BTreeSet<String>,
     /// The files that it reads, which may be the test's data or the very thing under test.
-    pub(super) operands: BTreeSet<String>,
-    pub(super) uses_package_scripts: bool,
+    pub(crate) operands: BTreeSet<String>,
+    pub(crate) uses_package_scripts: bool,
 }
 
 impl Named {
-    pub(super) fn by(task: &Task, tree: &Tree<'_>) -> Self {
-        let (dir, mut named, mut inner) = (task.test_folder(), Self::default(), Self::default());
-        named.add(dir, task.test.as_deref().unwrap_or_default());
+    pub(crate) fn by(suite: Suite<'_>, tree: &Tree<'_>) -> Self {
+        let (dir, mut named, mut inner) = (suite.dir, Self::default(), Self::default());
+        named.add(dir, suite.test);
         let package = tree.json(&join(dir, "package.json"));
         let scripts = package["scripts"].as_object().into_iter().flatten();
         let scripts = scripts.filter_map(|(_, script)| script.as_str().map(String::from));
@@ -133,7 +134,7 @@ mod tests {
             ("node --check a.js", ""),
             ("grep -q 2 a.py", ""),
         ] {
-            let named = Named::by(&Task { test: commands(line).pop(), ..Task::default() }, &tree);
+            let named = Named::by(Suite { test: &commands(line)[0], ..Suite::default() }, &tree);
             let found: Vec<_> = named.scripts.into_iter().filter(|path| tree.has(path)).collect();
             assert_eq!(found.join(" "), scripts, "{line}");
         }

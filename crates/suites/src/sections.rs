@@ -3,7 +3,7 @@
 use ctxlab_io::without_lone_surrogates;
 use serde_json::Value;
 
-pub(super) const MANIFESTS: &[&str] =
+pub(crate) const MANIFESTS: &[&str] =
     &["Cargo.toml", "go.mod", "package.json", "pyproject.toml", "setup.cfg"];
 
 const PYPROJECT: &[&str] = &[
@@ -36,7 +36,7 @@ const PACKAGE: &[&str] =
 /// it has them already, is no manifest, or does not parse and so will fail the tests by itself.
 ///
 /// `scripts` says whether the tests are started through the scripts of `package.json`.
-pub(super) fn restore(name: &str, code: &str, tests: &str, scripts: bool) -> Option<String> {
+pub(crate) fn restore(name: &str, code: &str, tests: &str, scripts: bool) -> Option<String> {
     match name {
         "pyproject.toml" => in_toml(code, tests, PYPROJECT),
         "Cargo.toml" => in_toml(code, tests, CARGO),

@@ -7,11 +7,11 @@ mod rust;
 
 use std::collections::BTreeMap;
 
+use ctxlab_corpus::file_name;
 use ctxlab_sandbox::{Setup, Template};
 
-use super::TestRunner;
-use super::tree::{Tree, ancestors, join};
-use crate::paths::file_name;
+use crate::TestRunner;
+use crate::tree::{Tree, ancestors, join};
 
 /// The most test files that are run for a fix that changed only their data.
 const MAX_NEIGHBOURS: usize = 40;
@@ -52,21 +52,22 @@ const INSTALLERS: &[&str] = &[
 ];
 
 /// The settings of a project may stop at the first failure, and a file may not import before the fix.
-pub(crate) const PYTEST: &str =
-    "python -m pytest --rootdir=. --maxfail=0 --continue-on-collection-errors";
+pub const PYTEST: &str = "python -m pytest --rootdir=. --maxfail=0 --continue-on-collection-errors";
 
 /// Programs to run in turn, each with its arguments.
 pub(crate) type Commands = Vec<Vec<String>>;
 
 /// How to run some test files.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Recipe {
+pub struct Recipe {
     /// The project's folder, where the tests start. The root is empty.
-    pub(crate) dir: String,
-    pub(crate) runner: Option<TestRunner>,
-    pub(crate) test: Vec<String>,
+    pub dir: String,
+    /// The runner that `test` starts, if it is a known one.
+    pub runner: Option<TestRunner>,
+    /// The test command.
+    pub test: Vec<String>,
     /// Ways to set the project up, to be tried in turn.
-    pub(crate) setups: Vec<Commands>,
+    pub setups: Vec<Commands>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -116,7 +117,7 @@ impl Ecosystem {
 
 /// The test files to run for a change to the test files `changed`: those that a runner can be
 /// pointed at, or else the ones nearest to the changed data or helpers.
-pub(crate) fn runnable(tree: &Tree<'_>, changed: &[String]) -> Vec<String> {
+pub fn runnable(tree: &Tree<'_>, changed: &[String]) -> Vec<String> {
     let runs = |path: &str| tree.has(path) && Ecosystem::of(path).is_some();
     let own: Vec<String> = changed.iter().filter(|path| runs(path)).cloned().collect();
     if !own.is_empty() {
@@ -132,7 +133,7 @@ pub(crate) fn runnable(tree: &Tree<'_>, changed: &[String]) -> Vec<String> {
 }
 
 /// How to run `files`, or those of them that lie in the project which has most.
-pub(crate) fn recipe(tree: &Tree<'_>, files: &[String]) -> Option<Recipe> {
+pub fn recipe(tree: &Tree<'_>, files: &[String]) -> Option<Recipe> {
     let mut projects = BTreeMap::<_, Vec<&str>>::new();
     for path in files {
         if let Some(ecosystem) = Ecosystem::of(path)
@@ -153,13 +154,13 @@ pub(crate) fn recipe(tree: &Tree<'_>, files: &[String]) -> Option<Recipe> {
 }
 
 /// The runner behind a command such as `npm test`, if the script is nothing but that runner.
-pub(super) fn runner(tree: &Tree<'_>, dir: &str, argv: &[String]) -> Option<TestRunner> {
+pub(crate) fn runner(tree: &Tree<'_>, dir: &str, argv: &[String]) -> Option<TestRunner> {
     TestRunner::of(argv).map(|(runner, _)| runner).or_else(|| node::scripted(tree, dir, argv))
 }
 
 /// The sandbox's form of `commands`, with the variables that let tests in `dir` find what they
 /// installed.
-pub(crate) fn setup(base: &Template, dir: &str, commands: &Commands) -> Setup {
+pub(crate) fn setup(base: &Template, dir: &str, commands: &[Vec<String>]) -> Setup {
     let tree = Tree::new(base);
     let words: Vec<&str> = commands.iter().flatten().flat_map(|word| word.split(' ')).collect();
     // pip is given the versions of a lock file on its command line, so only what it reads counts.
@@ -204,7 +205,7 @@ pub(crate) fn setup(base: &Template, dir: &str, commands: &Commands) -> Setup {
     keys.iter().fold(commands.iter().fold(setup, Setup::command), Setup::key_file)
 }
 
-pub(super) use python::import_roots;
+pub(crate) use python::import_roots;
 
 fn words(line: &str) -> Vec<String> {
     line.split(' ').map(String::from).collect()

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::text::pattern;
+use crate::pattern;
 
 /// How an item starts that exists only for tests, or that would change what they assert.
 static FOR_TESTS: LazyLock<Regex> = LazyLock::new(|| {
@@ -32,7 +32,7 @@ struct Test {
 }
 
 /// `code` with the inline tests of `tests` in place of its own.
-pub(super) fn graft(code: &str, tests: &str) -> String {
+pub(crate) fn graft(code: &str, tests: &str) -> String {
     let (own, mut wanted) = (Items::of(code), Items::of(tests).tests);
     let mut edits = Vec::new();
     for test in own.tests {

@@ -6,14 +6,16 @@ use std::collections::BTreeSet;
 use ctxlab_corpus::Layout;
 use ctxlab_sandbox::Template;
 
-pub(crate) struct Tree<'a> {
+/// The files of a template, as text and by their role.
+pub struct Tree<'a> {
     template: &'a Template,
     paths: BTreeSet<String>,
     layout: OnceCell<Layout>,
 }
 
 impl<'a> Tree<'a> {
-    pub(crate) fn new(template: &'a Template) -> Self {
+    /// Lists the files of `template`.
+    pub fn new(template: &'a Template) -> Self {
         let paths: BTreeSet<String> = template.paths().map(String::from).collect();
         Self { template, paths, layout: OnceCell::new() }
     }
@@ -22,7 +24,8 @@ impl<'a> Tree<'a> {
         self.paths.iter().map(String::as_str)
     }
 
-    pub(crate) fn has(&self, path: &str) -> bool {
+    /// Whether there is a file at `path`.
+    pub fn has(&self, path: &str) -> bool {
         self.paths.contains(path)
     }
 
@@ -56,7 +59,8 @@ impl<'a> Tree<'a> {
     }
 }
 
-pub(crate) fn text(template: &Template, path: &str) -> Option<String> {
+/// The text of a file, unless it is absent or binary.
+pub fn text(template: &Template, path: &str) -> Option<String> {
     let bytes = template.read(path).ok()??;
     Some(ctxlab_io::decode(&bytes)?.text.into_owned())
 }

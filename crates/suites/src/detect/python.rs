@@ -7,7 +7,7 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::{Commands, Recipe, TestRunner, Tree, ancestors, argument, file_name, join, words};
-use crate::text::pattern;
+use crate::pattern;
 
 pub(super) const INTERPRETER: &str = "{env}/venv/bin/python";
 const TEST: &[&str] = &["test", "tests", "testing"];
@@ -73,7 +73,7 @@ pub(super) fn recipe(tree: &Tree<'_>, dir: &str, files: &[&str]) -> Recipe {
 }
 
 /// The folders from which the modules of the project in `dir` are imported.
-pub(in crate::suite) fn import_roots(tree: &Tree<'_>, dir: &str) -> Vec<String> {
+pub(crate) fn import_roots(tree: &Tree<'_>, dir: &str) -> Vec<String> {
     let holds_modules = |root: &String| {
         !tree.has(&join(root, "__init__.py"))
             && tree.below(root).any(|path| path.rsplit('.').next() == Some("py"))

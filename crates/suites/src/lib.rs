@@ -1,0 +1,30 @@
+//! How is this project installed and tested? A [`Recipe`] is read from its manifests, and a
+//! [`Tester`] runs a [`Suite`] in a sandbox and gives a [`TestRun`].
+//!
+//! This crate must not know what a task asks, or how a run is scored.
+
+mod detect;
+mod error;
+mod inline;
+mod named;
+mod report;
+mod restore;
+mod runner;
+mod sections;
+mod suite;
+mod tester;
+mod tree;
+
+pub use detect::{PYTEST, Recipe, recipe, runnable};
+pub use error::{Error, Result};
+pub use report::TestStatus;
+pub use restore::hidden_tests;
+pub use runner::TestRunner;
+pub use suite::Suite;
+pub use tester::{TestRun, Tester};
+pub use tree::{Tree, text};
+
+/// Compiles a pattern that is written in this crate.
+fn pattern(source: &str) -> regex::Regex {
+    regex::Regex::new(source).expect("a built-in pattern is valid")
+}
