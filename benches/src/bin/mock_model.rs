@@ -1,7 +1,7 @@
 //! An instant model server for `scripts/runner.py`. Prints its address, and serves until its
 //! standard input closes. Offered tools, it reads a file three times before it answers.
 
-#[path = "../../../crates/runner/tests/suite/mock.rs"]
+#[path = "../../../crates/models/tests/suite/mock.rs"]
 mod mock;
 
 use std::io::{self, Write as _};

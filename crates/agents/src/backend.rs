@@ -9,7 +9,8 @@ use std::time::Duration;
 
 use ctxlab_io::{Finished, Process, Scratch};
 use ctxlab_runner::{
-    Backend, Delivery, Error, McpServer, ModelSpec, Native, Outcome, Prompt, Request, Usage,
+    Backend, Capabilities, Delivery, Error, McpServer, ModelSpec, Native, Outcome, Prompt, Request,
+    Usage,
 };
 use ctxlab_sandbox::{Sandbox, Template};
 
@@ -302,8 +303,8 @@ impl Backend for CodingAgent {
         Some(format!("{name} {version} ({provider}, set-up {SETUP_VERSION})"))
     }
 
-    fn reports_cost(&self) -> bool {
-        self.0.agent.habits().reports_cost
+    fn capabilities(&self) -> Capabilities {
+        Capabilities { reports_cost: self.0.agent.habits().reports_cost, ..Capabilities::default() }
     }
 }
 

@@ -6,7 +6,8 @@ use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use ctxlab_agents::{Notes, mcp_mark, skill_mark};
-use ctxlab_runner::{McpSpec, ModelSpec, Native, Skill};
+use ctxlab_models::McpSpec;
+use ctxlab_runner::{ModelSpec, Native, Skill};
 use serde_json::json;
 
 use crate::checkouts::Checkouts;

@@ -31,7 +31,7 @@ pub(crate) struct OpenStudy {
     notes: Memo,
     /// Kept for the whole study, so that each MCP server starts only once for both checking old
     /// runs and making new ones.
-    pub(crate) servers: Mutex<ctxlab_runner::McpServers>,
+    pub(crate) servers: Mutex<ctxlab_models::McpServers>,
     pub(crate) plan: Plan,
     pub(crate) folder: Folder,
     /// The plan under which the folder already has runs.

@@ -1,11 +1,10 @@
-//! Tool calls in plain text: the JSON action protocol, and calls that models write unasked.
+//! Tells an answer from a tool call that a model wrote as text, asked or unasked.
 
-use std::fmt::Write as _;
 use std::sync::LazyLock;
 
 use ctxlab_io::without_lone_surrogates;
 use regex::Regex;
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
 use crate::{ToolCall, ToolDefinition};
 
@@ -13,67 +12,26 @@ const NAME_KEYS: [&str; 5] = ["action", "tool", "tool_name", "function", "name"]
 const ARGUMENT_KEYS: [&str; 6] =
     ["arguments", "parameters", "args", "input", "action_input", "tool_input"];
 
-/// How the [`manual`] opens.
-pub(crate) const MANUAL: &str = "Reply with one JSON object:";
-
 /// What a reply asks for.
 #[derive(Debug, PartialEq)]
-pub(crate) enum Action {
+pub enum Action {
+    /// A final answer.
     Answer(String),
+    /// Calls of tools.
     Calls(Vec<ToolCall>),
     /// An attempt at a call or an action that cannot be read.
     Garbled,
+    /// Nothing at all.
     Silence,
 }
 
-/// The tools, one to a line.
-pub(crate) fn catalogue(tools: &[&ToolDefinition]) -> String {
-    tools.iter().fold(String::new(), |mut text, tool| {
-        let arguments = &tool.parameters["properties"];
-        let _ = writeln!(text, "- {}: {} Arguments: {arguments}", tool.name, tool.description);
-        text
-    })
-}
-
-/// What a model without native tool calls is told.
-pub(crate) fn manual(tools: &[&ToolDefinition]) -> String {
-    format!(
-        "\n\n{MANUAL} {{\"action\": TOOL, \"arguments\": {{...}}}} to use a \
-         tool, or {{\"answer\": TEXT}} to finish. Tools:\n{}",
-        catalogue(tools)
-    )
-}
-
-/// The schema of one action. `action` sorts before `arguments`, so that a server which writes
-/// keys in order has the model choose the tool first.
-pub(crate) fn schema(tools: &[&ToolDefinition]) -> Value {
-    let object = |properties: Value, required: &[&str]| {
-        json!({
-            "type": "object", "properties": properties, "required": required,
-            "additionalProperties": false,
-        })
-    };
-    let calls = tools.iter().map(|tool| {
-        // A reference would dangle once its schema is nested in this one.
-        let refers = tool.parameters.to_string().contains("\"$ref\"");
-        let arguments = if refers { json!({ "type": "object" }) } else { tool.parameters.clone() };
-        let action = json!({ "type": "string", "enum": [tool.name] });
-        object(json!({ "action": action, "arguments": arguments }), &["action", "arguments"])
-    });
-    let answer = object(json!({ "answer": { "type": "string" } }), &["answer"]);
-    if tools.is_empty() {
-        return answer;
-    }
-    json!({ "anyOf": calls.chain([answer]).collect::<Vec<_>>() })
-}
-
 /// Asks for `schema` where no server enforces it.
-pub(crate) fn in_words(schema: &Value) -> String {
+pub fn in_words(schema: &Value) -> String {
     format!("Reply in JSON under this schema: {schema}")
 }
 
 /// Reads a reply that has no native calls. Whatever looks like a call is never an answer.
-pub(crate) fn read(content: &str, tools: &[&ToolDefinition]) -> Action {
+pub fn read(content: &str, tools: &[&ToolDefinition]) -> Action {
     static MARKUP: LazyLock<Option<Regex>> = LazyLock::new(|| {
         let tags = [
             r"<(?:\w+[:|_])?(?:tool_calls?|function_calls)(?::\w+)?>|<dots_function_call>",
@@ -116,7 +74,7 @@ pub(crate) fn read(content: &str, tools: &[&ToolDefinition]) -> Action {
 
 /// Closes an `{"answer": "…` that ran out of tokens, so that it counts as a cut answer in plain
 /// text would. The cut may fall inside an escape, which is at most twelve characters.
-pub(crate) fn mend(content: &str) -> String {
+pub fn mend(content: &str) -> String {
     let ends = content.char_indices().rev().take(12).map(|(at, _)| at);
     let mut closed =
         [content.len()].into_iter().chain(ends).map(|end| format!("{}\"}}", &content[..end]));
@@ -176,7 +134,7 @@ fn collect_calls(value: &Value, tools: &[&ToolDefinition], alone: bool, calls: &
 }
 
 /// Arguments as an object, where they were given as one or as its JSON text.
-pub(crate) fn arguments(given: &Value) -> Value {
+pub fn arguments(given: &Value) -> Value {
     match given {
         Value::Null => Map::new().into(),
         Value::String(text) if text.trim().is_empty() => Map::new().into(),
@@ -189,6 +147,8 @@ pub(crate) fn arguments(given: &Value) -> Value {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
 
     fn action(content: &str) -> Action {

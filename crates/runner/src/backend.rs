@@ -1,15 +1,17 @@
 //! The trait behind which any program or library can answer jobs.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use ctxlab_corpus::Corpus;
 use ctxlab_sandbox::Checkout;
 
 use crate::{
-    Cause, Delivery, Edit, Error, Failure, Job, Message, Meter, ModelSpec, Native, Step, Usage,
+    Cause, Completion, Delivery, Edit, Error, Failure, Job, Message, Meter, Model, ModelSpec,
+    Native, Prompt, Step, Tool, Usage,
 };
 
-/// Something that answers a whole job by itself, with its own tools. A closure will do.
+/// Something that answers a whole job by itself. A closure will do.
 ///
 /// ```
 /// use ctxlab_runner::{Model, ModelSpec, Outcome, Request};
@@ -29,16 +31,47 @@ pub trait Backend: Send + Sync {
         None
     }
 
-    /// Whether its runs can report their cost, so that a limit on cost needs no prices.
-    fn reports_cost(&self) -> bool {
-        false
+    /// What it can do. Default: that of an agent which brings its own tools and reports no cost.
+    fn capabilities(&self) -> Capabilities {
+        Capabilities::default()
+    }
+
+    /// How a run would fail if its prompt began with this many tokens; `None` if they fit.
+    fn overflow(&self, _tokens: u64) -> Option<Failure> {
+        None
+    }
+
+    /// The optional request fields that its server has refused so far, and that are now left out.
+    fn dropped_fields(&self) -> Vec<String> {
+        Vec::new()
     }
 
     /// Answers one question that is about no code, as a judge does.
-    fn complete(&self, prompt: &str, spec: &ModelSpec) -> Result<Outcome, Error> {
-        let job = Job::new("", "", prompt, Corpus::from_memory(&[("empty", &[])])).instructions("");
-        self.answer(&Request::new(&job, spec, Meter::default()))
+    fn complete(&self, prompt: &Prompt, model: &Model) -> Result<Completion, Error> {
+        let (prompt, empty) = (prompt.as_text(), Corpus::from_memory(&[("empty", &[])]));
+        let job = Job::new("", "", &*prompt, empty).instructions("");
+        let outcome = self.answer(&Request::new(&job, model.spec(), Meter::default()))?;
+        let usage = outcome.usage.filter(|usage| usage.is_plausible());
+        let usage = usage.unwrap_or_else(|| model.estimate(&prompt, &outcome.answer));
+        let (text, _) = crate::thinking::split(&outcome.answer);
+        outcome.failure.map_or(Ok(Completion { text, usage }), |f| Err(Error::Completion(f)))
     }
+}
+
+/// What a [`Backend`] can do.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Capabilities {
+    /// Its runs can report their cost, so that a limit on cost needs no prices.
+    pub reports_cost: bool,
+    /// It calls the job's [tools](Request::tools) and has none of its own. Its [`Outcome`] is
+    /// logged as it is, and its edits become the run's patch.
+    pub uses_job_tools: bool,
+    /// It is a deterministic searcher, and no model at all.
+    pub is_searcher: bool,
+    /// The runs in flight, unless the spec says. Default: 1.
+    pub concurrency: Option<usize>,
+    /// The context window in tokens, where it knows better than the spec.
+    pub window: Option<u64>,
 }
 
 impl<F: Fn(&Request<'_>) -> Result<Outcome, Error> + Send + Sync> Backend for F {
@@ -53,12 +86,14 @@ pub struct Request<'a> {
     job: &'a Job,
     spec: &'a ModelSpec,
     meter: Meter,
+    /// The model whose counter counts tokens.
+    pub(crate) model: Option<&'a Model>,
 }
 
 impl<'a> Request<'a> {
     /// The driver makes these; so may a test of a back end.
     pub fn new(job: &'a Job, spec: &'a ModelSpec, meter: Meter) -> Self {
-        Self { job, spec, meter }
+        Self { job, spec, meter, model: None }
     }
 
     /// The task's id. It is a label, which no model should see.
@@ -101,6 +136,21 @@ impl<'a> Request<'a> {
         let preamble = self.job.preamble(self.packet());
         let gap = if preamble.is_empty() { "" } else { "\n\n" };
         format!("{preamble}{gap}{}\n", self.question())
+    }
+
+    /// The instructions, followed by `packet` if the arm has one.
+    pub fn preamble(&self, packet: &str) -> String {
+        self.job.preamble(packet)
+    }
+
+    /// The tools on offer, for a back end that [uses them](Capabilities::uses_job_tools).
+    pub fn tools(&self) -> &[Arc<dyn Tool>] {
+        &self.job.tools
+    }
+
+    /// The tokens of `text`, by the [model's counter](crate::ModelBuilder::counter).
+    pub fn count(&self, text: &str) -> u64 {
+        self.model.map_or(text.len().div_ceil(4) as u64, |model| model.count(text))
     }
 
     /// The code, as text.
@@ -158,6 +208,18 @@ pub struct Outcome {
     pub patch: Option<String>,
     /// What is known of whether its context arrived.
     pub delivery: Option<Delivery>,
+    /// The seed that was sent.
+    pub seed: Option<u32>,
+    /// Optional fields that its requests went without, because the server refused them.
+    pub dropped: Vec<String>,
+    /// The model had to be asked once more, without tools, to get this answer.
+    pub forced: bool,
+    /// The answer reached the limit on output tokens.
+    pub cut: bool,
+    /// Requests that failed and were sent again.
+    pub retries: u32,
+    /// Whether a request was sent again after a failure of unknown cause.
+    pub redrawn: bool,
 }
 
 impl Outcome {

@@ -4,12 +4,6 @@ use std::collections::HashMap;
 
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 
-/// The first character of `text` that the encoding called `name` lacks.
-pub(crate) fn unwritable(text: &str, name: &str) -> Option<char> {
-    let encoding = Encoding::for_label(name.as_bytes())?;
-    text.chars().find(|c| !c.is_ascii() && encoding.encode(c.encode_utf8(&mut [0; 4])).2)
-}
-
 /// `text` with the encoding and byte order mark of `old`. A line that `old` has keeps its very
 /// bytes, since decoding loses stray bytes and the choice between two codes for one character.
 pub(crate) fn like(old: &[u8], text: &str) -> Vec<u8> {

@@ -1,7 +1,7 @@
 //! What stops the runner. A run that merely fails is a [`Failure`] in the log.
 
+use crate::Failure;
 use crate::failure::split_hint;
-use crate::{Cause, Failure, FailureKind};
 
 /// A problem that no further run can get past.
 #[derive(Debug, thiserror::Error)]
@@ -34,7 +34,6 @@ pub enum Error {
     #[error(
         "tool-broken: `{tool}` {problem}\nhint: repair the tool or take it out of the arm, then run the same command again"
     )]
-    #[non_exhaustive]
     ToolBroken {
         /// The tool or its server.
         tool: String,
@@ -86,31 +85,4 @@ impl Error {
     pub fn unavailable(model: &str, problem: impl Into<String>, hint: impl Into<String>) -> Self {
         Self::Unavailable { model: model.into(), problem: problem.into(), hint: hint.into() }
     }
-}
-
-/// Why a call gave no reply: either this run fails, or all would.
-#[derive(Debug)]
-pub(crate) enum Fault {
-    Run(Failure),
-    Fatal(Error),
-    /// The server has no native tool calls for this model; the run restarts with JSON actions.
-    NoNativeTools,
-}
-
-impl Fault {
-    pub(crate) fn run(kind: FailureKind, cause: Cause, message: impl Into<String>) -> Self {
-        Self::Run(Failure::new(kind, message).because(cause))
-    }
-}
-
-/// An error with its causes on one line.
-pub(crate) fn chain(error: &dyn std::error::Error) -> String {
-    let mut text = error.to_string();
-    for cause in std::iter::successors(error.source(), |cause| cause.source()) {
-        let cause = cause.to_string();
-        if !text.contains(&cause) {
-            text = format!("{text}: {cause}");
-        }
-    }
-    text
 }

@@ -76,7 +76,7 @@ fn any_of(phrases: &[&str]) -> Regex {
 }
 
 /// How servers say, in lower case, that a prompt is over the window.
-pub(crate) const TOO_LONG: [&str; 19] = [
+pub const TOO_LONG: [&str; 19] = [
     "context length",
     "context_length",
     "context size",
@@ -99,7 +99,7 @@ pub(crate) const TOO_LONG: [&str; 19] = [
 ];
 
 /// Whether `text` tells of an outage, in words that it has not merely copied from `prompt`.
-pub(crate) fn tells_of_outage(text: &str, prompt: &str) -> bool {
+pub fn tells_of_outage(text: &str, prompt: &str) -> bool {
     says(&OUTAGE, text, prompt)
 }
 
@@ -155,7 +155,8 @@ impl Failure {
         Self::new(FailureKind::Agent, "it printed no `result`, and its output ends early")
     }
 
-    pub(crate) fn filtered(detail: impl fmt::Display) -> Self {
+    /// A content filter refused the prompt or its reply.
+    pub fn filtered(detail: impl fmt::Display) -> Self {
         Self::new(FailureKind::Server, format!("{FILTERED} ({detail})"))
     }
 

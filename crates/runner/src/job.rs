@@ -171,24 +171,12 @@ impl fmt::Debug for Job {
 }
 
 /// Hashes a list of texts so that no two lists share an input.
-pub(crate) fn hash<'a>(parts: impl IntoIterator<Item = &'a str>) -> blake3::Hash {
+pub fn hash<'a>(parts: impl IntoIterator<Item = &'a str>) -> blake3::Hash {
     let mut hasher = blake3::Hasher::new();
     for part in parts {
         hasher.update(&(part.len() as u64).to_le_bytes()).update(part.as_bytes());
     }
     hasher.finalize()
-}
-
-/// Orders one task's jobs: replicate by replicate, with the arms shuffled afresh in each, so
-/// that drift in a server hits all arms alike. The order depends only on `seed` and the labels.
-///
-/// The places are equal only on average; [`counterbalance`] makes them equal in a small study too.
-pub fn interleave(mut jobs: Vec<Job>, seed: u64) -> Vec<Job> {
-    jobs.sort_by_cached_key(|job| {
-        let draw = hash([&*format!("{seed} {}", job.replicate), &*job.task, &*job.arm]);
-        (job.task.clone(), job.replicate, *draw.as_bytes())
-    });
-    jobs
 }
 
 /// Orders the jobs of the task at `position` in the plan: replicate by replicate, with the arms

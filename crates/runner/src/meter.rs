@@ -61,7 +61,7 @@ impl Meter {
     }
 
     /// Takes `time` out of the run's own.
-    pub(crate) fn discount(&self, time: Duration) {
+    pub fn discount(&self, time: Duration) {
         *lock(&self.untimed) += time;
     }
 
@@ -80,7 +80,7 @@ impl Meter {
     }
 
     /// Returns once the driver's stop flag is set.
-    pub(crate) async fn signalled(&self) {
+    pub async fn signalled(&self) {
         while !self.budget.stop.load(Ordering::SeqCst) {
             tokio::time::sleep(Duration::from_millis(50)).await;
         }

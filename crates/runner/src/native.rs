@@ -38,9 +38,8 @@ impl Native {
     }
 }
 
-/// An MCP server whose program has been found, by [`McpSpec::resolve`](crate::McpSpec::resolve).
+/// An MCP server whose program has been found.
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
 pub struct McpServer {
     /// Its name in the agent's configuration.
     pub name: String,
@@ -55,8 +54,9 @@ pub struct McpServer {
     /// Seconds allowed for starting, and for each call.
     pub timeout_s: f64,
     /// The command as the spec has it, which is the same on every machine.
-    pub(crate) command: Vec<String>,
-    pub(crate) digest: String,
+    pub command: Vec<String>,
+    /// A hash of its program and scripts.
+    pub digest: String,
 }
 
 /// A folder with a `SKILL.md`.

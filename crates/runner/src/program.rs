@@ -12,20 +12,23 @@ use crate::Error;
 
 const SCRIPT_EXTENSIONS: [&str; 9] = ["sh", "bash", "py", "js", "mjs", "cjs", "ts", "rb", "pl"];
 
-pub(crate) struct Program {
-    pub(crate) path: PathBuf,
-    pub(crate) arguments: Vec<String>,
+/// A program that has been found, with its arguments.
+pub struct Program {
+    /// Its absolute path.
+    pub path: PathBuf,
+    /// Its arguments, with scripts as absolute paths.
+    pub arguments: Vec<String>,
     /// The program and the files among its arguments, which a sandbox must show.
-    pub(crate) files: Vec<PathBuf>,
+    pub files: Vec<PathBuf>,
     /// A hash of the program and of the files among its arguments.
-    pub(crate) digest: String,
+    pub digest: String,
 }
 
 impl Program {
     /// Finds the program. Since it will run elsewhere, its script and any argument that starts
     /// with `./` or `../` are taken from `base`, or else the current folder. Every other path
     /// means the checkout's file.
-    pub(crate) fn new(words: &[String], base: &Path) -> Result<Self, Error> {
+    pub fn new(words: &[String], base: &Path) -> Result<Self, Error> {
         let Some((name, arguments)) = words.split_first() else {
             return Err(Error::setting("a command is empty", "give a program and its arguments"));
         };
@@ -59,12 +62,13 @@ impl Program {
         Ok(Self { path, arguments, files, digest: hasher.finalize().to_hex().to_string() })
     }
 
-    pub(crate) fn mentions(&self, placeholder: &str) -> bool {
+    /// Whether an argument holds `placeholder`.
+    pub fn mentions(&self, placeholder: &str) -> bool {
         self.arguments.iter().any(|word| word.contains(placeholder))
     }
 
     /// The program and its arguments, with each placeholder replaced by its path.
-    pub(crate) fn words(&self, places: &[(&str, &Path)]) -> Vec<OsString> {
+    pub fn words(&self, places: &[(&str, &Path)]) -> Vec<OsString> {
         let fill = |word: &String| {
             let fill = |word: String, (name, path): &(&str, &Path)| {
                 word.replace(name, &path.to_string_lossy())
@@ -75,7 +79,7 @@ impl Program {
     }
 
     /// The command, to run in `checkout`.
-    pub(crate) fn command(&self, checkout: &Scratch) -> Command {
+    pub fn command(&self, checkout: &Scratch) -> Command {
         let mut command = checkout.command(&self.path);
         command.args(&self.words(&[("{checkout}", checkout.path())])[1..]);
         command
@@ -83,20 +87,21 @@ impl Program {
 }
 
 /// A scratch checkout of `corpus`.
-pub(crate) fn checkout(corpus: &Corpus) -> Result<Scratch, Error> {
+pub fn checkout(corpus: &Corpus) -> Result<Scratch, Error> {
     let scratch = Scratch::new()?;
     let written = corpus.write_to(scratch.path());
-    written.map_err(|error| Error::Checkout(crate::error::chain(&error)))?;
+    written.map_err(|error| Error::Checkout(crate::text::chain(&error)))?;
     Ok(scratch)
 }
 
 /// What a program printed, fit for the log: with relative paths, and without the keys that the
 /// program inherited.
-pub(crate) fn tidy(text: &str, checkout: &Scratch) -> String {
+pub fn tidy(text: &str, checkout: &Scratch) -> String {
     without_keys(checkout.relative(text))
 }
 
-pub(crate) fn without_keys(mut text: String) -> String {
+/// `text` without the keys that this process's variables hold.
+pub fn without_keys(mut text: String) -> String {
     for (name, value) in std::env::vars_os() {
         let name = name.to_string_lossy();
         let is_telling = |word: &str| {

@@ -159,7 +159,6 @@ pub enum Status {
 /// Token counts.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
-#[non_exhaustive]
 pub struct Usage {
     /// Prompt tokens, with those read from or written to a cache.
     pub input: u64,
@@ -191,7 +190,8 @@ impl Usage {
         Self { input, output, cached, ..Self::default() }
     }
 
-    pub(crate) fn estimate(input: u64, output: u64) -> Self {
+    /// Counts of our own, where nobody reported any.
+    pub fn estimate(input: u64, output: u64) -> Self {
         Self { input, output, estimated: true, ..Self::default() }
     }
 
@@ -201,7 +201,7 @@ impl Usage {
     }
 
     /// Whether one run could have used this much.
-    pub(crate) fn is_plausible(self) -> bool {
+    pub fn is_plausible(self) -> bool {
         self.total().max(self.cached).max(self.cache_write).max(self.reasoning) <= MAX_TOKENS
     }
 
@@ -233,7 +233,6 @@ impl AddAssign for Usage {
 /// One tool call and the files that it touched.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-#[non_exhaustive]
 pub struct Step {
     /// The tool's name.
     pub tool: String,
@@ -296,7 +295,6 @@ impl Edit {
 
 /// One message of a conversation.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct Message {
     /// Who speaks.
     pub role: Role,
@@ -310,7 +308,7 @@ pub struct Message {
     pub calls: Vec<ToolCall>,
     /// An assistant's message as its server sent it, while the conversation lasts.
     #[serde(skip)]
-    pub(crate) as_received: Value,
+    pub as_received: Value,
 }
 
 impl Message {
@@ -338,7 +336,6 @@ pub enum Role {
 
 /// A model's request to use a tool.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
 pub struct ToolCall {
     /// Pairs the call with its result.
     pub id: String,

@@ -1,7 +1,7 @@
 //! The one tokio runtime behind the crate's blocking interface.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError, Weak, mpsc};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError, Weak};
 
 use tokio::runtime::{Builder, Runtime};
 
@@ -9,26 +9,28 @@ use crate::Error;
 
 pub(crate) fn runtime() -> Result<&'static Runtime, Error> {
     static RUNTIME: LazyLock<std::io::Result<Runtime>> = LazyLock::new(|| {
-        // Above the most runs in flight, each of which may hold a thread in a tool.
-        Builder::new_multi_thread().max_blocking_threads(1024).enable_all().build()
+        // Above the most runs in flight, each of which may hold a second thread in a tool.
+        Builder::new_multi_thread().max_blocking_threads(2048).enable_all().build()
     });
     RUNTIME.as_ref().map_err(|error| Error::Runtime(error.to_string()))
 }
 
-/// Waits for `future`. Unlike `block_on`, this is safe inside a caller's own runtime.
-pub(crate) fn wait<T: Send + 'static>(
-    future: impl Future<Output = T> + Send + 'static,
-) -> Result<T, Error> {
-    let (sender, receiver) = mpsc::sync_channel(1);
-    runtime()?.spawn(async move { sender.send(future.await).is_ok() });
-    receiver.recv().map_err(|_| panicked())
+/// Waits for `future` on the runner's runtime. It is safe inside a caller's own runtime too.
+pub fn wait<T: Send>(future: impl Future<Output = T> + Send) -> Result<T, Error> {
+    let runtime = runtime()?;
+    on_own_thread(|| runtime.block_on(future))
+}
+
+pub(crate) fn on_own_thread<T: Send>(work: impl FnOnce() -> T + Send) -> Result<T, Error> {
+    std::thread::scope(|scope| scope.spawn(work).join()).map_err(|_| panicked())
 }
 
 pub(crate) fn panicked() -> Error {
     Error::Runtime("one of its tasks panicked".into())
 }
 
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+/// Locks `mutex`, even if a thread panicked while it held the lock.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 

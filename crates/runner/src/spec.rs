@@ -115,7 +115,7 @@ impl Default for ModelSpec {
 }
 
 /// A week: far above real use, and far below what a `Duration` holds.
-pub(crate) const MAX_SECONDS: f64 = 604_800.0;
+pub const MAX_SECONDS: f64 = 604_800.0;
 
 impl ModelSpec {
     /// The named model with default settings.
@@ -282,7 +282,8 @@ impl ModelSpec {
         }
     }
 
-    pub(crate) fn backend(&self) -> Result<Named<'_>, Error> {
+    /// Its name, taken apart.
+    pub fn backend(&self) -> Result<Named<'_>, Error> {
         let (kind, rest) = self.name.split_once(':').unwrap_or((&self.name, ""));
         let (kind, rest) = (kind.trim().to_ascii_lowercase(), rest.trim());
         if let Some(agent) = ["claude-code", "codex", "opencode"].into_iter().find(|a| *a == kind) {
@@ -305,12 +306,18 @@ impl ModelSpec {
 
 /// A model's name, taken apart.
 #[derive(Clone, Copy)]
-pub(crate) enum Named<'a> {
+pub enum Named<'a> {
+    /// `baseline`.
     Baseline,
+    /// `anthropic:NAME`.
     Anthropic(&'a str),
+    /// `ollama:NAME`.
     Ollama(&'a str),
+    /// `openai:NAME`.
     OpenAi(&'a str),
+    /// `command:PROGRAM ARGS`.
     Command(&'a str),
+    /// A coding agent, and the model after it.
     Agent(&'static str, Option<&'a str>),
 }
 

@@ -56,7 +56,7 @@ const WRAPPERS: [(&str, &str); 6] = [
 ];
 
 /// What a reply says, and what it thought.
-pub(crate) fn split(content: &str) -> (String, String) {
+pub fn split(content: &str) -> (String, String) {
     let mut thinking = String::new();
     let mut said = without_messages(content.trim(), &mut thinking)
         .unwrap_or_else(|| without_channels(content.trim(), &mut thinking));
@@ -87,7 +87,7 @@ pub(crate) fn split(content: &str) -> (String, String) {
 
 /// Whether `content` closes a block of thinking that it never opened. Its chat template then opens
 /// the block in the prompt.
-pub(crate) fn starts_in_thought(content: &str) -> bool {
+pub fn starts_in_thought(content: &str) -> bool {
     let is_unopened = |(open, close): &(String, String)| {
         find(content, close).is_some_and(|end| find(&content[..end], open).is_none())
     };

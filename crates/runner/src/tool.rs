@@ -1,5 +1,6 @@
 //! What a tool is, and the scratch copy of the corpus that it works on.
 
+use std::any::Any;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -25,29 +26,6 @@ pub trait Tool: Send + Sync {
     fn instructions(&self) -> Option<&str> {
         None
     }
-}
-
-/// The definitions as every provider takes them. A name has at most 64 letters, digits, `_` and
-/// `-`, and starts with a letter or `_`. A schema lists its properties, even if there are none.
-pub(crate) fn portable(tools: &[ToolDefinition]) -> Vec<ToolDefinition> {
-    let mut sent = tools.to_vec();
-    for at in 0..sent.len() {
-        let own = &tools[at].name;
-        let starts_well = own.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_');
-        let plain = own.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
-        let plain = if starts_well { plain } else { format!("_{plain}") };
-        let (mut name, mut number) = (text::prefix(&plain, 64).to_owned(), 1);
-        while name != *own && sent.iter().any(|other| other.name == name) {
-            number += 1;
-            name = format!("{}_{number}", text::prefix(&plain, 58));
-        }
-        sent[at].name = name;
-        if let Some(schema) = sent[at].parameters.as_object_mut() {
-            schema.entry("type").or_insert("object".into());
-            schema.entry("properties").or_insert(json!({}));
-        }
-    }
-    sent
 }
 
 /// `tool`, under a name that none of `others` has.
@@ -133,7 +111,6 @@ impl ToolDefinition {
 
 /// A tool's result: the text for the model, and the files that it touched for the log.
 #[derive(Clone, Debug, Default, PartialEq)]
-#[non_exhaustive]
 pub struct ToolOutput {
     /// What the model reads. The loop cuts it at [`ToolOutput::MAX_BYTES`], and says so.
     pub text: String,
@@ -164,7 +141,8 @@ impl ToolOutput {
     }
 
     /// Cuts the text to the common bound. A file whose name was cut off was not offered.
-    pub(crate) fn bounded(mut self) -> Self {
+    #[must_use]
+    pub fn bounded(mut self) -> Self {
         if self.text.len() > Self::MAX_BYTES {
             let kept = text::prefix(&self.text, Self::MAX_BYTES - 80);
             let kept = kept.rsplit_once('\n').map_or(kept, |(lines, _)| lines);
@@ -177,7 +155,6 @@ impl ToolOutput {
 
 /// Why a call gave no result.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
 pub enum ToolError {
     /// The model's mistake. It is told, and may try again.
     #[error("{0}")]
@@ -188,8 +165,9 @@ pub enum ToolError {
 }
 
 impl ToolError {
-    pub(crate) fn broken(error: &dyn std::error::Error) -> Self {
-        Self::Broken(crate::error::chain(error))
+    /// The tool's own fault, with its causes.
+    pub fn broken(error: &dyn std::error::Error) -> Self {
+        Self::Broken(crate::text::chain(error))
     }
 }
 
@@ -199,14 +177,14 @@ pub struct Workspace {
     original: Corpus,
     corpus: Corpus,
     edits: BTreeMap<String, String>,
-    /// The MCP servers that this run has to itself.
-    pub(crate) leases: Vec<Arc<crate::mcp::Lease>>,
+    /// What tools keep until the run ends, such as an MCP server that the run has to itself.
+    pub held: Vec<Arc<dyn Any + Send + Sync>>,
 }
 
 impl Workspace {
     /// An unedited view.
     pub fn new(corpus: Corpus) -> Self {
-        Self { original: corpus.clone(), corpus, edits: BTreeMap::new(), leases: Vec::new() }
+        Self { original: corpus.clone(), corpus, edits: BTreeMap::new(), held: Vec::new() }
     }
 
     /// The corpus with this run's edits.
@@ -214,7 +192,8 @@ impl Workspace {
         &self.corpus
     }
 
-    pub(crate) fn read(&self, path: &str) -> Result<Arc<str>, ToolError> {
+    /// The text of a file, or an error that names the files which the model may have meant.
+    pub fn read(&self, path: &str) -> Result<Arc<str>, ToolError> {
         let Some(file) = self.corpus.get(path) else {
             let name = text::file_name(path);
             let paths = self.corpus.files().iter().map(ctxlab_corpus::File::path);
@@ -229,16 +208,18 @@ impl Workspace {
     }
 
     /// The encoding that the file is stored in; `None` if the run created it.
-    pub(crate) fn encoding(&self, path: &str) -> Option<&'static str> {
+    pub fn encoding(&self, path: &str) -> Option<&'static str> {
         self.original.get(path).map(ctxlab_corpus::File::encoding)
     }
 
-    pub(crate) fn write(&mut self, path: &str, text: String) {
+    /// Replaces or creates a file.
+    pub fn write(&mut self, path: &str, text: String) {
         self.corpus = self.corpus.with_file(path, &text);
         self.edits.insert(path.to_owned(), text);
     }
 
-    pub(crate) fn edits(&self) -> Vec<Edit> {
+    /// The files that were written.
+    pub fn edits(&self) -> Vec<Edit> {
         let edit = |(path, text): (&String, &String)| Edit {
             path: path.clone(),
             text: Some(text.clone()),

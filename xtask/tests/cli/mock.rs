@@ -1,6 +1,6 @@
-//! The runner's scriptable model server, for end-to-end tests.
+//! The scriptable model server of `ctxlab-models`, for end-to-end tests.
 
-#[path = "../../../crates/runner/tests/suite/mock.rs"]
+#[path = "../../../crates/models/tests/suite/mock.rs"]
 mod server;
 
 pub(crate) use self::server::{Mock, Reply, Request};

@@ -78,7 +78,7 @@ impl ReplyReader {
             self.reply.is_whole = true;
         }
         let has_counts = !self.counts.is_empty();
-        let mut usage = Usage::from_reply(&Value::Object(self.counts));
+        let mut usage = ctxlab_models::wire::read_usage(&Value::Object(self.counts));
         let was_refused = self.reply.error.is_some() && self.generated_bytes == 0
             || !self.is_stream && (self.reply.error.is_some() || !self.reply.is_whole);
         if !self.has_final_counts && !was_refused {

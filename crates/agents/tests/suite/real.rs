@@ -5,8 +5,9 @@ use std::path::Path;
 
 use ctxlab_agents::{CodingAgent, Notes, connect, mcp_mark, skill_mark};
 use ctxlab_corpus::Corpus;
+use ctxlab_models::McpSpec;
 use ctxlab_runner::{
-    Backend, Cause, Delivery, Driver, Ending, Error, FailureKind, Job, Mark, McpSpec, Meter, Model,
+    Backend, Cause, Delivery, Driver, Ending, Error, FailureKind, Job, Mark, Meter, Model,
     ModelSpec, Native, Outcome, Prices, Request, RunLog, Skill,
 };
 use ctxlab_sandbox::{Isolation, Sandbox, Template};

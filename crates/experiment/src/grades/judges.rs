@@ -29,7 +29,8 @@ impl Panel {
                 format!("two judges are named `{name}`"),
                 "name one otherwise, or ask for two passes"
             );
-            let model = Model::builder(&spec.model).base_dir(base).connect();
+            let model = ctxlab_models::builder(&spec.model)
+                .and_then(|model| model.base_dir(base).connect());
             Ok((spec.clone(), model.with_context(context)?))
         };
         specs.iter().map(connect).collect::<Result<_>>().map(Self)

@@ -180,9 +180,8 @@ mod tests {
     fn an_edit_through_the_shell_is_put_down_to_its_command() {
         let mut run = Run::default();
         for command in ["cat a.py", "sed -i s/1/2/ a.py", "make format"] {
-            let mut call = ctxlab_runner::Step::default();
-            call.arguments = json!({ "command": command });
-            run.steps.push(call);
+            let arguments = json!({ "command": command });
+            run.steps.push(ctxlab_runner::Step { arguments, ..Default::default() });
         }
         let diff = |path| {
             format!(

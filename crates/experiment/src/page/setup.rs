@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 
 use ctxlab_grader::FileMeasure;
+use ctxlab_models::McpSpec;
 use ctxlab_report::Report;
-use ctxlab_runner::{McpSpec, ModelSpec};
+use ctxlab_runner::ModelSpec;
 use ctxlab_tasks::Task;
 use ctxlab_words::count;
 

@@ -5,8 +5,8 @@
 //! setting that is in use can never lie outside the plan.
 
 use ctxlab_grader::GradeOptions;
+use ctxlab_models::McpSpec;
 use ctxlab_ranker::Signals;
-use ctxlab_runner::McpSpec;
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 

@@ -100,7 +100,7 @@ pub(crate) fn connect(
     counter: Option<&Counter>,
     backends: &Backends,
 ) -> Result<Model> {
-    let mut builder = Model::builder(spec).base_dir(base);
+    let mut builder = ctxlab_models::builder(spec)?.base_dir(base);
     if let Some(counter) = counter.cloned() {
         builder =
             builder.counter(move |text| counter.count(text).unwrap_or(text.len().div_ceil(4)));

@@ -37,7 +37,7 @@ impl<'a> Jobs<'a> {
         let arms = &study.spec.arms;
         let names = arms.iter().flat_map(ArmSpec::tool_names).chain([ToolName::Edit]);
         let builtins =
-            names.filter_map(|name| Some((name, ctxlab_runner::builtin(name.as_str())?))).collect();
+            names.filter_map(|name| Some((name, ctxlab_models::builtin(name.as_str())?))).collect();
         let positions = study.plan.run_order().into_iter().map(|task| &*task.id).zip(0..).collect();
         let scripts = |arm: &'a ArmSpec| {
             let mut hashes = inputs::of_agent(&study.models[&arm.name], study.base());

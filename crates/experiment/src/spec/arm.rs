@@ -5,10 +5,11 @@ use std::path::PathBuf;
 
 use super::model::Overrides;
 use ctxlab_corpus::Globs;
+use ctxlab_models::McpSpec;
 use ctxlab_packer::{Framing, Unit};
 use ctxlab_provenance::Citation;
 use ctxlab_ranker::Signals;
-use ctxlab_runner::{McpSpec, ModelSpec};
+use ctxlab_runner::ModelSpec;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 

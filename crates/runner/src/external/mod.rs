@@ -12,8 +12,8 @@ use self::output::Report;
 pub use self::output::read_agent_output;
 use crate::program::Program;
 use crate::{
-    AgentOutput, Backend, Cause, Error, Failure, FailureKind, Meter, ModelSpec, Outcome, Request,
-    Spending, text,
+    AgentOutput, Backend, Capabilities, Cause, Error, Failure, FailureKind, Meter, ModelSpec,
+    Outcome, Request, Spending, text,
 };
 
 const PROMPT_FILE: &str = "{prompt_file}";
@@ -105,9 +105,9 @@ impl Backend for Agent {
         Some(self.program.digest.clone())
     }
 
-    /// Claude Code does. The driver halts at the first run that shows otherwise.
-    fn reports_cost(&self) -> bool {
-        true
+    /// Claude Code reports its cost. The driver halts at the first run that shows otherwise.
+    fn capabilities(&self) -> Capabilities {
+        Capabilities { reports_cost: true, ..Capabilities::default() }
     }
 }
 

@@ -1,17 +1,14 @@
 //! One attempt at a job, from its start to the record that is logged.
 
-use std::sync::Arc;
 use std::time::Instant;
 
 use ctxlab_sandbox::Error::{BadPath, Io, TooLarge};
 
-use super::{Kind, Model};
+use super::Model;
 use crate::action::{self, Action};
-use crate::error::Fault;
 use crate::runtime::panicked;
-use crate::session::{Session, Speaker};
 use crate::{
-    Backend, Cause, Error, Failure, FailureKind, Job, Message, Meter, Request, Role, Run, Status,
+    Cause, Error, Failure, FailureKind, Job, Message, Meter, Outcome, Request, Role, Run, Status,
 };
 
 impl Model {
@@ -38,21 +35,25 @@ impl Model {
         meter: &Meter,
     ) -> (Run, Option<Error>) {
         let (clock, mut run) = (Instant::now(), self.begin(job, key));
-        let mut result = self.answer(job, &mut run, meter).await;
-        if matches!(result, Err(Fault::NoNativeTools)) {
-            result = self.answer(job, &mut run, meter).await;
+        let moved = (self.clone(), job.clone(), meter.clone());
+        let work = move || moved.0.answer(&moved.1, moved.2);
+        let ended = tokio::task::spawn_blocking(work).await.unwrap_or_else(|_| Err(panicked()));
+        let counted = meter.counted();
+        (run.usage, run.models) = (counted.usage, counted.models);
+        if self.capabilities().uses_job_tools {
+            run.tools = job.tools.iter().map(|tool| tool.definition().name.clone()).collect();
         }
+        let result = ended.map(|outcome| record(outcome, &mut run));
         run.seconds = meter.elapsed(clock).as_micros() as f64 / 1e6;
         if run.drop_absurd_figures() {
             tracing::warn!(?job, "the reported tokens or cost cannot be true, and are not counted");
         }
         let outage = |message| Failure::new(FailureKind::Server, message).because(Cause::Outage);
         let (failure, fatal) = match result {
-            Ok(()) => (self.canned(&run.answer), None),
-            Err(_) if meter.was_stopped() => (Some(Failure::interrupted()), None),
-            Err(Fault::Run(failure)) => (Some(failure), None),
-            Err(Fault::Fatal(error)) => (Some(outage(error.to_string())), Some(error)),
-            Err(Fault::NoNativeTools) => (Some(outage("tools were refused".into())), None),
+            Ok(None) => (self.canned(&run.answer), None),
+            _ if meter.was_stopped() => (Some(Failure::interrupted()), None),
+            Ok(failure) => (failure, None),
+            Err(error) => (Some(outage(error.to_string())), Some(error)),
         };
         match failure {
             Some(failure) => run.fail(failure),
@@ -61,86 +62,77 @@ impl Model {
         (run, fatal)
     }
 
-    async fn answer(&self, job: &Job, run: &mut Run, meter: &Meter) -> Result<(), Fault> {
-        let speaker = match &self.0.kind {
-            Kind::Baseline => Speaker::baseline(job),
-            Kind::Server(server) => Speaker::Server(server, server.lane()),
-            Kind::External(backend) => return self.delegate(backend, job, run, meter).await,
-        };
-        let result = Session::new(self, job, speaker, run, meter).converse().await;
-        let is_graded = match &result {
-            Ok(()) => true,
-            Err(fault) => matches!(fault, Fault::Run(failure) if failure.cause == Cause::Arm),
-        };
-        if is_graded && !run.edits.is_empty() {
-            let (model, job, meter) = (self.clone(), job.clone(), meter.clone());
-            let edits = run.edits.clone();
-            let work = move || meter.untimed(|| crate::checkout::patch(&job, model.spec(), &edits));
-            let ended = tokio::task::spawn_blocking(work).await.unwrap_or_else(|_| Err(panicked()));
-            let patch = ended.map_err(|error| match error {
-                // These errors come from the paths and texts that the model wrote, so they fail
-                // only this run.
-                Error::Sandbox(BadPath { .. } | TooLarge { .. } | Io(_)) => {
-                    Fault::Run(Failure::from_report(format!("its edits cannot be kept: {error}")))
-                }
-                error => Fault::Fatal(error),
-            })?;
-            run.patch = Some(patch).filter(|patch| !patch.is_empty());
+    fn answer(&self, job: &Job, meter: Meter) -> Result<Outcome, Error> {
+        let mut request = Request::new(job, self.spec(), meter);
+        request.model = Some(self);
+        let mut outcome = self.0.backend.answer(&request)?;
+        if self.capabilities().uses_job_tools {
+            self.add_patch(&mut outcome, job, request.meter())?;
+        } else {
+            self.fill_in(&mut outcome, &request);
         }
-        result
+        Ok(outcome)
     }
 
-    /// Has `backend` make the attempt, and fills the run in.
-    async fn delegate(
-        &self,
-        backend: &Arc<dyn Backend>,
-        job: &Job,
-        run: &mut Run,
-        meter: &Meter,
-    ) -> Result<(), Fault> {
-        let moved = (Arc::clone(backend), self.clone(), job.clone(), meter.clone());
-        let work = move || {
-            let (backend, model, job, meter) = moved;
-            backend.answer(&Request::new(&job, model.spec(), meter))
-        };
-        let ended = tokio::task::spawn_blocking(work).await.unwrap_or_else(|_| Err(panicked()));
-        let counted = meter.counted();
-        (run.usage, run.models) = (counted.usage, counted.models);
-        let outcome = ended.map_err(Fault::Fatal)?;
+    /// Gives an outcome that will be graded the patch for what the job's tools edited.
+    fn add_patch(&self, outcome: &mut Outcome, job: &Job, meter: &Meter) -> Result<(), Error> {
+        let is_graded = outcome.failure.as_ref().is_none_or(|failure| failure.cause == Cause::Arm);
+        if !is_graded || outcome.edits.is_empty() {
+            return Ok(());
+        }
+        match meter.untimed(|| crate::checkout::patch(job, self.spec(), &outcome.edits)) {
+            Ok(patch) => outcome.patch = Some(patch),
+            // These errors come from the paths and texts that the model wrote, so they fail only
+            // this run.
+            Err(error @ Error::Sandbox(BadPath { .. } | TooLarge { .. } | Io(_))) => {
+                let message = format!("its edits cannot be kept: {error}");
+                outcome.failure = Some(Failure::from_report(message));
+            }
+            Err(error) => return Err(error),
+        }
+        Ok(())
+    }
 
-        let request = Request::new(job, self.spec(), meter.clone());
-        if let Some(usage) = outcome.usage {
-            run.usage = usage;
-        } else if run.usage.total() == 0 && !outcome.is_outage() {
-            run.usage = self.estimate(&request.prompt(), &outcome.answer);
+    /// Completes what an agent left, and takes the answer out of what it said.
+    fn fill_in(&self, outcome: &mut Outcome, request: &Request<'_>) {
+        let is_uncounted = outcome.usage.is_none() && request.meter().counted().usage.total() == 0;
+        if is_uncounted && !outcome.is_outage() {
+            outcome.usage = Some(self.estimate(&request.prompt(), &outcome.answer));
         }
-        if !outcome.models.is_empty() {
-            run.models = outcome.models;
-        }
-        let (answer, thinking) = crate::thinking::split(&outcome.answer);
-        run.transcript = outcome.transcript;
-        if run.transcript.is_empty() {
-            run.transcript = vec![
-                Message::new(Role::System, job.preamble("[packet]")),
-                Message::new(Role::User, &*job.question),
+        let (answer, thinking) = crate::thinking::split(&std::mem::take(&mut outcome.answer));
+        if outcome.transcript.is_empty() {
+            outcome.transcript = vec![
+                Message::new(Role::System, request.preamble("[packet]")),
+                Message::new(Role::User, request.question()),
                 Message { thinking, ..Message::new(Role::Assistant, &answer) },
             ];
         }
-        run.seed = Some(request.seed());
-        (run.calls, run.reported_cost) = (outcome.calls.max(1), outcome.reported_cost);
-        (run.steps, run.edits, run.delivery) = (outcome.steps, outcome.edits, outcome.delivery);
-        run.patch = outcome.patch.filter(|patch| !patch.is_empty());
+        outcome.seed.get_or_insert(request.seed());
+        outcome.calls = outcome.calls.max(1);
 
+        let has_patch = outcome.patch.as_ref().is_some_and(|patch| !patch.is_empty());
         let lacking = match action::read(&answer, &[]) {
-            Action::Answer(answer) => {
-                run.answer = answer;
-                None
-            }
-            Action::Silence if run.patch.is_some() || !run.edits.is_empty() => None,
-            Action::Silence => Some("the agent printed no answer"),
-            _ => Some("the agent printed a tool call, and no answer"),
+            Action::Answer(answer) => return outcome.answer = answer,
+            Action::Silence if has_patch || !outcome.edits.is_empty() => return,
+            Action::Silence => "the agent printed no answer",
+            _ => "the agent printed a tool call, and no answer",
         };
-        let lacking = lacking.map(|what| Fault::run(FailureKind::NoFinalAnswer, Cause::Arm, what));
-        outcome.failure.map(Fault::Run).or(lacking).map_or(Ok(()), Err)
+        let lacking = Failure::new(FailureKind::NoFinalAnswer, lacking).because(Cause::Arm);
+        outcome.failure.get_or_insert(lacking);
     }
+}
+
+/// Moves `outcome` into `run`, and returns its failure.
+fn record(outcome: Outcome, run: &mut Run) -> Option<Failure> {
+    run.usage = outcome.usage.unwrap_or(run.usage);
+    if !outcome.models.is_empty() {
+        run.models = outcome.models;
+    }
+    (run.answer, run.transcript, run.steps) = (outcome.answer, outcome.transcript, outcome.steps);
+    (run.calls, run.retries, run.redrawn) = (outcome.calls, outcome.retries, outcome.redrawn);
+    (run.seed, run.dropped) = (outcome.seed, outcome.dropped);
+    (run.forced, run.cut) = (outcome.forced, outcome.cut);
+    (run.reported_cost, run.delivery) = (outcome.reported_cost, outcome.delivery);
+    (run.edits, run.patch) = (outcome.edits, outcome.patch.filter(|patch| !patch.is_empty()));
+    outcome.failure
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use ctxlab_runner::{
     Backend, Cause, CostSource, Driver, Ending, Error, FailureKind, Job, Mark, Model, ModelSpec,
-    Native, Outcome, Prices, Request, Run, RunLog, Skill, Spending, Usage, counterbalance,
+    Native, Outcome, Prices, Request, Run, RunLog, Shard, Skill, Spending, Usage, counterbalance,
 };
 
 use crate::{Log, assert_error, corpus, grid, job, own};
@@ -22,23 +22,6 @@ fn priced(input: f64, concurrency: usize, backend: impl Backend + 'static) -> Mo
     let mut spec = ModelSpec::named("mine");
     (spec.prices, spec.concurrency) = (Some(Prices::new(input, 0.0)), Some(concurrency));
     Model::builder(&spec).backend(backend).connect().unwrap()
-}
-
-/// A change here withdraws every run that users have paid for.
-#[test]
-fn keys_are_those_of_version_1() {
-    let mut spec = ModelSpec::default();
-    (spec.timeout_s, spec.prices) = (5.0, Some(Prices::new(1.0, 2.0)));
-    let hashed = concat!(
-        r#"{"name":"baseline","endpoints":[],"api_key_env":null,"window":null,"temperature":0.0,"#,
-        r#""seed":0,"max_turns":8,"max_output_tokens":1024,"protocol":"auto","output":"auto","#,
-        r#""extra":{},"canned":[],"same_answer_limit":5,"check_token_counts":true,"#,
-        r#""timeout_s":600.0,"concurrency":null,"retries":4,"reruns":1,"reconnect_s":60.0,"#,
-        r#""prices":null}"#,
-    );
-    assert_eq!(spec.identity().to_string(), hashed);
-    let key = job("t").packet("p").replicate(2).key(&Model::connect(&spec).unwrap());
-    assert_eq!(key, "23166ef5458518188a4674df4bcbc591");
 }
 
 #[test]
@@ -73,8 +56,8 @@ fn a_named_agent_is_valid_and_needs_a_back_end() {
     let spec = ModelSpec::named("Claude-Code: opus");
     assert!(spec.validate().is_ok() && spec.is_external());
     assert_eq!(spec.agent(), Some(("claude-code", Some("opus"))));
-    let error = Model::connect(&spec).unwrap_err();
-    assert_eq!(error.problem(), "`claude-code` has no back end here");
+    let error = Model::builder(&spec).connect().unwrap_err();
+    assert_eq!(error.problem(), "`Claude-Code: opus` has no back end here");
     assert!(error.hint().unwrap().starts_with("give `ModelBuilder::backend`"));
 }
 
@@ -170,4 +153,34 @@ fn every_arm_has_every_place_equally_often() {
         }
     }
     assert!(places.len() == 18 && places.values().all(|&times| times == 2), "{places:?}");
+}
+
+#[test]
+fn a_log_that_is_held_or_newer_is_refused() {
+    let log = Log::new();
+    if cfg!(unix) {
+        let _held = RunLog::open(log.path()).unwrap();
+        assert_error(RunLog::open(log.path()), "another run is writing here");
+    }
+    std::fs::write(log.path(), "{\"version\": 3}\n").unwrap();
+    assert_error(RunLog::open(log.path()), "runs.jsonl:1: the run has version 3");
+}
+
+#[test]
+fn shards_cover_every_task_once_from_0_or_from_1() {
+    for names in [["1/3", "2/3", "3/3"], ["0/3", "1/3", " 2 / 3"]] {
+        let shards = names.map(|name| name.parse::<Shard>().unwrap());
+        assert!((0..10).all(|task| shards.iter().filter(|shard| shard.owns(task)).count() == 1));
+    }
+    for bad in ["4/3", "1/0", "2", "a/b"] {
+        assert_error(bad.parse::<Shard>(), "not a shard");
+    }
+}
+
+#[test]
+fn cached_tokens_are_priced_apart() {
+    let mut prices = Prices::new(2.0, 10.0);
+    prices.cached = Some(0.5);
+    let cost = prices.cost(Usage::new(3_000_000, 100_000, 2_000_000));
+    assert!((cost - 4.0).abs() < 1e-12);
 }

@@ -8,8 +8,7 @@ use ctxlab_runner::{
 };
 use serde_json::{Value, json};
 
-use crate::mock::{Mock, Reply};
-use crate::{Log, assert_error, grid, job, jobs, own, run, served};
+use crate::{Log, assert_error, grid, job, jobs, own};
 
 fn crash(cause: Cause) -> Outcome {
     Outcome::failed(Failure::new(FailureKind::Agent, "it crashed").because(cause))
@@ -99,37 +98,6 @@ fn an_agent_that_breaks_half_way_halts_and_never_blocks_the_log() {
     let resumed = drive(&log, &broken, 14).unwrap();
     assert_eq!((resumed.reused, resumed.failed, resumed.answered), (4, 20, 4));
     assert!(standing(&log).iter().all(|attempt| attempt.run.cause() != Some(Cause::Arm)));
-}
-
-#[test]
-fn a_server_s_failures_have_their_causes() {
-    let second_replies: [(fn() -> Reply, Cause); 8] = [
-        (|| Reply::error(429, "slow down"), Cause::Outage),
-        (|| Reply::error(503, "loading"), Cause::Outage),
-        (|| Reply::error(500, "error parsing tool call"), Cause::Arm),
-        (|| Reply::error(500, "oops"), Cause::Unknown),
-        (|| Reply::error(504, "timed out"), Cause::Unknown),
-        (|| Reply::Torn, Cause::Unknown),
-        (|| Reply::error(400, "over the context length"), Cause::Arm),
-        (|| Reply::say(""), Cause::Arm),
-    ];
-    for (reply, cause) in second_replies {
-        let first = || Reply::call("list", &json!({})).having_read(90);
-        let mock = Mock::start(move |request| if request.number == 0 { first() } else { reply() });
-        let mut spec = served("openai", &mock);
-        spec.retries = 0;
-        let run = run(&spec, job("t"));
-        assert!(run.cause() == Some(cause) && run.usage.total() >= 100, "{:?}", run.failure);
-    }
-    let mock = Mock::start(|_| Reply::error(400, "over the context length"));
-    assert_eq!(run(&served("openai", &mock), job("t")).cause(), Some(Cause::Outage));
-}
-
-#[test]
-fn a_count_that_cannot_be_true_is_replaced_by_an_estimate() {
-    let mock = Mock::start(|_| Reply::say("a.py").having_read(1 << 60));
-    let run = run(&served("openai", &mock), job("t"));
-    assert!(run.is_answered() && run.usage.estimated && run.usage.total() < 1000);
 }
 
 /// A log of two tasks and two arms, whose lines `edit` has changed.

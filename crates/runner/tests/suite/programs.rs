@@ -70,7 +70,8 @@ fn a_failing_or_silent_agent_gives_no_answer() {
     let failed = agent("echo a.py; echo not logged in >&2; exit 3", "");
     assert_failed(&failed, FailureKind::Agent, "status 3: not logged in");
     assert_failed(&agent("true", ""), FailureKind::NoFinalAnswer, "no answer");
-    let connect = |line: &str| Model::connect(&ModelSpec::named(format!("command:{line}")));
+    let connect =
+        |line: &str| Model::builder(&ModelSpec::named(format!("command:{line}"))).connect();
     assert_error(connect("./no-such-agent"), "was not found");
     assert_error(connect("cat | cat"), "not run by a shell");
 }

@@ -25,7 +25,7 @@ impl Agent {
     pub(super) fn connect(name: &str, endpoint: Option<&str>) -> anyhow::Result<Self> {
         let mut spec = ModelSpec::named(name);
         spec.endpoints.extend(endpoint.map(Into::into));
-        let model = Model::connect(&spec)?;
+        let model = ctxlab_models::connect(&spec)?;
         // An agent program has tools of its own, with which a reporter could look at the code.
         ensure!(
             !(model.is_baseline() || model.is_external()),

@@ -1,0 +1,247 @@
+//! Why a request has no usable reply, from the many ways in which servers say it.
+
+use std::fmt;
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use ctxlab_runner::{Cause, tells_of_outage, text};
+use regex::Regex;
+use reqwest::header::{HeaderMap, RETRY_AFTER};
+use serde_json::Value;
+
+#[derive(Debug)]
+pub(super) enum RequestError {
+    Unreachable(String),
+    TimedOut,
+    /// The reply ended early, or is not what the API promises.
+    Broken(String),
+    /// An error status, or an error object under any status.
+    Refused {
+        status: u16,
+        message: String,
+        retry_after: Option<Duration>,
+        /// The size of the whole body.
+        bytes: usize,
+    },
+}
+
+impl RequestError {
+    /// The refusal in a reply, if it is one. An error under a successful status takes the status
+    /// that its own code names, as some gateways ask.
+    pub(super) fn in_reply(
+        status: u16,
+        headers: &HeaderMap,
+        body: &str,
+        parsed: &Value,
+    ) -> Option<Self> {
+        let (error, is_success) = (error_object(parsed), (200..300).contains(&status));
+        if is_success && error.is_none() {
+            return None;
+        }
+        let code = error.and_then(|error| error["code"].to_string().trim_matches('"').parse().ok());
+        let status = code.filter(|code| is_success && (400..600).contains(code)).unwrap_or(status);
+        let message = error.map_or_else(|| body.to_owned(), describe).replace('\n', " ");
+        let retry_after = delay_in_headers(headers).or_else(|| delay_in_body(body));
+        let (message, bytes) = (text::excerpt(&message, 4000), body.len());
+        Some(Self::Refused { status, message, retry_after, bytes })
+    }
+
+    pub(super) fn status(&self) -> u16 {
+        if let Self::Refused { status, .. } = self { *status } else { 0 }
+    }
+
+    /// A server that is down or busy is an outage. A time-out, a broken reply or another error may
+    /// come from what the arm made the model read or write, such as a very long reply. Gateways give
+    /// status 502 to any error of their provider's, so only its words show an outage.
+    pub(super) fn cause(&self) -> Cause {
+        match self {
+            _ if self.is_over_quota() => Cause::Unknown,
+            Self::Unreachable(_) | Self::Refused { status: 429 | 503 | 529, .. } => Cause::Outage,
+            Self::Refused { status: 200..=299 | 500 | 502, message, .. }
+                if tells_of_outage(message, "") =>
+            {
+                Cause::Outage
+            }
+            _ => Cause::Unknown,
+        }
+    }
+
+    /// What the server said, in lower case.
+    pub(super) fn words(&self) -> String {
+        if let Self::Refused { message, .. } = self {
+            message.to_lowercase()
+        } else {
+            String::new()
+        }
+    }
+
+    pub(super) fn mentions(&self, phrases: &[&str]) -> bool {
+        let words = self.words();
+        phrases.iter().any(|phrase| words.contains(phrase))
+    }
+
+    /// Whether the server asks for fewer requests: a rate limit, or Anthropic's overload.
+    pub(super) fn is_limit(&self) -> bool {
+        matches!(self.status(), 429 | 529)
+    }
+
+    /// Whether this one request has more tokens than the account may use in a minute, so that no
+    /// wait can help.
+    pub(super) fn is_over_quota(&self) -> bool {
+        self.mentions(&["request too large"])
+    }
+
+    /// Whether the key was refused. Gemini says so under status 400.
+    pub(super) fn is_bad_key(&self) -> bool {
+        matches!(self.status(), 401 | 403) || self.mentions(&["api key not valid", "valid api key"])
+    }
+
+    /// Whether the account's money has run out. Alibaba gives the usual code for that to a limit per
+    /// minute, and only its words or its link tell the two apart.
+    pub(super) fn is_out_of_credit(&self) -> bool {
+        let phrases = [
+            "insufficient_quota",
+            "insufficient balance",
+            "credit balance",
+            "specified api usage limits",
+        ];
+        self.mentions(&phrases) && !self.mentions(&["#token-limit", "allocated quota exceeded"])
+    }
+
+    /// Whether a filter refused this one prompt, which says nothing of the key.
+    pub(super) fn is_moderation(&self) -> bool {
+        let phrases = [
+            "flagged",
+            "moderation",
+            "content_filter",
+            "content_policy",
+            "guardrail",
+            "data_inspection_failed",
+        ];
+        matches!(self.status(), 200..=299 | 400 | 403 | 451) && self.mentions(&phrases)
+    }
+
+    /// Whether the model wrote a tool call that the server could not read.
+    pub(super) fn is_garbled_call(&self) -> bool {
+        self.mentions(&[
+            "error parsing tool call",
+            "failed to parse tool call",
+            "xml syntax error",
+            "tool_use_failed",
+            "tool call validation failed",
+            "output that could not be parsed",
+            "malformed_function_call",
+        ])
+    }
+}
+
+impl fmt::Display for RequestError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Unreachable(cause) => write!(f, "cannot connect: {cause}"),
+            Self::TimedOut => f.write_str("no reply in time"),
+            Self::Broken(problem) => f.write_str(problem),
+            Self::Refused { status, message, .. } => {
+                write!(f, "HTTP {status}: {}", text::excerpt(message, 400))
+            }
+        }
+    }
+}
+
+impl From<reqwest::Error> for RequestError {
+    fn from(error: reqwest::Error) -> Self {
+        let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |e| e.source());
+        let cause = causes.last().map(ToString::to_string).unwrap_or_default();
+        if error.is_connect() {
+            Self::Unreachable(cause)
+        } else if error.is_timeout() {
+            Self::TimedOut
+        } else {
+            Self::Broken(format!("the reply ended early: {cause}"))
+        }
+    }
+}
+
+fn error_object(body: &Value) -> Option<&Value> {
+    // Gemini puts its error in a list.
+    let places = [&body["error"], &body["choices"][0]["error"], &body[0]["error"]];
+    let error =
+        places.into_iter().find(|error| !error.is_null() && *error != false && *error != "");
+    let minimax =
+        Some(&body["base_resp"]).filter(|status| status["status_code"].as_u64() > Some(0));
+    error.or(minimax).or(Some(body).filter(|body| body["object"] == "error"))
+}
+
+/// An error's message, with its code, the field at fault and what a gateway's own provider said.
+fn describe(error: &Value) -> String {
+    let message = error.as_str().or(error["message"].as_str()).or(error["status_msg"].as_str());
+    let message = message.map_or_else(|| error.to_string(), str::to_owned);
+    let plain = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+    let about = &error["metadata"];
+    let labels = [&error["code"], &error["param"], &about["error_type"], &about["provider_name"]];
+    let mut labels: Vec<String> =
+        labels.iter().filter_map(|l| l.as_str()).map(Into::into).collect();
+    labels.extend(about.get("reasons").map(|reasons| format!("flagged for {reasons}")));
+    let labels = (!labels.is_empty()).then(|| format!(" [{}]", labels.join(", ")));
+    let cause = about.get("raw").map(|raw| format!(": {}", plain(raw)));
+    [Some(message), labels, cause].into_iter().flatten().collect()
+}
+
+/// `Retry-After` is a number of seconds or a date (RFC 9110, section 10.2.3). Some servers also
+/// give milliseconds in a header of their own.
+pub(crate) fn delay_in_headers(headers: &HeaderMap) -> Option<Duration> {
+    let value = |name: &str| Some(headers.get(name)?.to_str().ok()?.trim());
+    let number = |name| value(name)?.parse::<f64>().ok();
+    let seconds = number("retry-after-ms").map(|ms| ms / 1e3).or(number(RETRY_AFTER.as_str()));
+    if let Some(seconds) = seconds {
+        return Duration::try_from_secs_f64(seconds).ok();
+    }
+    let date = jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(value("retry-after")?);
+    date.ok()?.duration_since(jiff::Timestamp::now()).try_into().ok()
+}
+
+/// Reads Google's `retryDelay`, or words such as "try again in 1m2.5s" or "retry after 6 seconds".
+fn delay_in_body(body: &str) -> Option<Duration> {
+    static DELAY: LazyLock<Regex> = LazyLock::new(|| {
+        let lead = r#"(?:retry.?delay\\?"\s*:\s*\\?"|(?:try again|retry) (?:in|after) )"#;
+        let length = r"(?:[0-9.]+ ?(?:ms|milliseconds?|minutes?|seconds?|[hms]))+";
+        Regex::new(&format!(r#"(?i){lead}({length})|retry_after(?:_seconds)?"\s*:\s*([0-9.]+)"#))
+            .expect("the pattern is a constant")
+    });
+    let found = DELAY.captures(body)?;
+    let length =
+        found.get(1).map_or_else(|| format!("{}s", &found[2]), |l| l.as_str().to_lowercase());
+    length.parse::<jiff::SignedDuration>().ok()?.try_into().ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_delay_is_read_from_the_headers_or_the_body() {
+        let header = |name: &'static str, value: &str| {
+            let mut headers = HeaderMap::new();
+            headers.insert(name, value.parse().unwrap());
+            delay_in_headers(&headers).map(|delay| delay.as_secs_f64())
+        };
+        assert_eq!(header("retry-after", "2"), Some(2.0));
+        assert_eq!(header("retry-after-ms", "250"), Some(0.25));
+        assert_eq!(header("retry-after", "-1"), None);
+        assert_eq!(header("retry-after", "Sun, 06 Nov 1994 08:49:37 GMT"), None);
+        assert!(header("retry-after", "Fri, 31 Dec 9700 23:59:59 GMT") > Some(60.0));
+        for (body, seconds) in [
+            (r#"{"details": [{"retryDelay": "34s"}]}"#, Some(34.0)),
+            ("Please try again in 1m2.5s. Need more?", Some(62.5)),
+            ("Please try again in 250ms.", Some(0.25)),
+            ("Please try again in 50.597142857s. Visit", Some(50.597_142_857)),
+            ("model: gemini\\nPlease retry in 55.5s.", Some(55.5)),
+            ("Please try again in 1h2m3s.", Some(3723.0)),
+            ("Please retry after 6 seconds.", Some(6.0)),
+            (r#"{"retry_after": 3}"#, Some(3.0)),
+            ("Please try again in a while.", None),
+        ] {
+            assert_eq!(delay_in_body(body).map(|delay| delay.as_secs_f64()), seconds, "{body}");
+        }
+    }
+}

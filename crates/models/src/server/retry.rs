@@ -1,0 +1,161 @@
+//! Sending one request until it is answered, or cannot be.
+
+use std::time::{Duration, Instant};
+
+use ctxlab_runner::{Cause, Failure, FailureKind, Role, TOO_LONG, Usage, lock};
+
+use super::error::RequestError;
+use super::shape::Shape;
+use super::{Reply, Request, Server};
+use crate::fault::Fault;
+
+const FIRST_BACK_OFF: Duration = Duration::from_millis(250);
+const MAX_BACK_OFF: Duration = Duration::from_secs(15);
+const MAX_RETRY_AFTER: Duration = Duration::from_mins(10);
+/// A limit per minute has lifted by then.
+pub(crate) const LIMIT_PATIENCE: Duration = Duration::from_secs(65);
+
+const NO_TOOLS: [&str; 7] = [
+    "not support tools",
+    "support tool use",
+    "not support function calling",
+    "function calling is not enabled",
+    "tool calling is not supported",
+    "enable-auto-tool-choice",
+    "--jinja",
+];
+
+/// Why a request still fails after its retries. A limit on tokens that never lifts may stop only
+/// the runs that have grown long, which are often the lost ones.
+fn final_cause(error: &RequestError, request: &Request<'_>) -> Cause {
+    let has_grown = request.messages.iter().any(|message| message.role == Role::Assistant);
+    let is_too_long = has_grown && error.is_limit() && error.mentions(&["token"]);
+    if is_too_long { Cause::Unknown } else { error.cause() }
+}
+
+impl Server {
+    /// Sends a request until it is answered, moving to the next endpoint after each failure.
+    pub(crate) async fn chat(&self, request: &Request<'_>) -> Result<Reply, Fault> {
+        let (mut sent, mut failures, mut gone_since) = (0, 0, None);
+        let (started, mut unexplained) = (Instant::now(), 0);
+        loop {
+            let endpoint = &self.endpoints[(request.lane + sent as usize) % self.endpoints.len()];
+            let slot = self.throttle.enter().await;
+            let waited = started.elapsed();
+            let error = match self.negotiate(endpoint, request).await {
+                Ok(reply) => {
+                    slot.note_reply();
+                    return Ok(Reply { retries: sent, unexplained, waited, ..reply });
+                }
+                Err(error) => error,
+            };
+            if let Some(fault) = self.permanent_fault(&error, endpoint, request) {
+                return Err(fault);
+            }
+            if error.is_limit() {
+                slot.note_limit();
+            }
+            drop(slot);
+            let may_lift = error.is_limit()
+                && self.throttle.limited_for() < LIMIT_PATIENCE
+                && started.elapsed() < MAX_RETRY_AFTER;
+            if matches!(error, RequestError::Unreachable(_)) {
+                let gone = gone_since.get_or_insert_with(Instant::now).elapsed().as_secs_f64();
+                if gone >= self.spec.reconnect_s && sent as usize + 1 >= self.endpoints.len() {
+                    let problem = format!("{endpoint} has been gone for {gone:.0} s: {error}");
+                    let hint = "start the server, then run the same command to resume";
+                    return Err(Fault::Fatal(self.unavailable(problem, hint)));
+                }
+            } else if failures >= self.spec.retries && !(may_lift && self.spec.retries > 0) {
+                let message = format!("{error} (request {} of {0})", failures + 1);
+                return Err(Fault::run(FailureKind::Server, final_cause(&error, request), message));
+            } else {
+                (failures, gone_since) = (failures + 1, None);
+            }
+            sent += 1;
+            unexplained += u32::from(error.cause() == Cause::Unknown);
+            tracing::debug!(%endpoint, %error, "sending a request again");
+            tokio::time::sleep(self.pause(&error, sent)).await;
+        }
+    }
+
+    /// Sends a request, changing its shape for as long as the server refuses a part of it.
+    async fn negotiate(
+        &self,
+        endpoint: &str,
+        request: &Request<'_>,
+    ) -> Result<Reply, RequestError> {
+        let mut shape = lock(&self.shape).clone();
+        loop {
+            let error = match self.send(endpoint, request, &shape).await {
+                Ok(reply) => return Ok(self.adopt(shape, reply)),
+                Err(error @ RequestError::Refused { bytes, .. }) if error.is_garbled_call() => {
+                    // The error gives no counts, but it quotes what the model wrote.
+                    let usage = Some(Usage::estimate(0, bytes.div_ceil(4) as u64));
+                    return Ok(self.adopt(shape, Reply { usage, ..Reply::garbled() }));
+                }
+                Err(error) => error,
+            };
+            if error.is_moderation() || !shape.adapt(&error, self.api, &self.spec, request) {
+                return Err(error);
+            }
+            tracing::debug!(%error, ?shape, "sending a request in another shape");
+        }
+    }
+
+    /// Keeps the shape that got `reply` for all later requests.
+    fn adopt(&self, shape: Shape, mut reply: Reply) -> Reply {
+        reply.notice_open_thought(&self.in_thought);
+        let mut known = lock(&self.shape);
+        known.renames_limit |= shape.renames_limit;
+        known.dropped.extend(shape.dropped.iter().cloned());
+        Reply { dropped: shape.dropped, ..reply }
+    }
+
+    /// The fault, if sending the same request again cannot help.
+    fn permanent_fault(
+        &self,
+        error: &RequestError,
+        endpoint: &str,
+        request: &Request<'_>,
+    ) -> Option<Fault> {
+        let failed = || Some(Fault::run(FailureKind::Server, error.cause(), error.to_string()));
+        let fatal = || Some(Fault::Fatal(self.refusal(endpoint, error)));
+        if error.mentions(&TOO_LONG) && !error.is_limit() {
+            let finding = format!("the server refused it ({error})");
+            return Some(Fault::run(FailureKind::PromptTruncated, Cause::Arm, finding));
+        }
+        if error.mentions(&NO_TOOLS) && !request.tools.is_empty() {
+            let given_up = self.give_up_native_tools();
+            return Some(given_up.map_or_else(Fault::Fatal, |()| Fault::NoNativeTools));
+        }
+        match error {
+            RequestError::TimedOut => {
+                let message = format!("no reply within `timeout_s` = {}", self.spec.timeout_s);
+                Some(Fault::run(FailureKind::Timeout, error.cause(), message))
+            }
+            _ if error.is_moderation() => Some(Fault::Run(Failure::filtered(error))),
+            _ if error.is_over_quota() => failed(),
+            _ if error.is_bad_key() || error.is_out_of_credit() => fatal(),
+            RequestError::Refused { status: 300..=399 | 401..=405, .. } => fatal(),
+            RequestError::Refused { status: 400 | 406 | 410..=422, .. } => failed(),
+            _ => None,
+        }
+    }
+
+    /// Exponential back-off with jitter, or what the server asked for. No wait is needed before
+    /// trying another endpoint in place of one that is down.
+    fn pause(&self, error: &RequestError, sent: u32) -> Duration {
+        let lanes = self.endpoints.len() as u32;
+        let doubled = FIRST_BACK_OFF * (1 << ((sent - 1) / lanes).min(8));
+        let back_off = doubled.min(MAX_BACK_OFF).mul_f64(rand::random_range(0.5..1.0));
+        match error {
+            RequestError::Refused { retry_after: Some(wait), .. } => {
+                (*wait).min(MAX_RETRY_AFTER) + back_off / 4
+            }
+            RequestError::Unreachable(_) if !sent.is_multiple_of(lanes) => Duration::ZERO,
+            RequestError::Unreachable(_) => back_off.min(Duration::from_secs(2)),
+            _ => back_off,
+        }
+    }
+}

@@ -1,0 +1,82 @@
+//! The token counts in a provider's reply.
+
+use ctxlab_runner::Usage;
+use serde_json::Value;
+
+/// Reads the `usage` object of a reply in the Messages, Responses or chat completions API.
+///
+/// Anthropic counts cache reads and writes apart from the other input, and the rest as parts of
+/// it. Gemini and Grok leave thinking out of the output, and bill it as output.
+pub fn read_usage(counts: &Value) -> Usage {
+    let most = |places: &[&str]| {
+        places.iter().filter_map(|place| counts.pointer(place)?.as_u64()).max().unwrap_or(0)
+    };
+    let mut usage = Usage {
+        input: most(&["/prompt_tokens", "/input_tokens"]),
+        output: most(&["/completion_tokens", "/output_tokens"]),
+        cached: most(&[
+            "/prompt_tokens_details/cached_tokens",
+            "/input_tokens_details/cached_tokens",
+            "/cache_read_input_tokens",
+            "/prompt_cache_hit_tokens",
+            "/cached_tokens",
+            "/num_cached_tokens",
+        ]),
+        cache_write: most(&[
+            "/prompt_tokens_details/cache_write_tokens",
+            "/prompt_tokens_details/cache_creation_tokens",
+            "/input_tokens_details/cache_write_tokens",
+            "/cache_creation_input_tokens",
+        ]),
+        reasoning: most(&[
+            "/completion_tokens_details/reasoning_tokens",
+            "/output_tokens_details/reasoning_tokens",
+            "/output_tokens_details/thinking_tokens",
+            "/reasoning_tokens",
+        ]),
+        ..Usage::default()
+    };
+    let (total, cache) = (most(&["/total_tokens"]), usage.cached.saturating_add(usage.cache_write));
+    let is_messages = counts["prompt_tokens"].is_null()
+        && most(&["/cache_read_input_tokens", "/cache_creation_input_tokens"]) > 0;
+    if is_messages || cache > usage.input || total == usage.total().saturating_add(cache) {
+        usage.input = usage.input.saturating_add(cache);
+    }
+    let unlisted = if usage.input > 0 { total.saturating_sub(usage.total()) } else { 0 };
+    if unlisted > 0 {
+        usage.output += unlisted;
+        usage.reasoning = usage.reasoning.max(unlisted);
+    } else if usage.reasoning > usage.output {
+        usage.output = usage.output.saturating_add(usage.reasoning);
+    }
+    usage
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_provider_s_counts_are_read() {
+        let chat =
+            |more: &str| format!(r#"{{"prompt_tokens": 100, "completion_tokens": 10, {more}}}"#);
+        let messages = r#"{"input_tokens": 90, "output_tokens": 10, "cache_read_input_tokens": 7,
+            "cache_creation_input_tokens": 3}"#;
+        for (counts, expected) in [
+            (chat(r#""total_tokens": 110, "reasoning_tokens": 4"#), [100, 10, 0, 0, 4]),
+            (chat(r#""total_tokens": 150"#), [100, 50, 0, 0, 40]),
+            (chat(r#""completion_tokens_details": {"reasoning_tokens": 40}"#), [100, 50, 0, 0, 40]),
+            (chat(r#""prompt_cache_hit_tokens": 64"#), [100, 10, 64, 0, 0]),
+            (
+                chat(r#""total_tokens": 110, "cache_creation_input_tokens": 64"#),
+                [100, 10, 0, 64, 0],
+            ),
+            (chat(r#""total_tokens": 174, "cache_read_input_tokens": 64"#), [164, 10, 64, 0, 0]),
+            (messages.to_owned(), [100, 10, 7, 3, 0]),
+        ] {
+            let Usage { input, output, cached, cache_write, reasoning, .. } =
+                read_usage(&serde_json::from_str(&counts).unwrap());
+            assert_eq!([input, output, cached, cache_write, reasoning], expected, "{counts}");
+        }
+    }
+}
