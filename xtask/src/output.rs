@@ -2,13 +2,13 @@
 //!
 //! Text from agents, servers, tasks and file names passes through here, and is made [`harmless`].
 
-use std::borrow::Cow;
 use std::fmt::{Display, Write as _};
 use std::io::{self, Write as _};
 use std::process::ExitCode;
 
 use anyhow::Context as _;
 use ctxlab_experiment::ErrorKind;
+use ctxlab_io::secrets;
 use ctxlab_stats::Guard;
 use serde::Serialize;
 
@@ -53,7 +53,7 @@ impl Output {
         text: impl FnOnce() -> String,
     ) -> anyhow::Result<()> {
         if self.json {
-            stdout((serde_json::to_string_pretty(document)? + "\n").as_bytes())
+            stdout(secrets::remove(&(serde_json::to_string_pretty(document)? + "\n")).as_bytes())
         } else {
             stdout(harmless(&text()).as_bytes())
         }
@@ -117,16 +117,15 @@ impl io::Write for Log {
     }
 }
 
-/// `text` with each character that would steer a terminal, or reorder its line, written as an escape
-/// such as `\u001b`. Line ends and tabs stay. JSON and TOML read these escapes as the same text.
-fn harmless(text: &str) -> Cow<'_, str> {
+/// `text` without secrets, and with each character that would steer a terminal, or reorder its line,
+/// written as an escape such as `\u001b`. Line ends and tabs stay. JSON and TOML read these escapes as
+/// the same text.
+fn harmless(text: &str) -> String {
+    let text = secrets::remove(text);
     let steers = |c: char| {
         (c.is_control() && !matches!(c, '\n' | '\t'))
             || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
     };
-    if !text.contains(steers) {
-        return text.into();
-    }
     let mut shown = String::with_capacity(text.len());
     for (at, c) in text.char_indices() {
         if steers(c) && !text[at..].starts_with("\r\n") {
@@ -135,7 +134,7 @@ fn harmless(text: &str) -> Cow<'_, str> {
             shown.push(c);
         }
     }
-    shown.into()
+    shown
 }
 
 /// Prints each of `warnings` on stderr.

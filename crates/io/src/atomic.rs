@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use tempfile::TempPath;
 
-use crate::{Error, Result};
+use crate::{Error, Result, secrets};
 
 /// A file that replaces its target on [`commit`](Self::commit). Dropped without one, it leaves the
 /// target as it was.
@@ -65,8 +65,13 @@ impl Write for AtomicFile {
     }
 }
 
-/// Replaces `path` with `bytes` through an [`AtomicFile`].
+/// Replaces `path` with `bytes` through an [`AtomicFile`], with any secret [masked](secrets::mask).
 pub fn write_atomic(path: &Path, bytes: &[u8]) -> Result<()> {
+    write_verbatim(path, &secrets::mask(bytes))
+}
+
+/// The same with nothing masked, for the user's own input and for copies of what was stored before.
+pub fn write_verbatim(path: &Path, bytes: &[u8]) -> Result<()> {
     let mut file = AtomicFile::create(path)?;
     file.write_all(bytes).map_err(|cause| Error::file("write", path, cause))?;
     file.commit()

@@ -1,6 +1,6 @@
 //! How do bytes get in and out unharmed? Files as people really save them ([`decode`], [`Sheet`]),
 //! writes that lose nothing ([`AtomicFile`], [`Appender`]), and processes that end on time
-//! ([`Process`], [`Scratch`], [`Git`]).
+//! ([`Process`], [`Scratch`], [`Git`]). No credential leaves with them ([`secrets`]).
 //!
 //! This crate must not know what a task, an arm or a score is.
 //!
@@ -22,6 +22,7 @@ mod log;
 mod memo;
 mod process;
 mod scratch;
+pub mod secrets;
 #[cfg(feature = "toml")]
 mod settings;
 mod sheet;
@@ -29,7 +30,7 @@ mod suggest;
 mod text;
 mod version;
 
-pub use atomic::{AtomicFile, cache_dir, write_atomic};
+pub use atomic::{AtomicFile, cache_dir, write_atomic, write_verbatim};
 pub use error::{Error, Result};
 pub use git::{Git, GitError, Objects};
 pub use json::without_lone_surrogates;

@@ -10,9 +10,10 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use serde::Serialize;
 use serde::de::IgnoredAny;
+use serde_json::value::RawValue;
 
 use crate::atomic::make_parent;
-use crate::{Error, Result};
+use crate::{Error, Result, secrets};
 
 /// Adds whole lines to a log. Threads may share one; on Unix a second on the same file is refused.
 #[derive(Debug)]
@@ -37,11 +38,23 @@ impl Appender {
         Ok(Self { file: Mutex::new(file), path: path.to_owned() })
     }
 
-    /// Writes `record` as one line. If the write fails, the log is as it was before.
+    /// Writes `record` as one line, with any secret [masked](secrets::mask). If the write fails, the
+    /// log is as it was before.
     pub fn append<T: Serialize + ?Sized>(&self, record: &T) -> Result<()> {
         let failed = |cause| Error::file("append to", &self.path, cause);
-        let mut line = serde_json::to_vec(record).map_err(|cause| failed(cause.into()))?;
-        line.push(b'\n');
+        self.write(&secrets::mask(
+            &serde_json::to_vec(record).map_err(|cause| failed(cause.into()))?,
+        ))
+    }
+
+    /// Writes a line of another log exactly as it was stored, since hashes may cover it.
+    pub fn copy(&self, line: &RawValue) -> Result<()> {
+        self.write(line.get().as_bytes())
+    }
+
+    fn write(&self, json: &[u8]) -> Result<()> {
+        let failed = |cause| Error::file("append to", &self.path, cause);
+        let line = [json, b"\n"].concat();
         let mut file = self.file();
         let end = file.seek(SeekFrom::End(0)).map_err(failed)?;
         file.write_all(&line).map_err(|cause| {

@@ -46,7 +46,7 @@ pub(crate) fn run(args: &Args, output: Output) -> anyhow::Result<Status> {
     options.model.clone_from(&args.model);
     let text = ctxlab_experiment::Preset::from(args.preset).text(&options)?;
     let spec = Spec::parse(&out, &text)?;
-    ctxlab_io::write_atomic(&args.out, text.as_bytes())?;
+    ctxlab_io::write_verbatim(&args.out, text.as_bytes())?;
 
     let named =
         if out == DEFAULT_SPEC { String::new() } else { format!(" {}", shlex::try_quote(&out)?) };

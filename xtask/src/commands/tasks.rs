@@ -70,7 +70,7 @@ impl Delivery {
         }
         let mut lines = ctxlab_tasks::to_json_lines(&tasks);
         if let Some(path) = &self.out {
-            ctxlab_io::write_atomic(path, std::mem::take(&mut lines).as_bytes())?;
+            ctxlab_io::write_verbatim(path, std::mem::take(&mut lines).as_bytes())?;
         }
         if output.is_json() {
             document["count"] = tasks.len().into();
