@@ -3,7 +3,7 @@
 use std::error::Error;
 use std::fmt;
 
-use ctxlab_words::without_hint;
+use ctxlab_words::{Setting, without_hint};
 
 /// A problem that a command finds itself. It prints as the problem alone.
 #[derive(Debug)]
@@ -36,7 +36,7 @@ pub(crate) fn explain(error: &anyhow::Error) -> (String, Option<String>) {
             problem += if problem.is_empty() { "" } else { ": " };
             problem += &text;
         }
-        hint = hint.or(of_library);
+        hint = hint.or(of_library.map(|hint| with_flags(&hint, library_settings(cause))));
     }
     (problem, hint)
 }
@@ -62,6 +62,39 @@ fn library_hint(cause: &(dyn Error + 'static)) -> Option<String> {
         ctxlab_stats::Error,
         ctxlab_tasks::Error
     )
+}
+
+fn library_settings<'a>(cause: &'a (dyn Error + 'static)) -> &'a [Setting] {
+    cause.downcast_ref().map(ctxlab_experiment::Error::settings).unwrap_or_default()
+}
+
+/// A library's hint, followed by the flags for the settings that it is about.
+pub(crate) fn with_flags(hint: &str, settings: &[Setting]) -> String {
+    let flags: Vec<_> = settings.iter().copied().map(flag).collect();
+    if flags.is_empty() { hint.to_owned() } else { format!("{hint} ({})", flags.join("; ")) }
+}
+
+fn flag(setting: Setting) -> &'static str {
+    match setting {
+        Setting::Out => "--out DIR",
+        Setting::Amend => "--amend REASON",
+        Setting::Shard => "--shard I/N",
+        Setting::Partial => "--partial",
+        Setting::GradingName => "--name NAME",
+        Setting::Model => "--model M",
+        Setting::Prices => "--prices input=…,output=…,cached=…",
+        Setting::CheapPrices => "--cheap-prices input=…,output=…,cached=…",
+        Setting::MaxTokens => "--max-tokens N",
+        Setting::MaxCost => "--max-cost AMOUNT",
+        Setting::Repo => "--repo PATH",
+        Setting::Tasks => "--tasks FILE",
+        Setting::Notes => "--notes FILE",
+        Setting::Base => "--base REV",
+        Setting::Skill => "--skill DIR",
+        Setting::Server => "--server \"my-server --stdio\"",
+        Setting::RepairMining => "ctxlab tasks mine . --repair -v, with --setup and --test",
+        Setting::Freeze => "ctxlab tasks mine --freeze",
+    }
 }
 
 #[cfg(test)]

@@ -9,6 +9,7 @@ use tracing::Level;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
+use crate::error::with_flags;
 use crate::output::note;
 
 /// When stderr is not a terminal, a stage prints a line at its start, at its end, and at this
@@ -83,7 +84,9 @@ impl Observer for Stderr {
     }
 
     fn warning(&mut self, warning: &Warning) {
-        let show = || note(format_args!("warning: {warning}"));
+        let show = || {
+            note(format_args!("warning: {}", with_flags(&warning.to_string(), &warning.settings)));
+        };
         match &self.0 {
             Some(shown) => shown.bar.suspend(show),
             None => show(),

@@ -25,7 +25,7 @@ pub struct CorpusBuilder {
     exclude: Vec<String>,
     max_file_size: u64,
     keep_secrets: bool,
-    is_first_release: bool,
+    is_by_content: bool,
     memory: u64,
     cache: Option<PathBuf>,
     outputs: Vec<PathBuf>,
@@ -40,7 +40,7 @@ impl Default for CorpusBuilder {
             exclude: Vec::new(),
             max_file_size: 16 << 20,
             keep_secrets: false,
-            is_first_release: false,
+            is_by_content: false,
             memory: 256 << 20,
             cache: None,
             outputs: Vec::new(),
@@ -80,10 +80,9 @@ impl CorpusBuilder {
         self
     }
 
-    /// Chooses files as the first release did, so that a hash which it stored can be reached again:
-    /// any NUL makes a file binary, `.gitattributes` is not read, and a comma separates no globs.
-    pub fn as_first_release(mut self, is_first_release: bool) -> Self {
-        self.is_first_release = is_first_release;
+    /// Tells text by content alone: `.gitattributes` is not read, and any NUL makes a file binary.
+    pub fn by_content(mut self, is_by_content: bool) -> Self {
+        self.is_by_content = is_by_content;
         self
     }
 
@@ -195,10 +194,7 @@ impl CorpusBuilder {
     }
 
     fn own_rules(&self) -> Result<Arc<Rules>> {
-        let globs = |given: &[String]| {
-            if self.is_first_release { Globs::new(given) } else { Globs::lists(given) }
-        };
-        Ok(self.rules(globs(&self.include)?, globs(&self.exclude)?))
+        Ok(self.rules(Globs::lists(&self.include)?, Globs::lists(&self.exclude)?))
     }
 
     pub(crate) fn rules(&self, include: Globs, exclude: Globs) -> Arc<Rules> {
@@ -207,7 +203,7 @@ impl CorpusBuilder {
             exclude,
             max_file_size: self.max_file_size,
             keep_secrets: self.keep_secrets,
-            is_first_release: self.is_first_release,
+            is_by_content: self.is_by_content,
             outputs: self.outputs.iter().filter_map(|path| path.canonicalize().ok()).collect(),
             cache: self.cache.clone(),
             memory: self.memory.into(),

@@ -175,7 +175,7 @@ pub(crate) fn scan(
 ) {
     let own = rules.outputs_under(root);
     let attributes =
-        if rules.is_first_release { Attributes::default() } else { attributes(root, &listed) };
+        if rules.is_by_content { Attributes::default() } else { attributes(root, &listed) };
     let cache = rules.cache.as_ref().filter(|_| listed.iter().any(|entry| entry.tracked));
     let unchanged = cache.map(|cache| Unchanged::open(cache, root, rules));
     let scanned: Vec<_> = listed

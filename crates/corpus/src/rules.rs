@@ -15,8 +15,8 @@ pub(crate) struct Rules {
     pub(crate) exclude: Globs,
     pub(crate) max_file_size: u64,
     pub(crate) keep_secrets: bool,
-    /// See [`CorpusBuilder::as_first_release`](crate::CorpusBuilder::as_first_release).
-    pub(crate) is_first_release: bool,
+    /// See [`CorpusBuilder::by_content`](crate::CorpusBuilder::by_content).
+    pub(crate) is_by_content: bool,
     /// The caller's own files and folders that exist, with links resolved.
     pub(crate) outputs: Vec<PathBuf>,
     /// See [`CorpusBuilder::cache`](crate::CorpusBuilder::cache).
@@ -59,7 +59,7 @@ impl Rules {
     /// Judges a file of `size` by its first [`Self::wanted`] bytes.
     pub(crate) fn scan(&self, bytes: &[u8], size: u64) -> Scanned {
         let decoded = ctxlab_io::decode(bytes)
-            .filter(|decoded| !(self.is_first_release && decoded.text.contains('\0')))
+            .filter(|decoded| !(self.is_by_content && decoded.text.contains('\0')))
             .ok_or(Reason::Binary)?;
         self.admit(bytes, size, &decoded.text, decoded.encoding)
     }

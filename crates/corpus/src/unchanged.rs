@@ -34,7 +34,7 @@ impl Unchanged {
             hashes: Memo::open(cache.join(&name[..32])),
             options: format!(
                 "{:?}",
-                (rules.max_file_size, rules.keep_secrets, rules.is_first_release)
+                (rules.max_file_size, rules.keep_secrets, rules.is_by_content)
             ),
             settled_before: SystemTime::now() - SETTLING,
         }

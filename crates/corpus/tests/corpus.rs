@@ -334,10 +334,10 @@ fn a_file_is_binary_or_text_where_git_s_attributes_say_so() {
 }
 
 #[test]
-fn the_first_release_s_choice_of_files_can_be_repeated() {
+fn text_can_be_told_by_content_alone() {
     let late = "x\n".repeat(5000) + "\0";
     let tree = Tree::with(&[(".gitattributes", "a.md binary"), ("a.md", "a"), ("b.js", &late)]);
     let builder = Corpus::builder().source(Source::folder(tree.root())).exclude(".git*,c");
     assert_eq!(paths(&builder.open().unwrap()), ["b.js"]);
-    assert_eq!(paths(&builder.as_first_release(true).open().unwrap()), [".gitattributes", "a.md"]);
+    assert_eq!(paths(&builder.by_content(true).open().unwrap()), ["a.md"]);
 }

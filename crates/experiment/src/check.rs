@@ -5,13 +5,15 @@ use std::path::{Path, PathBuf};
 use ctxlab_agents::CodingAgent;
 use ctxlab_corpus::Git;
 use ctxlab_runner::{FailureKind, Model, ModelSpec, Prompt, Usage};
+use ctxlab_words::Setting;
 use serde::Serialize;
 
 use crate::error::{Error, Result};
 use crate::grades::{self, Panel};
 use crate::observer::{Warning, Watch};
-use crate::open::{OpenStudy, resolve};
+use crate::open::OpenStudy;
 use crate::packets::{self, Packets};
+use crate::plan::Local;
 use crate::runs::{self, Backends, Connected};
 use crate::spec::{Spec, is_agent};
 
@@ -44,6 +46,9 @@ pub struct Check {
     pub detail: String,
     /// What to do about it.
     pub hint: Option<String>,
+    /// The settings that the hint is about.
+    #[serde(skip)]
+    pub settings: Vec<Setting>,
 }
 
 impl Check {
@@ -71,12 +76,24 @@ impl Checks {
     }
 
     fn push(&mut self, name: &'static str, status: Health, seen: Warning) {
-        self.0.push(Check { name, status, detail: seen.problem, hint: seen.hint });
+        self.0.push(Check {
+            name,
+            status,
+            detail: seen.problem,
+            hint: seen.hint,
+            settings: seen.settings,
+        });
     }
 
     fn fail(&mut self, name: &'static str, error: &Error) {
         let (detail, hint) = (error.problem().to_owned(), error.hint().map(str::to_owned));
-        self.0.push(Check { name, status: Health::Failed, detail, hint });
+        self.0.push(Check {
+            name,
+            status: Health::Failed,
+            detail,
+            hint,
+            settings: error.settings().to_vec(),
+        });
     }
 
     /// Records how a check came out, and returns its result for the later checks that need it.
@@ -116,7 +133,7 @@ pub(crate) fn all(
     backends: &Backends,
     watch: &Watch,
 ) -> Vec<Check> {
-    let (spec, local) = match resolve(given) {
+    let (spec, local) = match Local::resolve(given) {
         Ok(resolved) => resolved,
         Err(error) => {
             let model = Some(given.model.name.as_str()).filter(|_| !given.model.is_baseline());

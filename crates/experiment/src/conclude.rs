@@ -1,8 +1,9 @@
 //! The last stage of whatever adds to a folder: its verdict, its report and its seal.
 
+use crate::earlier;
 use crate::error::Result;
+use crate::folder::absolute;
 use crate::ledger::Ledger;
-use crate::open::absolute;
 use crate::packets::Packets;
 use crate::page::{self, ReportFormat};
 use crate::receipts;
@@ -13,7 +14,7 @@ use crate::verdict::{self, Verdict};
 ///
 /// If `spec` is given, it supplies the settings that the plan leaves out, such as endpoints.
 pub(crate) fn conclude(mut ledger: Ledger, spec: Option<&Spec>) -> Result<Verdict> {
-    verdict::keep_first_verdict(ledger.folder)?;
+    earlier::keep_verdict(ledger.folder)?;
     let verdict = verdict::reach(&mut ledger)?;
     verdict.save(&ledger)?;
     let page = page::of_experiment(&ledger, &verdict, ReportFormat::Html)?;

@@ -8,8 +8,8 @@ use ctxlab_corpus::{Corpus, CorpusBuilder, File, Globs, Repo, Source};
 use ctxlab_tasks::Task;
 use serde::{Deserialize, Serialize};
 
+use crate::earlier::Format;
 use crate::error::{Context as _, Error, Result, bail};
-use crate::folder::Format;
 use crate::own_files::{self, OwnFiles};
 use crate::spec::{CorpusSpec, RepoSpec};
 
@@ -50,8 +50,9 @@ pub(crate) struct Corpora {
     whole: OnceLock<Read>,
     /// The revisions that arms take their notes from.
     revisions: Mutex<HashMap<String, Corpus>>,
-    /// `None` under a plan of format 1, whose corpus kept the single files that ctxlab had written.
-    own_files: Option<OwnFiles>,
+    own_files: OwnFiles,
+    spec: CorpusSpec,
+    format: Format,
 }
 
 impl Corpora {
@@ -63,8 +64,6 @@ impl Corpora {
         own_files: impl IntoIterator<Item = PathBuf>,
     ) -> Result<Self> {
         let builder = own_files.into_iter().fold(Corpus::builder(), CorpusBuilder::output);
-        let builder = spec.include.iter().fold(builder, CorpusBuilder::include);
-        let builder = spec.exclude.iter().fold(builder, CorpusBuilder::exclude);
         let member = |repo: &RepoSpec| -> Result<Member> {
             let source = repo.source(base)?;
             let stated = repo.rev.as_deref().is_some_and(|rev| rev != "HEAD");
@@ -76,20 +75,24 @@ impl Corpora {
             members,
             whole: OnceLock::new(),
             revisions: Mutex::default(),
-            own_files: Some(OwnFiles::default()),
+            own_files: OwnFiles::default(),
+            spec: spec.clone(),
+            format: Format::NEWEST,
         })
     }
 
     /// Reads the repositories as a plan of this format did, so that its runs keep their keys.
-    pub(crate) fn under(mut self, format: Format) -> Self {
-        self.own_files.take_if(|_| format == Format::V1);
-        self.builder = self.builder.as_first_release(format == Format::V1);
-        self
+    pub(crate) fn under(self, format: Format) -> Self {
+        Self { format, ..self }
     }
 
-    /// The single globs in a spec's `lists`. A plan of format 1 took no comma as a separator.
+    /// The single globs in a spec's `lists`.
     pub(crate) fn globs(&self, lists: &[String]) -> Vec<String> {
-        if self.own_files.is_some() { Globs::split(lists) } else { lists.to_vec() }
+        Globs::split(&self.lists(lists).collect::<Vec<_>>())
+    }
+
+    fn lists(&self, lists: &[String]) -> impl Iterator<Item = String> {
+        lists.iter().map(|list| self.format.glob_list(list))
     }
 
     /// The repositories, in the spec's order.
@@ -138,7 +141,7 @@ impl Corpora {
         };
         if let Some(rev) = &task.rev {
             indexed = indexed.at(rev).with_context(context)?;
-            if self.own_files.is_some() {
+            if !self.format.chooses_files_by_content() {
                 let more;
                 (indexed, more) = self.without_own_files(indexed)?;
                 own.extend(more);
@@ -183,13 +186,18 @@ impl Corpora {
             return Ok(corpus.clone());
         }
         let sources = members.iter().map(|member| member.source.clone());
-        let corpus = sources.fold(self.builder.clone(), CorpusBuilder::source).open()?;
+        let builder = self.builder.clone().by_content(self.format.chooses_files_by_content());
+        let builder = self.lists(&self.spec.include).fold(builder, CorpusBuilder::include);
+        let builder = self.lists(&self.spec.exclude).fold(builder, CorpusBuilder::exclude);
+        let corpus = sources.fold(builder, CorpusBuilder::source).open()?;
         let corpus = self.without_own_files(corpus)?;
         Ok(slot.get_or_init(|| corpus).clone())
     }
 
     fn without_own_files(&self, corpus: Corpus) -> Result<Read> {
-        let files = self.own_files.as_ref().map(|own| own.among(&corpus)).transpose()?;
+        let files = (!self.format.chooses_files_by_content())
+            .then(|| self.own_files.among(&corpus))
+            .transpose()?;
         let paths: Vec<_> =
             own_files::experiments(&corpus).chain(files.into_iter().flatten()).collect();
         let globs: Vec<String> = paths.iter().map(|path| exactly(path)).collect();

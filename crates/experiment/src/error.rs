@@ -4,6 +4,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use ctxlab_stats::{Finding, Guard};
+use ctxlab_words::Setting;
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -17,6 +18,7 @@ struct Inner {
     kind: ErrorKind,
     problem: String,
     hint: Option<String>,
+    settings: Vec<Setting>,
 }
 
 /// What kind of problem an [`Error`] is.
@@ -50,12 +52,18 @@ impl Error {
         Self::of(ErrorKind::Interrupted(folder.to_owned()), problem, Some(hint))
     }
 
+    /// Says that the hint is about `setting`.
+    pub(crate) fn about(mut self, setting: Setting) -> Self {
+        self.0.settings.push(setting);
+        self
+    }
+
     pub(crate) fn file(action: &'static str, path: &Path) -> impl FnOnce(std::io::Error) -> Self {
         move |cause| ctxlab_io::Error::file(action, path, cause).into()
     }
 
     fn of(kind: ErrorKind, problem: String, hint: Option<String>) -> Self {
-        Self(Box::new(Inner { kind, problem, hint }))
+        Self(Box::new(Inner { kind, problem, hint, settings: Vec::new() }))
     }
 
     /// What kind of problem it is.
@@ -71,6 +79,11 @@ impl Error {
     /// What to do next.
     pub fn hint(&self) -> Option<&str> {
         self.0.hint.as_deref()
+    }
+
+    /// The settings that the hint is about.
+    pub fn settings(&self) -> &[Setting] {
+        &self.0.settings
     }
 }
 
@@ -172,18 +185,18 @@ impl<T, E: Into<Error>> Context<T> for Result<T, E> {
     }
 }
 
-/// Returns the error with this problem and hint.
+/// Returns the error with this problem and hint, which may be about some settings.
 macro_rules! bail {
-    ($problem:expr, $hint:expr $(,)?) => {
-        return Err($crate::error::Error::new($problem, $hint))
+    ($problem:expr, $hint:expr $(, $setting:expr)* $(,)?) => {
+        return Err($crate::error::Error::new($problem, $hint)$(.about($setting))*)
     };
 }
 
 /// Returns that error unless the condition holds.
 macro_rules! ensure {
-    ($condition:expr, $problem:expr, $hint:expr $(,)?) => {
+    ($condition:expr, $problem:expr, $hint:expr $(, $setting:expr)* $(,)?) => {
         if !$condition {
-            return Err($crate::error::Error::new($problem, $hint));
+            return Err($crate::error::Error::new($problem, $hint)$(.about($setting))*);
         }
     };
 }

@@ -3,45 +3,18 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use ctxlab_words::Setting;
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::error::{Error, Result, bail};
 
-/// Holds the folders of experiments that were given no `--out`.
+/// Holds the folders of experiments that were given none.
 pub const DEFAULT_ROOT: &str = "ctxlab-out";
 
 /// The size limit for a document. A plan of 100,000 tasks is far smaller.
 const LARGEST_DOCUMENT: u64 = 1 << 30;
-
-/// The version of a plan or a verdict, and so of the rules that it was made under.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(try_from = "u32", into = "u32")]
-pub(crate) enum Format {
-    /// The plan leaves out the files beside the spec, and the verdict scores no failed run.
-    V1 = 1,
-    V2 = 2,
-}
-
-impl Format {
-    pub(crate) const NEWEST: Self = Self::V2;
-}
-
-impl From<Format> for u32 {
-    fn from(format: Format) -> Self {
-        format as Self
-    }
-}
-
-impl TryFrom<u32> for Format {
-    type Error = String;
-
-    fn try_from(version: u32) -> Result<Self, String> {
-        let known = [Self::V1, Self::V2].into_iter().find(|&format| format as u32 == version);
-        known.ok_or_else(|| format!("there is no format {version}"))
-    }
-}
 
 /// An experiment's folder.
 #[derive(Clone, Debug)]
@@ -72,12 +45,13 @@ impl Folder {
                     "`{}` exists, and the folder has no plan of ctxlab's that it could belong to",
                     path.display()
                 ),
-                "choose a new folder with --out"
+                "choose a new folder",
+                Setting::Out
             );
         }
         fs::create_dir_all(&self.0).map_err(|cause| {
             let problem = format!("cannot create `{}`: {cause}", self.0.display());
-            Error::new(problem, "choose another folder with --out")
+            Error::new(problem, "choose another folder").about(Setting::Out)
         })?;
         // Git is told to ignore the default folder, which also keeps results out of a work tree's
         // corpus.
@@ -118,11 +92,6 @@ impl Folder {
 
     pub(crate) fn verdict(&self) -> PathBuf {
         self.0.join("verdict.json")
-    }
-
-    /// Where a verdict of format 1 is kept after a later release has replaced it.
-    pub(crate) fn first_verdict(&self) -> PathBuf {
-        self.0.join("verdict-v1.json")
     }
 
     pub(crate) fn receipts(&self) -> PathBuf {
@@ -168,4 +137,8 @@ pub(crate) fn read_document<T: DeserializeOwned>(path: &Path, newest: u32) -> Re
             "choose another folder"
         ),
     }
+}
+
+pub(crate) fn absolute(path: &Path) -> Result<PathBuf> {
+    std::path::absolute(path).map_err(Error::file("find", path))
 }

@@ -135,7 +135,7 @@ fn clash(study: &OpenStudy) -> Option<String> {
     let changes = earlier.changes_to(&study.plan).join("; ");
     (!changes.is_empty()).then(|| {
         let folder = folder.path().display();
-        format!("`{folder}` holds runs of another plan ({changes}), so this one needs a new --out or --amend")
+        format!("`{folder}` holds runs of another plan ({changes}), so this one needs a new folder or an amendment")
 })
 }
 

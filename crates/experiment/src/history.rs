@@ -104,7 +104,7 @@ fn find(path: &Path, observer: &mut dyn Observer) -> Result<Vec<(Folder, Plan)>>
     let Some(model) = found.last().map(|(_, plan)| plan.spec().model.name.clone()) else {
         bail!(
             format!("`{}` holds no experiment", path.display()),
-            "name folders that `ctxlab experiment --out` wrote"
+            "name folders that `ctxlab experiment` wrote"
         );
     };
     let others = found.extract_if(.., |(_, plan)| plan.spec().model.name != model).count();

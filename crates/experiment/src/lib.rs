@@ -25,10 +25,12 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod amend;
 mod check;
 mod checkouts;
 mod conclude;
 mod corpora;
+mod earlier;
 mod error;
 mod evidence;
 mod findings;
@@ -48,8 +50,10 @@ mod page;
 mod plan;
 mod ranking;
 mod receipts;
+mod rerank;
 mod results;
 mod runs;
+mod same_notes;
 mod sections;
 mod spec;
 mod study;

@@ -5,12 +5,13 @@ use std::path::{Path, PathBuf};
 
 use ctxlab_io::Appender;
 use ctxlab_stats::Guard;
+use ctxlab_words::Setting;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
 use crate::conclude::conclude;
 use crate::error::{Error, Result, bail, ensure};
-use crate::folder::{Folder, Format, read_document, write_document};
+use crate::folder::{Folder, read_document};
 use crate::ledger::{Ledger, readable_lines};
 use crate::observer::{Observer, Warning};
 use crate::packets::Packets;
@@ -47,8 +48,8 @@ impl Part {
             }
         }
         conditions.extend(plan.local.timeout_s.map(|s| ("`timeout_s`".into(), s.to_string())));
-        // A plan of format 1 does not hash the files beside the spec, but its receipts do.
-        let inputs = Receipts::load(&folder)?.filter(|_| plan.version == Format::V1);
+        // Where the plan does not hash the files beside the spec, its receipts do.
+        let inputs = Receipts::load(&folder)?.filter(|_| !plan.version.hashes_inputs());
         let inputs = inputs.into_iter().flat_map(|receipts| receipts.inputs);
         conditions.extend(inputs.map(|input| (format!("`{}`", input.path), input.hash)));
         Ok(Self { folder, plan, shard, runs, conditions })
@@ -87,10 +88,10 @@ pub fn merge(
     let out = &Folder::at(out);
     let parts = open_all(dirs, out, observer)?;
     let Some(first) = parts.first() else {
-        bail!("none of these folders holds a shard", "name the shards' --out folders");
+        bail!("none of these folders holds a shard", "name the shards' folders");
     };
     if let Some(gaps) = gaps(&parts)? {
-        ensure!(partial, gaps, "run them, or join what there is with --partial");
+        ensure!(partial, gaps, "run them, or join what there is", Setting::Partial);
         observer.warning(&Warning::new(gaps));
     }
     let mut packets = Packets::load(&first.folder)?;
@@ -111,7 +112,7 @@ pub fn merge(
         let mut plan: Value = read_document(&fullest.folder.plan(), u32::MAX)?;
         plan["shard"] = Value::Null;
         plan["created"] = parts.iter().map(|part| part.plan.created.as_str()).min().into();
-        write_document(&out.plan(), &plan)?;
+        ctxlab_io::write_verbatim(&out.plan(), format!("{plan:#}\n").as_bytes())?;
     }
     let plan = Plan::load(out)?;
     packets.save(&plan, out)?;
@@ -130,7 +131,11 @@ pub fn merge(
 fn open_all(dirs: &[PathBuf], out: &Folder, observer: &mut dyn Observer) -> Result<Vec<Part>> {
     let earlier = out.plan().exists().then(|| Part::open(out.path())).transpose()?;
     if let Some(earlier) = earlier.as_ref().filter(|earlier| earlier.plan.shard.is_some()) {
-        bail!(format!("--out is {}", earlier.name()), "merge into a folder of its own");
+        bail!(
+            format!("the folder to merge into is {}", earlier.name()),
+            "merge into a folder of its own",
+            Setting::Out
+        );
     }
     let mut parts = BTreeMap::<usize, Part>::new();
     let mut conditions = HashMap::new();
@@ -171,7 +176,8 @@ fn open_all(dirs: &[PathBuf], out: &Folder, observer: &mut dyn Observer) -> Resu
         if let Some(other) = parts.values().next().filter(|other| other.shard.1 != part.shard.1) {
             bail!(
                 format!("{} and {} split the plan differently", other.name(), part.name()),
-                "use one N in every --shard I/N"
+                "give every shard the same number of parts",
+                Setting::Shard
             );
         }
         if let Some(other) = parts.get(&part.shard.0) {
@@ -229,7 +235,7 @@ fn join(
             }
             match present.get_mut(&blake3::hash(line.get().as_bytes())) {
                 Some(left @ 1..) => *left -= 1,
-                _ => log.append(&line)?,
+                _ => log.copy(&line)?,
             }
         }
     }

@@ -5,6 +5,8 @@ use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
+use ctxlab_words::Setting;
+
 use crate::error::{Error, Result};
 
 /// Hears how the work goes. `()` is an observer that ignores everything.
@@ -72,15 +74,23 @@ pub struct Warning {
     pub problem: String,
     /// What to do about it.
     pub hint: Option<String>,
+    /// The settings that the hint is about.
+    pub settings: Vec<Setting>,
 }
 
 impl Warning {
     pub(crate) fn new(problem: impl Into<String>) -> Self {
-        Self { problem: problem.into(), hint: None }
+        Self { problem: problem.into(), hint: None, settings: Vec::new() }
     }
 
     pub(crate) fn hint(self, hint: impl Into<String>) -> Self {
         Self { hint: Some(hint.into()), ..self }
+    }
+
+    /// Says that the hint is about `setting`.
+    pub(crate) fn about(mut self, setting: Setting) -> Self {
+        self.settings.push(setting);
+        self
     }
 }
 

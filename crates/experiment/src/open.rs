@@ -4,22 +4,21 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use ctxlab_corpus::Source;
-use ctxlab_runner::{Pricing, Shard};
+use ctxlab_runner::Shard;
 use ctxlab_sandbox::Isolation;
-use ctxlab_stats::{Finding, Guard, Measure};
+use ctxlab_stats::Measure;
 
 use crate::checkouts::{Checkouts, test_isolation};
-use crate::corpora::{Corpora, Pin, kept_notes};
-use crate::error::{Error, Result, bail};
-use crate::folder::{DEFAULT_ROOT, Folder, Format};
+use crate::corpora::{Corpora, Pin};
+use crate::earlier::Format;
+use crate::error::Result;
+use crate::folder::{DEFAULT_ROOT, Folder};
 use crate::inputs;
 use crate::native::{Context, Memo};
 use crate::observer::Watch;
 use crate::plan::{Hashes, Local, Plan, Registered};
-use crate::spec::{Models, RepoSpec, Spec, is_native};
+use crate::spec::{Models, Spec};
 use crate::tasks::{self, Gatherer};
-use crate::verdict::Verdict;
 
 pub(crate) struct OpenStudy {
     /// The spec as the user gave it, with the endpoints and time-outs that the plan leaves out.
@@ -46,9 +45,9 @@ impl OpenStudy {
         shard: Option<Shard>,
         watch: &Watch,
     ) -> Result<Self> {
-        let (mut spec, local) = resolve(spec)?;
+        let (mut spec, local) = Local::resolve(spec)?;
         let models = spec.models()?;
-        let corpora = open_corpora(&spec, &local, out)?;
+        let corpora = local.corpora(&spec, out)?;
         let repos = corpora.pins();
         let folder =
             out.map_or_else(|| default_folder(&spec, &local, &repos, shard), Path::to_owned);
@@ -57,24 +56,18 @@ impl OpenStudy {
         let earlier = Plan::load(&folder).ok().filter(|_| folder.has_runs());
         let format = earlier.as_ref().map_or(Format::NEWEST, |plan| plan.version);
         let corpora = corpora.under(format);
-        if format == Format::V1 && !spec.names_candidates {
-            // A plan of format 1 was hashed with `none` among its candidates.
-            spec.rule.candidates.clear();
-            spec.rule = spec.rule.resolve_as(&spec.arm_names(), format.into())?;
-        }
+        format.restore_defaults(&mut spec)?;
 
-        let outputs = outputs(&spec, &local, Some(folder.path()));
+        let outputs = local.outputs(&spec, Some(folder.path()));
         let checkouts =
             Arc::new(Checkouts::new(&spec, &corpora, outputs, Arc::clone(&watch.stop))?);
         // The inputs are hashed before the slow mining, so that a fault in them is reported at
         // once.
-        let (mut inputs, scripts) = match format {
-            Format::V1 => (Hashes::new(), Hashes::new()),
-            Format::V2 => (
-                inputs::of_arms(&spec, &models, &local.base, &corpora)?,
-                inputs::of_agent(&spec.model, &local.base),
-            ),
-        };
+        let (mut inputs, mut scripts) = (Hashes::new(), Hashes::new());
+        if format.hashes_inputs() {
+            inputs = inputs::of_arms(&spec, &models, &local.base, &corpora)?;
+            scripts = inputs::of_agent(&spec.model, &local.base);
+        }
         // A file that has appeared only since the first run is one that the agent itself writes.
         let was_there = |(path, _): &(String, String)| {
             earlier.as_ref().is_none_or(|plan| plan.registered.inputs.contains_key(path))
@@ -137,8 +130,8 @@ impl OpenStudy {
         for (repo, pin) in spec.corpus.repos.iter_mut().zip(&plan.registered.repos) {
             repo.rev.clone_from(&pin.commit);
         }
-        let corpora = open_corpora(&spec, &plan.local, Some(folder.path()))?.under(plan.version);
-        let outputs = outputs(&spec, &plan.local, Some(folder.path()));
+        let corpora = plan.local.corpora(&spec, Some(folder.path()))?.under(plan.version);
+        let outputs = plan.local.outputs(&spec, Some(folder.path()));
         let checkouts = Checkouts::new(&spec, &corpora, outputs, Arc::clone(&watch.stop))?.into();
         Ok(Self {
             spec,
@@ -150,40 +143,6 @@ impl OpenStudy {
             plan,
             folder,
             earlier: None,
-        })
-    }
-
-    /// Whether the plan differs from that of the folder's runs only by having more tasks.
-    pub(crate) fn only_adds_tasks(&self) -> bool {
-        self.earlier.as_ref().is_some_and(|earlier| {
-            let (mut shorter, before) = (self.plan.clone(), earlier.spec());
-            let Registered { spec, tasks, .. } = &mut shorter.registered;
-            tasks.retain(|task| earlier.tasks().contains(task));
-            spec.tasks.limit = before.tasks.limit;
-            spec.rule.extends.clone_from(&before.rule.extends);
-            earlier.changes_to(&shorter).is_empty()
-        })
-    }
-
-    /// Whether the folder's verdict found an arm without its treatment, and the plan has changed
-    /// only in the arms and the model's settings.
-    pub(crate) fn only_mends_delivery(&self) -> bool {
-        let is_undelivered = |finding: &Finding| {
-            matches!(finding.name, Guard::NotDelivered | Guard::ControlContaminated)
-        };
-        self.earlier.as_ref().is_some_and(|earlier| {
-            let mut unmended = self.plan.clone();
-            let Registered { spec, inputs, .. } = &mut unmended.registered;
-            spec.arms.clone_from(&earlier.spec().arms);
-            let name = spec.model.name.clone();
-            spec.model.clone_from(&earlier.spec().model);
-            spec.model.name = name;
-            inputs.clone_from(&earlier.registered.inputs);
-            earlier.changes_to(&unmended).is_empty()
-                && Verdict::load(&self.folder).is_ok_and(|verdict| {
-                    verdict.plan_hash == earlier.hash
-                        && verdict.guards.voiding().any(is_undelivered)
-                })
         })
     }
 
@@ -218,65 +177,8 @@ fn looks_before(earlier: &Plan, folder: &Folder, runs_per_arm: usize) -> Vec<usi
     looks
 }
 
-/// The spec with its corpus and model settled, and where its paths lead.
-pub(crate) fn resolve(given: &Spec) -> Result<(Spec, Local)> {
-    let mut spec = given.clone();
-    let here = RepoSpec { path: Some(".".into()), ..RepoSpec::default() };
-    if let Some(repo) = &spec.repo {
-        require_history(repo)?;
-        spec.corpus.repos = vec![RepoSpec { rev: Some("HEAD".into()), ..here }];
-    } else if spec.corpus.repos.is_empty() {
-        spec.corpus.repos = vec![here];
-    }
-    if spec.model.is_baseline() {
-        spec.model.name = "baseline".into();
-    }
-
-    let arm_prices = spec.models()?.into_iter().map(|(arm, model)| (arm, model.pricing()));
-    let mut arm_prices: BTreeMap<_, _> = arm_prices.collect();
-    if arm_prices.values().all(Pricing::is_empty) {
-        arm_prices.clear();
-    }
-    let file = spec.file.as_deref().map(absolute).transpose()?;
-    let folder = file.as_deref().and_then(Path::parent).unwrap_or(Path::new("."));
-    let local = Local {
-        base: absolute(
-            &spec.base.as_ref().map_or_else(|| folder.to_owned(), |base| folder.join(base)),
-        )?,
-        spec: file,
-        repo: spec.repo.as_deref().map(absolute).transpose()?,
-        prices: spec.model.pricing().prices,
-        arm_prices,
-        timeout_s: Some(spec.model.timeout_s),
-    };
-    Ok((spec, local))
-}
-
-pub(crate) fn absolute(path: &Path) -> Result<PathBuf> {
-    std::path::absolute(path).map_err(Error::file("find", path))
-}
-
-/// Checks that `repo` has a commit. The corpus's own error would mention a revision, which a user
-/// of `--repo` never gave.
-fn require_history(repo: &Path) -> Result<()> {
-    let shown = repo.display();
-    match Source::git(repo, "HEAD").resolve() {
-        Err(ctxlab_corpus::Error::NotARepository { .. }) => bail!(
-            format!("`{shown}` is not a git repository, and tasks come from a history"),
-            "give a clone, or write a spec with this folder in `corpus.repos` and your own \
-             `tasks.file`"
-        ),
-        Err(ctxlab_corpus::Error::UnknownRevision { .. }) => bail!(
-            format!("`{shown}` has no commits, so no history to take tasks from"),
-            "give a clone with its history, or write a spec with your own `tasks.file`"
-        ),
-        other => Ok(other.map(drop)?),
-    }
-}
-
 fn warn_of_unmatched_globs(spec: &Spec, corpora: &Corpora, watch: &Watch) {
-    let withheld: std::collections::BTreeSet<_> =
-        spec.arms.iter().flat_map(|arm| &arm.withhold).cloned().collect();
+    let withheld: BTreeSet<_> = spec.arms.iter().flat_map(|arm| &arm.withhold).cloned().collect();
     let given = [
         ("include", &spec.corpus.include[..]),
         ("exclude", &spec.corpus.exclude),
@@ -289,46 +191,6 @@ fn warn_of_unmatched_globs(spec: &Spec, corpora: &Corpora, watch: &Watch) {
     {
         watch.warn(&crate::Warning::new(warning));
     }
-}
-
-pub(crate) fn open_corpora(spec: &Spec, local: &Local, out: Option<&Path>) -> Result<Corpora> {
-    Corpora::open(
-        &spec.corpus,
-        local.repo.as_ref().unwrap_or(&local.base),
-        outputs(spec, local, out),
-    )
-}
-
-/// The files and folders that hold the experiment's truth or its results.
-fn outputs(spec: &Spec, local: &Local, out: Option<&Path>) -> Vec<PathBuf> {
-    let tasks = spec.tasks.file.as_ref().map(|file| local.base.join(file));
-    let own = [local.spec.clone(), tasks, out.map(Path::to_owned), Some(DEFAULT_ROOT.into())];
-    own.into_iter().flatten().collect()
-}
-
-/// Whether every arm would get the same notes. This mines nothing, and so is quick.
-pub(crate) fn have_same_notes(given: &Spec) -> Result<bool> {
-    let (spec, local) = resolve(given)?;
-    let (models, corpora) = (spec.models()?, open_corpora(&spec, &local, None)?);
-    let checkouts = Checkouts::new(&spec, &corpora, Vec::new(), Arc::default())?;
-    let (base, memo) = (&*local.base, &Memo::default());
-    let context = Context { spec: &spec, models: &models, checkouts: &checkouts, base, memo };
-    let mut all = BTreeSet::new();
-    for arm in &spec.arms {
-        let Some(name) = arm.notes_file().filter(|_| arm.rev.is_some()) else { return Ok(false) };
-        let mut files = BTreeMap::new();
-        if is_native(&models[&arm.name]) {
-            let notes = context.notes(arm, (corpora.repos().count() == 1).then_some(0))?;
-            files.extend(notes.files().clone().into_iter().chain(notes.pages().clone()));
-        } else {
-            let whole = corpora.whole_at(arm.rev.as_deref())?;
-            for kept in kept_notes(&whole, name) {
-                files.insert(kept.path.to_owned(), whole.read(kept.file)?.as_bytes().to_vec());
-            }
-        }
-        all.insert(files);
-    }
-    Ok(all.len() == 1)
 }
 
 /// The default folder is named after the spec, the commit, the model and the shard. The same

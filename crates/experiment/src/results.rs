@@ -8,6 +8,7 @@ use ctxlab_grader::FileMeasure;
 use ctxlab_io::Appender;
 
 use crate::conclude::conclude;
+use crate::earlier::OldVerdict;
 use crate::error::{Result, bail, ensure};
 use crate::folder::Folder;
 use crate::grades::{self, Panel};
@@ -18,7 +19,7 @@ use crate::page::{self, ReportFormat};
 use crate::plan::Plan;
 use crate::receipts::{self, LinkState};
 use crate::spec::{JudgeSpec, MECHANICAL};
-use crate::verdict::Verdict;
+use crate::verdict::{self, Verdict};
 use crate::verify::{Audit, VerifyOptions};
 
 /// The folder that a [`Study`](crate::Study) or [`merge`](crate::merge) wrote.
@@ -47,21 +48,32 @@ impl Results {
         Self(Folder::at(folder))
     }
 
-    /// The stored verdict.
+    /// The stored verdict. If earlier rules reached it, it is reached again under today's.
     pub fn verdict(&self) -> Result<Verdict> {
-        Verdict::load(&self.0)
+        match OldVerdict::of(&self.0) {
+            Some(_) => verdict::reach(&mut Ledger::read(&Plan::load(&self.0)?, &self.0)?),
+            None => Verdict::load(&self.0),
+        }
     }
 
-    /// Checks the receipts, and recomputes the verdict under the rules that it was reached by.
+    /// Checks the receipts, and that the verdict follows from the runs and grades.
     pub fn verify(&self, options: &VerifyOptions) -> Result<Audit> {
         Audit::of(&self.0, options)
     }
 
     /// The report, made again from the folder. A folder that was altered is refused.
     pub fn report(&self, format: ReportFormat) -> Result<String> {
-        let (plan, verdict) = (Plan::load(&self.0)?, self.verdict()?);
+        let plan = Plan::load(&self.0)?;
+        ensure!(
+            self.0.verdict().is_file(),
+            format!("`{}` holds no verdict.json", self.0.path().display()),
+            "finish the experiment by running it again"
+        );
         self.refuse_if_altered()?;
-        page::of_experiment(&Ledger::read_under(verdict.version, &plan, &self.0)?, &verdict, format)
+        // The stored verdict's sentences are not verified, so they are written again.
+        let mut ledger = Ledger::read(&plan, &self.0)?;
+        let verdict = verdict::reach(&mut ledger)?;
+        page::of_experiment(&ledger, &verdict, format)
     }
 
     /// Where in the folder `page` can be written. A later release may draw a different page, which

@@ -15,12 +15,13 @@ use crate::forecast::{self, Forecast};
 use crate::grades::{self, Panel};
 use crate::ledger::Ledger;
 use crate::observer::{Observer, Warning, Watch};
-use crate::open::{self, OpenStudy};
+use crate::open::OpenStudy;
 use crate::packets::{self, Packets};
+use crate::plan::Local;
 use crate::runs::{self, Backends, Connected, Ending, RunOptions};
 use crate::spec::Spec;
 use crate::verdict::{self, Verdict};
-use crate::{receipts, tasks};
+use crate::{amend, receipts, rerank, same_notes, tasks};
 
 /// A [`Spec`], and the folder that its results go to.
 #[derive(Clone)]
@@ -66,7 +67,7 @@ impl Study {
     /// Whether every arm takes its notes from a revision, and those notes are all the same. There is
     /// then nothing to compare. This is quick, and needs no model.
     pub fn has_nothing_to_compare(&self) -> Result<bool> {
-        open::have_same_notes(&self.spec)
+        same_notes::have_same_notes(&self.spec)
     }
 
     /// Checks everything that could stop the experiment, and writes nothing in its folder. A
@@ -87,22 +88,13 @@ impl Study {
     pub fn run(&self, options: &RunOptions, observer: &mut dyn Observer) -> Result<Verdict> {
         let watch = Watch::new(observer, Arc::clone(&options.stop));
         // Mining can take minutes, so a model that cannot be reached is found out before it.
-        let (spec, local) = open::resolve(&self.spec)?;
+        let (spec, local) = Local::resolve(&self.spec)?;
         let models = Connected::to(&spec, &local.base, &self.backends)?;
         models.check_prices(&spec, options.max_cost.is_some())?;
         let study = watch
             .explain(self.out.as_deref().unwrap_or(DEFAULT_ROOT.as_ref()), self.open(&watch))?;
         let folder = study.folder.clone();
-        let mut options = options.clone();
-        if self.is_extension && study.only_adds_tasks() {
-            options.amend.get_or_insert_with(|| "the study was extended by more tasks".into());
-        }
-        if study.only_mends_delivery() {
-            options
-                .amend
-                .get_or_insert_with(|| "an arm did not get its treatment, and was mended".into());
-        }
-        watch.explain(folder.path(), conduct(study, &models, &options, &watch))
+        watch.explain(folder.path(), conduct(study, &models, options, self.is_extension, &watch))
     }
 
     fn open(&self, watch: &Watch) -> Result<OpenStudy> {
@@ -133,6 +125,7 @@ fn conduct(
     mut study: OpenStudy,
     models: &Connected,
     options: &RunOptions,
+    is_extension: bool,
     watch: &Watch,
 ) -> Result<Verdict> {
     // Whatever can refuse the study does so before anything is written or paid for.
@@ -145,14 +138,14 @@ fn conduct(
         );
     }
     let mut packets = build_packets(&study, watch)?;
-    let unreranked = packets::restore_reranked(&study, &mut packets, models);
+    let unreranked = rerank::restore(&study, &mut packets, models);
     runs::check_fit(&study, &packets, models)?;
     let early_looks = verdict::early_looks(&study.plan)?;
 
     study.folder.create()?;
     // The log holds the folder's lock, so it is opened before anything else is written.
     let mut log = RunLog::open(study.folder.runs())?;
-    study.plan.register(&study.folder, options.amend.as_deref())?;
+    amend::register(&mut study.plan, &study.folder, options.amend.as_deref(), is_extension)?;
     receipts::set_aside_unsealed_grades(&study.folder)?.inspect(|warning| watch.warn(warning));
     runs::withdraw_stale(&study, &packets, models, &mut log)?;
     runs::withdraw_undelivered(&study, &mut log)?;
@@ -167,7 +160,7 @@ fn conduct(
     grades::check(&study, &unpaid, watch)?.iter().for_each(|warning| watch.warn(warning));
 
     if !unreranked.is_empty() {
-        let asked = packets::rerank(&study, &mut packets, unreranked, options, watch);
+        let asked = rerank::ask(&study, &mut packets, unreranked, options, watch);
         runs::withdraw_stale(&study, &packets, models, &mut log)?;
         asked?;
     }

@@ -4,22 +4,24 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::PathBuf;
 
+use ctxlab_io::secrets;
 use ctxlab_stats::{Advice, Decision, Outcome};
-use serde::{Deserialize as _, Serialize};
-use serde_json::Value;
+use serde::Serialize;
+use serde_json::{Map, Value};
 
+use crate::earlier::{OldVerdict, RULES};
 use crate::error::{Result, ensure};
-use crate::folder::{Folder, Format, read_document};
+use crate::folder::{Folder, read_document};
 use crate::ledger::Ledger;
 use crate::plan::Plan;
 use crate::receipts::{Link, LinkState, Receipts, STAGES, sealed, sources};
 use crate::verdict::{self, Verdict};
 
-/// The keys of a verdict that are not compared, because they hold only wording or a list that grows
-/// from release to release.
-const WORDS: [&str; 6] = ["guards", "findings", "sections", "limits", "notes", "title"];
-/// The keys that every stored verdict must have.
-const REQUIRED: [&str; 5] = ["outcome", "decision", "plan_hash", "runs", "arm_means"];
+/// The keys of a verdict, at any depth, that hold only sentences. All others are compared.
+const WORDS: [&str; 7] =
+    ["correction", "detail", "limits", "notes", "reason", "sections", "sentence"];
+/// The keys that list guards. Only those that fired are compared, since a release may add guards.
+const GUARDS: [&str; 2] = ["findings", "guards"];
 /// The tolerance for comparing figures, since maths libraries differ in the last digits.
 const TOLERANCE: f64 = 1e-9;
 
@@ -45,12 +47,17 @@ pub struct Audit {
     pub head: Option<String>,
     /// The hash of the plan.
     pub plan_hash: Option<String>,
-    /// The advice, as recomputed.
+    /// The advice, as recomputed under today's rules.
     pub advice: Option<Advice>,
-    /// The outcome, as recomputed.
+    /// The outcome, as recomputed under today's rules.
     pub outcome: Option<Outcome>,
-    /// The decision, as recomputed.
+    /// The decision, as recomputed under today's rules.
     pub decision: Option<Decision>,
+    /// The version of the rules that reached the stored verdict, if those are not today's. Only the
+    /// chain and the figures that no rule changes were then checked.
+    pub earlier_rules: Option<u32>,
+    /// What earlier rules said, if today's conclude otherwise.
+    pub correction: Option<String>,
     /// Each thing that was checked, in the order of the stages.
     pub links: Vec<Link>,
 }
@@ -77,7 +84,7 @@ impl Audit {
             };
             links.push(Link::new("receipts", "head", state, detail));
         }
-        let (mut plan_hash, mut verdict) = (None, None);
+        let (mut plan_hash, mut verdict, old) = (None, None, OldVerdict::of(folder));
         match Plan::load(folder) {
             Err(error) => {
                 links.push(Link::failed(
@@ -88,9 +95,11 @@ impl Audit {
                 ));
             }
             Ok(mut plan) => {
-                links.push(recompute(&plan, folder, &mut verdict).unwrap_or_else(|error| {
-                    Link::failed("verdict", "recomputation", LinkState::Unverifiable, &error)
-                }));
+                links.push(recompute(&plan, folder, old.as_ref(), &mut verdict).unwrap_or_else(
+                    |error| {
+                        Link::failed("verdict", "recomputation", LinkState::Unverifiable, &error)
+                    },
+                ));
                 if !options.folder_only {
                     sources::relocate(&mut plan, options.repo.as_deref())?;
                     let inputs = receipts.as_ref().map_or(&[][..], |receipts| &receipts.inputs);
@@ -102,42 +111,86 @@ impl Audit {
         links.sort_by_key(|link| STAGES.iter().position(|stage| *stage == link.stage));
         let ok = links.iter().all(|link| link.state == LinkState::Intact);
         let advice = verdict.as_ref().map(|verdict| verdict.stats.advice);
+        let correction = verdict.as_ref().and_then(|verdict| verdict.correction.clone());
+        let earlier_rules = old.map(|old| old.version);
         let (outcome, decision) = verdict.map(|v| (v.stats.outcome, v.stats.decision)).unzip();
-        Ok(Self { ok, head: found, plan_hash, advice, outcome, decision, links })
+        Ok(Self {
+            ok,
+            head: found,
+            plan_hash,
+            advice,
+            outcome,
+            decision,
+            earlier_rules,
+            correction,
+            links,
+        })
     }
 }
 
-/// Reaches the verdict again, into `recomputed`, under the rules of the stored one, and compares
-/// their figures and decisions.
-fn recompute(plan: &Plan, folder: &Folder, recomputed: &mut Option<Verdict>) -> Result<Link> {
-    let stored = read_document::<Value>(&folder.verdict(), Format::NEWEST.into());
-    let rules =
-        stored.as_ref().ok().and_then(|stored| Format::deserialize(&stored["version"]).ok());
-    let mut ledger = Ledger::read_under(rules.unwrap_or(Format::NEWEST), plan, folder)?;
+/// Reaches the verdict again, into `recomputed`, and compares it with the stored one.
+fn recompute(
+    plan: &Plan,
+    folder: &Folder,
+    old: Option<&OldVerdict>,
+    recomputed: &mut Option<Verdict>,
+) -> Result<Link> {
+    let mut ledger = Ledger::read(plan, folder)?;
     let verdict = recomputed.insert(verdict::reach(&mut ledger)?);
-    let (stored, reached) = (stored?, serde_json::to_value(&*verdict)?);
-    let keys = stored.as_object().into_iter().flat_map(|all| all.keys().map(String::as_str));
-    let mut differing: BTreeSet<&str> = keys.chain(REQUIRED).collect();
-    differing.retain(|key| !WORDS.contains(key) && !agree(&stored[key], &reached[key]));
-    if fs::read(folder.scores())
-        .is_ok_and(|scores| verdict.scores_csv(&ledger).is_ok_and(|own| own != scores))
-    {
-        differing.insert("scores.csv");
-    }
-    let differing = Vec::from_iter(differing);
+    let differing = if let Some(old) = old {
+        let plan = (plan.version, &*plan.hash, plan.planned_runs());
+        old.differences(folder, plan, &ledger.table(&ledger.gradings[0])?)?
+    } else {
+        let stored: Value = read_document(&folder.verdict(), RULES)?;
+        let mut keys = differing_keys(
+            &secrets::unmasked(stored)?,
+            &secrets::unmasked(serde_json::to_value(&*verdict)?)?,
+        );
+        let scores = verdict.scores_csv(&ledger)?;
+        if fs::read(folder.scores()).is_ok_and(|stored| secrets::unmask(&stored) != scores) {
+            keys.insert("scores.csv".into());
+        }
+        keys
+    };
     let (state, detail) = if differing.is_empty() {
         (LinkState::Intact, String::new())
     } else {
-        (
-            LinkState::Edited,
-            format!("the runs and grades give another result, in: {}", differing.join(", ")),
-        )
+        let keys = Vec::from_iter(differing).join(", ");
+        (LinkState::Edited, format!("the runs and grades give another result, in: {keys}"))
     };
     Ok(Link::new("verdict", "recomputation", state, detail))
 }
 
-/// Whether `b` has every figure and decision that the stored `a` has. It may have more, and may
-/// word its sentences otherwise.
+/// The keys under which two objects differ in more than their wording.
+fn differing_keys(a: &Value, b: &Value) -> BTreeSet<String> {
+    let fired = |guards: &Value| -> Vec<Value> {
+        let fired =
+            guards.as_array().into_iter().flatten().filter(|guard| guard["status"] == "fired");
+        fired.map(|guard| guard["name"].clone()).collect()
+    };
+    let differs = |key: &&String| match (&a[key], &b[key]) {
+        // An arm may have any name, and its figures are neither text nor lists.
+        (Value::String(_), Value::String(_)) | (Value::Array(_), Value::Array(_))
+            if WORDS.contains(&&***key) =>
+        {
+            false
+        }
+        (a @ Value::Array(_), b) if GUARDS.contains(&&***key) => fired(a) != fired(b),
+        // The advice on noise is a sentence too.
+        (a, b) if *key == "noise" && a.is_object() => {
+            differing_keys(a, b).iter().any(|key| key != "advice")
+        }
+        (a, b) => !agree(a, b),
+    };
+    [a, b]
+        .into_iter()
+        .filter_map(Value::as_object)
+        .flat_map(Map::keys)
+        .filter(differs)
+        .cloned()
+        .collect()
+}
+
 fn agree(a: &Value, b: &Value) -> bool {
     match (a, b) {
         (Value::Number(a), Value::Number(b)) if a.is_f64() => a
@@ -147,10 +200,7 @@ fn agree(a: &Value, b: &Value) -> bool {
         (Value::Array(a), Value::Array(b)) => {
             a.len() == b.len() && a.iter().zip(b).all(|(a, b)| agree(a, b))
         }
-        (Value::Object(a), Value::Object(b)) => a
-            .iter()
-            .all(|(key, a)| WORDS.contains(&&**key) || b.get(key).is_some_and(|b| agree(a, b))),
-        (Value::String(a), Value::String(b)) if a.contains(' ') && b.contains(' ') => true,
+        (Value::Object(_), Value::Object(_)) => differing_keys(a, b).is_empty(),
         _ => a == b,
     }
 }

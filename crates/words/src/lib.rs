@@ -30,3 +30,45 @@ pub fn without_hint(error: &impl Display, hint: Option<impl Display>) -> String 
     let message = error.to_string();
     message.strip_suffix(&hint_line(hint)).unwrap_or(&message).to_owned()
 }
+
+/// A choice of the caller's that a hint is about. A library's hint names no flag, and a program that
+/// has one for the setting adds it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Setting {
+    /// The folder for the results.
+    Out,
+    /// The reason for changing a plan that has runs.
+    Amend,
+    /// The part of a plan to run.
+    Shard,
+    /// Whether shards may be missing from a merge.
+    Partial,
+    /// The name of a grading.
+    GradingName,
+    /// Who answers.
+    Model,
+    /// The model's prices.
+    Prices,
+    /// The prices of the cheaper model.
+    CheapPrices,
+    /// The limit on tokens.
+    MaxTokens,
+    /// The limit on money.
+    MaxCost,
+    /// The repository to study.
+    Repo,
+    /// The file of tasks.
+    Tasks,
+    /// The notes to test.
+    Notes,
+    /// The revision that a change is compared with.
+    Base,
+    /// The skill to test.
+    Skill,
+    /// The MCP server to test.
+    Server,
+    /// The mining of repair tasks, with its set-up and test commands.
+    RepairMining,
+    /// The one commit at which all tasks are mined.
+    Freeze,
+}

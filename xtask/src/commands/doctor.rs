@@ -3,6 +3,7 @@
 use ctxlab_experiment::{Check, Health, Study};
 
 use super::experiment::Subject;
+use crate::error::with_flags;
 use crate::output::{Output, Status};
 use crate::progress::Stderr;
 
@@ -17,10 +18,13 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: &Args, output: Output) -> anyhow::Result<Status> {
     let subject = &args.subject;
-    let checks = match subject.spec() {
+    let mut checks = match subject.spec() {
         Ok(spec) => Study::new(spec).check(&mut Stderr::default()),
         Err(error) => Check::without_spec(&error.downcast()?, subject.model.as_deref()),
     };
+    for Check { hint, settings, .. } in &mut checks {
+        *hint = hint.as_deref().map(|hint| with_flags(hint, settings));
+    }
     let ready = checks.iter().all(|check| check.status != Health::Failed);
     let line = |Check { name, status, detail, hint, .. }: &Check| {
         let word = match status {

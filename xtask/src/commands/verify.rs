@@ -59,6 +59,13 @@ fn text(audit: &Audit) -> String {
     lines.extend(
         audit.advice.map(|advice| format!("Advice recomputed from the runs and grades: {advice}")),
     );
+    lines.extend(audit.earlier_rules.map(|version| {
+        format!(
+            "The stored verdict was reached under earlier rules (version {version}). Its chain, scores and \
+             counts were checked, but its own advice and intervals were not."
+        )
+    }));
+    lines.extend(audit.correction.clone());
     lines.extend(audit.head.iter().map(|head| format!("Head: {head}")));
     let is_folder_sound =
         audit.links.iter().all(|link| link.state == LinkState::Intact || link.is_source);

@@ -131,6 +131,25 @@ fn a_stored_verdict_that_was_wrong_verifies_and_is_corrected_with_its_reason() {
 }
 
 #[test]
+fn a_verdict_of_earlier_rules_is_named_as_such_and_its_figures_are_still_checked() {
+    let lab = sample("v2");
+    let text = lab.run(&["verify", "experiment", "--folder-only"]).ok().stdout;
+    assert!(text.contains("under earlier rules (version 2)"), "{text}");
+    for (file, from, to, key) in [
+        ("scores.csv", "rounding,none,1,0", "rounding,none,1,1", "scores.csv"),
+        ("verdict.json", "\"notes\": 0.5", "\"notes\": 0.9", "arm_means"),
+        ("verdict.json", "\"decision\": \"stop\"", "\"decision\": \"fund\"", "decision"),
+        ("runs.jsonl", "\"answer\":\"", "\"answer\":\"x", "scores.csv"),
+    ] {
+        let (lab, path) = (sample("v2"), format!("experiment/{file}"));
+        lab.write(&path, lab.read(&path).replacen(from, to, 1));
+        let audit = lab.run(&["verify", "experiment", "--folder-only", "--json"]).json();
+        let link = audit["links"].as_array().unwrap().iter().find(|l| l["name"] == "recomputation");
+        assert!(link.unwrap()["detail"].as_str().unwrap().contains(key), "{file}: {audit}");
+    }
+}
+
+#[test]
 fn a_stored_experiment_with_a_failed_run_verifies() {
     check_verifies(&sample("v1-failed"), "experiment");
 }

@@ -7,7 +7,6 @@ use ctxlab_stats::Guard;
 use ctxlab_words::count;
 
 use crate::evidence::{Evidence, Section, Void, some};
-use crate::folder::Format;
 use crate::ledger::{Endings, Ledger, Tally};
 use crate::spec::is_agent;
 
@@ -237,7 +236,7 @@ fn unpriced_cache(ledger: &Ledger) -> Option<String> {
     };
     let mut arms = ledger.tally.spending.iter();
     let applies = arms.any(|(arm, spent)| spent.usage.cached > 0 && lacks_price(arm));
-    (applies && ledger.rules != Format::V1).then(|| {
+    applies.then(|| {
         "Cached tokens were priced like other input, because the prices have no `cached`. Most \
          providers charge far less for them."
             .into()

@@ -47,7 +47,9 @@ pub(crate) fn grade_as(
     }
     let mut marker = Marker { study, options, grader: &grader, indexes: HashMap::new() };
     while due.peek().is_some() {
-        let mut batch = due.by_ref().take(BATCH).collect::<Result<Vec<_>>>()?;
+        // The log masks secrets, and a run is graded as it was made.
+        let mut batch =
+            ctxlab_io::secrets::unmasked(due.by_ref().take(BATCH).collect::<Result<Vec<_>>>()?)?;
         batch.sort_unstable_by_key(|&(at, _)| at);
         let batch: Vec<_> = batch.into_iter().map(|(at, run)| (&ledger.cells[at], run)).collect();
         marker.mark(&batch, &log, watch)?;

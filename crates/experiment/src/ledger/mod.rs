@@ -11,11 +11,12 @@ use ctxlab_grader::{Grade, Repair, Submission, Trajectory};
 use ctxlab_runner::{Attempt, Run, RunLog, Usage};
 use ctxlab_stats::{Row, Table};
 use ctxlab_tasks::Task;
+use ctxlab_words::Setting;
 
 pub(crate) use self::line::{Grader, Kind, Line, readable_lines};
 pub(crate) use self::tally::{Delivered, Endings, Tally, ToolUse, delivery_faults};
 use crate::error::{Result, ensure};
-use crate::folder::{Folder, Format};
+use crate::folder::Folder;
 use crate::packets::Packets;
 use crate::plan::Plan;
 use crate::spec::MECHANICAL;
@@ -165,8 +166,6 @@ impl Grading {
 ///
 /// A command reads the logs into one ledger, and its stages share that.
 pub(crate) struct Ledger<'a> {
-    /// The rules by which the logs were read, and by which the verdict is reached.
-    pub(crate) rules: Format,
     pub(crate) plan: &'a Plan,
     pub(crate) folder: &'a Folder,
     /// By task, arm and replicate.
@@ -180,15 +179,8 @@ impl<'a> Ledger<'a> {
     /// The log may also hold runs of arms, tasks and replicates that an amendment dropped. They
     /// get no cell.
     pub(crate) fn read(plan: &'a Plan, folder: &'a Folder) -> Result<Self> {
-        Self::read_under(Format::NEWEST, plan, folder)
-    }
-
-    /// Reads the logs by the rules of the release that wrote verdicts of this format.
-    pub(crate) fn read_under(rules: Format, plan: &'a Plan, folder: &'a Folder) -> Result<Self> {
-        let mut tasks = HashMap::new();
-        for task in plan.tasks() {
-            tasks.insert(task.id.as_str(), (task, blake3::hash(&serde_json::to_vec(task)?)));
-        }
+        let truths = plan.tasks().iter().zip(&plan.truths);
+        let tasks: HashMap<_, _> = truths.map(|(task, truth)| (&*task.id, (task, truth))).collect();
         let (arms, replicates) = (plan.spec().arm_names(), 1..=plan.spec().replicates);
         let cell = |attempt: &Attempt| {
             let (task, truth) = tasks.get(attempt.run.task.as_str())?;
@@ -197,29 +189,21 @@ impl<'a> Ledger<'a> {
             counts.then(|| Cell::new(task, truth, arm, attempt))?
         };
         let (mut cells, mut spending, mut tally) = (Vec::new(), Vec::new(), Tally::default());
-        let mut take = |attempt: Result<Attempt, ctxlab_runner::Error>| {
+        let scan = RunLog::scan(folder.runs())?;
+        for attempt in scan.attempts()? {
             let attempt = attempt?;
             let cell = cell(&attempt);
             tally.add(plan, &attempt.run, cell.is_some());
             spending.extend(cell.is_some().then_some(attempt.spent));
             cells.extend(cell);
-            Ok::<_, ctxlab_runner::Error>(())
-        };
-        if rules == Format::V1 {
-            RunLog::attempts(folder.runs())?.try_for_each(take)?;
-        } else {
-            let scan = RunLog::scan(folder.runs())?;
-            scan.attempts()?.try_for_each(&mut take)?;
-            tally.flaws = scan.flaws().to_vec();
         }
+        tally.flaws = scan.flaws().to_vec();
         let prices: HashMap<_, _> = arms.iter().map(|&arm| (arm, plan.pricing(arm))).collect();
         for (cell, spent) in cells.iter_mut().zip(spending) {
             let cost = prices[cell.arm].cost(&spent, &tally.spending[cell.arm]);
             cell.cost = cost.map(|cost| cost.amount);
         }
-        if rules != Format::V1 {
-            doubt_counts(&mut cells, plan);
-        }
+        doubt_counts(&mut cells, plan);
         if plan.spec().arms.iter().any(|arm| arm.rerank.is_some()) {
             let packets = Packets::load_index(folder)?;
             for (arm, spent) in packets.rerankings() {
@@ -234,7 +218,7 @@ impl<'a> Ledger<'a> {
         }
         cells.sort_unstable_by_key(|cell| (&cell.task.id, cell.arm, cell.replicate));
         cells.shrink_to_fit();
-        let mut ledger = Self { rules, plan, folder, cells, gradings: Vec::new(), tally };
+        let mut ledger = Self { plan, folder, cells, gradings: Vec::new(), tally };
         ledger.read_grades()?;
         Ok(ledger)
     }
@@ -306,7 +290,7 @@ impl<'a> Ledger<'a> {
     /// amendment may have changed the task itself, which also leaves its grades behind.
     fn doubt_replaced(&mut self, mut replaced: Vec<CellId>) {
         replaced.retain(|id| !self.tally.set_aside.contains(id));
-        if self.rules == Format::V1 || !self.plan.amendments.is_empty() {
+        if !self.plan.amendments.is_empty() {
             return;
         }
         for (task, arm, replicate) in replaced {
@@ -379,7 +363,8 @@ impl<'a> Ledger<'a> {
                 "the grading `{}` exists, and came from another grader, model or settings",
                 grader.name
             ),
-            "give this one another name, with --name or the judge's `name`"
+            "give this grading or its judge another name",
+            Setting::GradingName
         );
         Ok(())
     }
@@ -397,19 +382,19 @@ impl<'a> Ledger<'a> {
 
     /// A failed or ungraded run has no score. A judge's table leaves out tasks it cannot grade.
     pub(crate) fn table(&self, grading: &Grading) -> Result<Table> {
-        let (mut table, is_newer) = (Table::builder().scale(0.0, 1.0), self.rules != Format::V1);
+        let mut table = Table::builder().scale(0.0, 1.0);
         for (cell, score) in self.cells.iter().zip(grading.scores(self.cells.len())) {
             if score.is_some() || grading.covers(cell.task) {
                 // A run that failed before it spent anything would lower its arm's means.
-                let has_started = !is_newer || cell.is_result || cell.tokens > 0;
+                let has_started = cell.is_result || cell.tokens > 0;
                 let is_counted = has_started && !cell.partial;
                 let score = score.filter(|_| !cell.untreated);
                 let row = Row::new(&cell.task.id, cell.arm, cell.replicate, score)
                     .tokens(is_counted.then_some(cell.tokens as f64))
-                    .cost(cell.cost.filter(|_| is_newer && is_counted))
+                    .cost(cell.cost.filter(|_| is_counted))
                     // The searcher's time says nothing, and would make its verdict differ from run to run.
                     .seconds(
-                        (is_newer && has_started && !self.plan.model(cell.arm).is_baseline())
+                        (has_started && !self.plan.model(cell.arm).is_baseline())
                             .then_some(cell.seconds),
                     )
                     .retried(cell.retried)

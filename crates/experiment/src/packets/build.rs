@@ -85,7 +85,7 @@ fn untreated(arms: &[ArmSpec], packets: &[&Packets]) -> Option<Error> {
 /// Titles and texts.
 type Written = Vec<(String, String)>;
 
-pub(super) struct Builder<'a> {
+pub(crate) struct Builder<'a> {
     study: &'a OpenStudy,
     tokens: Counter,
     sizes: Counter,
@@ -101,7 +101,7 @@ pub(super) struct Builder<'a> {
 }
 
 impl<'a> Builder<'a> {
-    pub(super) fn new(study: &'a OpenStudy) -> Result<Self> {
+    pub(crate) fn new(study: &'a OpenStudy) -> Result<Self> {
         let tokens = counter(&study.spec, study.base())?;
         let in_chars = study.spec.packet.unit == Unit::Chars;
         let sizes = if in_chars { Counter::new(&Unit::Chars)? } else { tokens.clone() };
@@ -177,7 +177,7 @@ impl<'a> Builder<'a> {
     }
 
     /// The packet of `arm`, with a map whose leading files `model` has ordered.
-    pub(super) fn reranked(
+    pub(crate) fn reranked(
         &mut self,
         arm: &ArmSpec,
         task: &Task,
@@ -368,7 +368,7 @@ fn gold_files(task: &Task, corpus: &Corpus) -> BTreeSet<String> {
     items.flatten().map(|span| span.path).collect()
 }
 
-pub(super) fn cell(arm: &ArmSpec, task: &Task) -> String {
+pub(crate) fn cell(arm: &ArmSpec, task: &Task) -> String {
     format!("arm `{}`, task `{}`", arm.name, task.id)
 }
 

@@ -5,10 +5,11 @@ use std::fs;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use ctxlab_io::secrets;
 use ctxlab_packer::PartSummary;
+use ctxlab_runner::Usage;
 use serde::{Deserialize, Serialize};
 
-use super::Reranking;
 use crate::error::{Error, Result, ensure};
 use crate::folder::{Folder, read_document, write_document};
 use crate::plan::Plan;
@@ -69,7 +70,7 @@ pub(crate) struct Packets {
     pub(crate) sections: Option<Sections>,
 }
 
-pub(super) fn hash_of(text: &str) -> String {
+pub(crate) fn hash_of(text: &str) -> String {
     blake3::hash(text.as_bytes()).to_hex()[..32].to_owned()
 }
 
@@ -116,7 +117,7 @@ impl Packets {
         let texts: BTreeMap<_, _> = given.map(|packet| (&packet.hash, &packet.text)).collect();
         for (hash, text) in texts.into_iter().filter(|(hash, _)| !hash.is_empty()) {
             let path = text_path(folder, hash);
-            if !fs::read(&path).is_ok_and(|stored| stored == text.as_bytes()) {
+            if !fs::read(&path).is_ok_and(|stored| stored == *secrets::mask(text.as_bytes())) {
                 ctxlab_io::write_atomic(&path, text.as_bytes())?;
             }
         }
@@ -136,8 +137,13 @@ impl Packets {
         for packet in given.filter(|packet| !packet.hash.is_empty()) {
             if !texts.contains_key(&packet.hash) {
                 let path = text_path(folder, &packet.hash);
+                let text = fs::read(&path).ok();
                 let text =
-                    fs::read_to_string(&path).ok().filter(|text| hash_of(text) == packet.hash);
+                    text.and_then(|text| String::from_utf8(secrets::unmask(&text).into()).ok());
+                // Only the receipts can vouch for a text with a secret that this process lacks.
+                let text = text.filter(|text| {
+                    hash_of(text) == packet.hash || secrets::is_masked(text.as_bytes())
+                });
                 let text = text.ok_or_else(|| {
                     let problem = format!("`{}` is missing or was edited", path.display());
                     Error::new(problem, "run the experiment again to rewrite it")
@@ -160,5 +166,44 @@ impl Packets {
             self.tasks.insert(id, task);
         }
         Ok(())
+    }
+}
+
+/// How one map was reranked.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Reranking {
+    /// A hash of the model's settings, the question and the map before reranking.
+    pub(crate) key: String,
+    pub(crate) tokens: Usage,
+    /// By the reranker's prices, if it has any.
+    pub(crate) cost: Option<f64>,
+    pub(crate) seconds: f64,
+    /// Why the ranker's own order was kept.
+    pub(crate) warning: Option<String>,
+    /// The model gave no reply at all, so the arm did not get its treatment on this task.
+    pub(crate) unanswered: bool,
+    /// The optional fields that its server refused, and that the request went without.
+    pub(crate) dropped: Vec<String>,
+}
+
+impl ArmPacket {
+    /// Whether a reranker has replied, usefully or not.
+    pub(crate) fn is_reranked(&self) -> bool {
+        self.rerank.as_ref().is_some_and(|own| !own.unanswered)
+    }
+}
+
+impl TaskPackets {
+    pub(crate) fn rerankings(&self) -> impl Iterator<Item = (&String, &Reranking)> {
+        self.arms.iter().filter_map(|(arm, packet)| Some((arm, packet.rerank.as_ref()?)))
+    }
+}
+
+impl Packets {
+    /// Each reranking that was paid for, with its arm. Those that were replaced are included.
+    pub(crate) fn rerankings(&self) -> impl Iterator<Item = (&String, &Reranking)> {
+        self.tasks.values().flat_map(|task| {
+            task.rerankings().chain(task.replaced.iter().map(|(arm, spent)| (arm, spent)))
+        })
     }
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use ctxlab_corpus::Git;
+use ctxlab_words::Setting;
 
 use super::view::copies;
 use super::{Packets, blind_spots};
@@ -22,7 +23,14 @@ pub(crate) fn warnings(study: &OpenStudy, packets: &Packets) -> Result<Vec<Warni
         if is_void { "the verdict will be invalid" } else { "that comparison shows nothing" };
     let warning = |void: Void| Warning::new(format!("{}: {ending}", void.cause)).hint(void.remedy);
     let mut warnings: Vec<_> = voids.into_iter().map(warning).collect();
-    warnings.extend(study.plan.sourcing.fallback.iter().map(Warning::new));
+    warnings.extend(
+        study
+            .plan
+            .sourcing
+            .fallback
+            .iter()
+            .map(|why| Warning::new(why).about(Setting::RepairMining)),
+    );
     for mined in &study.plan.sourcing.mined {
         let (repo, kept) = (&mined.repo, mined.funnel.kept);
         if let Some(lost) =
@@ -33,9 +41,9 @@ pub(crate) fn warnings(study: &OpenStudy, packets: &Packets) -> Result<Vec<Warni
                 ctxlab_words::count(kept, "repair task")
             );
             warnings.push(Warning::new(problem).hint(
-                "`ctxlab tasks mine . --repair -v` shows why, and its --setup and --test replace the \
-                 detected commands; give the tasks that it writes to --tasks",
-            ));
+                "mine them on their own to see why, with your own set-up and test commands if need be, \
+                 and study the tasks that this gives",
+            ).about(Setting::RepairMining).about(Setting::Tasks));
         }
     }
     warnings.extend(unreadable_skills(study)?);

@@ -1,21 +1,25 @@
 //! The plan: everything that could shape the verdict, hashed before the first run.
 
 mod identity;
+mod local;
 mod sourcing;
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 
-use ctxlab_runner::{ModelSpec, Prices, Pricing, Shard};
+use ctxlab_io::secrets;
+use ctxlab_runner::{ModelSpec, Pricing, Shard};
 use ctxlab_stats::Guard;
 use ctxlab_tasks::Task;
+use ctxlab_words::Setting;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+pub(crate) use self::local::Local;
 pub(crate) use self::sourcing::{Mined, Ranks, Sourcing};
 use crate::corpora::Pin;
+use crate::earlier::Format;
 use crate::error::{Error, Result, ensure};
-use crate::folder::{Folder, Format, read_document, write_document};
+use crate::folder::{Folder, read_document, write_document};
 use crate::spec::{Models, Spec};
 
 /// A refusal or an amendment lists at most this many differences.
@@ -42,6 +46,9 @@ pub(crate) struct Plan {
     /// Each arm's model, as far as the plan registers it.
     #[serde(skip)]
     pub(crate) models: Models,
+    /// A hash of each task as the folder stores it, which ties a grade to its task.
+    #[serde(skip)]
+    pub(crate) truths: Vec<blake3::Hash>,
 }
 
 /// What the hash covers.
@@ -65,24 +72,6 @@ pub(crate) struct Registered {
 }
 
 pub(crate) type Hashes = BTreeMap<String, String>;
-
-/// What may differ between two machines that run one plan.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Local {
-    /// The folder that the spec's paths are relative to.
-    pub(crate) base: PathBuf,
-    /// The spec's file, if there was one.
-    pub(crate) spec: Option<PathBuf>,
-    /// `--repo`, which the repositories' paths are then relative to.
-    pub(crate) repo: Option<PathBuf>,
-    pub(crate) prices: Option<Prices>,
-    /// Each arm's prices. A plan of format 1 has only `prices`.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub(crate) arm_prices: BTreeMap<String, Pricing>,
-    /// How long a run may take. It is no part of a run's key, but shards must agree on it.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(crate) timeout_s: Option<f64>,
-}
 
 /// A change to the plan after runs had begun.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -119,7 +108,8 @@ impl Plan {
         Ok(Self {
             models: registered.spec.models()?,
             version,
-            hash: hash_of(identity::of(&registered)),
+            hash: hash_of(secrets::masked(identity::of(&registered))?),
+            truths: truths(&registered.tasks)?,
             created: now(),
             shard,
             amendments: Vec::new(),
@@ -139,16 +129,21 @@ impl Plan {
         );
         // The stored JSON is hashed, not our reading of it, so that keys added later change nothing.
         let mut stored: Value = read_document(&path, Format::NEWEST.into())?;
-        let mut plan = Self::deserialize(&stored).map_err(|cause| {
+        let not_a_plan = |cause| {
             Error::new(
                 format!("{}: not a plan: {cause}", path.display()),
                 "restore it, or use a new folder",
             )
-        })?;
+        };
+        let mut plan: Self = secrets::unmasked(stored.clone())
+            .and_then(serde_json::from_value)
+            .map_err(not_a_plan)?;
+        plan.truths =
+            truths(&Vec::deserialize(&stored["registered"]["tasks"]).map_err(not_a_plan)?)?;
         if hash_of(stored["registered"].take()) != plan.hash {
             let problem = format!("`{}` was edited after it was hashed", path.display());
-            let hint = "restore it; to change a plan, edit the spec and run with --amend REASON";
-            return Err(Error::guard(Guard::PlanChanged, problem, hint));
+            let hint = "restore it; to change a plan, edit the spec and record an amendment";
+            return Err(Error::guard(Guard::PlanChanged, problem, hint).about(Setting::Amend));
         }
         plan.models = plan.spec().models()?;
         Ok(plan)
@@ -205,61 +200,25 @@ impl Plan {
         (0..).zip(order).filter_map(|(position, task)| owned(position).then_some(task)).collect()
     }
 
-    /// Writes the plan into `folder`. Once runs exist there, another plan needs an `amendment`.
-    pub(crate) fn register(&mut self, folder: &Folder, amendment: Option<&str>) -> Result<()> {
-        if !folder.has_runs() {
-            return write_document(&folder.plan(), self);
+    /// Writes the plan into `folder`, under the hash of what is written there.
+    pub(crate) fn save(&mut self, folder: &Folder) -> Result<()> {
+        self.hash = hash_of(secrets::masked(identity::of(&self.registered))?);
+        write_document(&folder.plan(), self)?;
+        self.truths = truths(&secrets::masked(self.registered.tasks.clone())?)?;
+        Ok(())
+    }
+
+    /// Takes the place of `stored`, which registers the same. Only what is local is written, since
+    /// the stored JSON is what was hashed.
+    pub(crate) fn resume(&mut self, stored: Self, folder: &Folder) -> Result<()> {
+        (self.hash, self.truths) = (stored.hash, stored.truths);
+        let mut document: Value = read_document(&folder.plan(), Format::NEWEST.into())?;
+        let local = secrets::masked(serde_json::to_value(&self.local)?)?;
+        if document["local"] != local {
+            document["local"] = local;
+            ctxlab_io::write_verbatim(&folder.plan(), format!("{document:#}\n").as_bytes())?;
         }
-        let earlier = Self::load(folder)?;
-        let part =
-            |shard: Option<Shard>| shard.map_or("every task".into(), |s| format!("shard {s}"));
-        ensure!(
-            earlier.shard == self.shard,
-            format!(
-                "`{}` holds the runs of {}, not of {}",
-                folder.path().display(),
-                part(earlier.shard),
-                part(self.shard)
-            ),
-            "give each shard its own --out, and join them with `ctxlab merge`"
-        );
-        let changes = earlier.changes_to(self);
-        self.created.clone_from(&earlier.created);
-        self.amendments.clone_from(&earlier.amendments);
-        if changes.is_empty() {
-            self.hash = earlier.hash;
-            let mut stored: Value = read_document(&folder.plan(), Format::NEWEST.into())?;
-            let local = serde_json::to_value(&self.local)?;
-            if stored["local"] == local {
-                return Ok(());
-            }
-            stored["local"] = local;
-            return write_document(&folder.plan(), &stored);
-        }
-        // A changed agent script replaces the runs of every arm, so no run can be kept because of
-        // its result.
-        let unedited =
-            Registered { scripts: earlier.registered.scripts.clone(), ..self.registered.clone() };
-        let is_new_agent = identity::of(&unedited) == identity::of(&earlier.registered);
-        let Some(reason) = amendment.or(is_new_agent.then_some("the agent's scripts were edited"))
-        else {
-            let problem = format!(
-                "`{}` holds runs of another plan: {}",
-                folder.path().display(),
-                changes.join("; ")
-            );
-            let hint = "undo the change, use a new --out, or record it with --amend REASON";
-            return Err(Error::guard(Guard::PlanChanged, problem, hint));
-        };
-        let verdict = read_document::<PastVerdict>(&folder.verdict(), u32::MAX).ok();
-        self.amendments.push(Amendment {
-            date: now(),
-            reason: reason.to_owned(),
-            changes,
-            verdict: verdict.filter(|verdict| verdict.plan_hash == earlier.hash),
-            replaced: earlier.hash,
-        });
-        write_document(&folder.plan(), self)
+        Ok(())
     }
 
     /// What differs, as `spec.rule.bar: 0.1 → 0.05`.
@@ -275,7 +234,11 @@ impl Plan {
     }
 }
 
-fn now() -> String {
+fn truths(tasks: &[Task]) -> Result<Vec<blake3::Hash>> {
+    tasks.iter().map(|task| Ok(blake3::hash(&serde_json::to_vec(task)?))).collect()
+}
+
+pub(crate) fn now() -> String {
     format!("{:.0}", jiff::Timestamp::now())
 }
 

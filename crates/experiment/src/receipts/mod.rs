@@ -128,7 +128,7 @@ pub(crate) fn set_aside_unsealed_grades(folder: &Folder) -> Result<Option<Warnin
     let copy =
         folder.path().join(format!("unsealed-grades-{:.8}.jsonl", blake3::hash(aside).to_string()));
     ctxlab_io::write_atomic(&copy, aside)?;
-    ctxlab_io::write_atomic(&path, &kept)?;
+    ctxlab_io::write_verbatim(&path, &kept)?;
     Ok(Some(Warning::new(format!("{problem} to `{}`", copy.display()))))
 }
 

@@ -10,8 +10,7 @@ use ctxlab_provenance::{Citation, State as Freshness};
 use super::links::{Link, LinkState};
 use crate::corpora::Corpora;
 use crate::error::Result;
-use crate::folder::Folder;
-use crate::open::{absolute, open_corpora};
+use crate::folder::{Folder, absolute};
 use crate::plan::Plan;
 
 /// Receipts on the files that the spec names.
@@ -27,7 +26,7 @@ pub(super) fn inputs(plan: &Plan) -> Vec<Citation> {
     files.into_iter().filter_map(cite).collect()
 }
 
-/// Points the plan at `place`: the repository if it was given by `--repo`, else the spec's folder.
+/// Points the plan at `place`: the repository if it replaced the corpus, else the spec's folder.
 pub(crate) fn relocate(plan: &mut Plan, place: Option<&Path>) -> Result<()> {
     let Some(place) = place.map(absolute).transpose()? else { return Ok(()) };
     let local = &mut plan.local;
@@ -52,7 +51,7 @@ pub(crate) fn check(plan: &Plan, folder: &Folder, inputs: &[Citation]) -> Vec<Li
             "the spec names it",
         ));
     }
-    let today = open_corpora(plan.spec(), &plan.local, Some(folder.path()));
+    let today = plan.local.corpora(plan.spec(), Some(folder.path()));
     if let Err(error) =
         today.and_then(|today| repositories(plan, &today.under(plan.version), &mut links))
     {

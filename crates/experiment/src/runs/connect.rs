@@ -7,6 +7,7 @@ use std::sync::Arc;
 use ctxlab_packer::Counter;
 use ctxlab_runner::{Backend, Model, ModelSpec};
 use ctxlab_stats::Measure;
+use ctxlab_words::Setting;
 
 use crate::error::{Context as _, Error, Result, bail, ensure};
 use crate::packets;
@@ -65,22 +66,28 @@ impl Connected {
         let by_cost = spec.rule.kind.weighs_saving()
             && spec.rule.measure.map_or(is_partly_priced, |measure| measure == Measure::Cost);
         let (what, instead) = match (has_limit, by_cost) {
-            (true, _) => ("a limit on cost", "limit tokens with --max-tokens"),
+            (true, _) => ("a limit on cost", "limit tokens"),
             (_, true) => ("a rule on cost", "set `measure = \"tokens\"` under [rule]"),
             _ => return Ok(()),
         };
-        let how = match (spec.preset, unpriced.name() == spec.model.name) {
+        let (how, setting) = match (spec.preset, unpriced.name() == spec.model.name) {
             _ if reranker.is_some_and(|model| std::ptr::eq(model, unpriced)) => {
-                "give its arm `rerank.prices = { input = …, output = …, cached = … }`"
+                ("give its arm `rerank.prices = { input = …, output = …, cached = … }`", None)
             }
-            (_, true) => "give --prices input=…,output=…,cached=…",
-            (Some(_), _) => "give --cheap-prices input=…,output=…,cached=…",
-            (None, _) => "give its arm `model.prices = { input = …, output = …, cached = … }`",
+            (_, true) => ("give its prices", Some(Setting::Prices)),
+            (Some(_), _) => ("give its prices", Some(Setting::CheapPrices)),
+            (None, _) => {
+                ("give its arm `model.prices = { input = …, output = …, cached = … }`", None)
+            }
         };
-        bail!(
+        let error = Error::new(
             format!("{what} needs prices, and `{}` has none and reports no cost", unpriced.name()),
-            format!("{how}, per million tokens, or {instead}")
-        )
+            format!("{how}, per million tokens, or {instead}"),
+        );
+        Err(setting
+            .into_iter()
+            .chain(has_limit.then_some(Setting::MaxTokens))
+            .fold(error, Error::about))
     }
 
     /// Each model once.

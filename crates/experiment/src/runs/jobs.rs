@@ -10,7 +10,6 @@ use ctxlab_tasks::Task;
 use crate::checkouts::Site;
 use crate::corpora::TaskCorpus;
 use crate::error::{Context as _, Result};
-use crate::folder::Format;
 use crate::inputs;
 use crate::open::OpenStudy;
 use crate::packets::Packets;
@@ -46,7 +45,7 @@ impl<'a> Jobs<'a> {
             hashes.extend(
                 settings.filter(|(path, _)| study.plan.registered.inputs.contains_key(path)),
             );
-            hashes.retain(|_, _| study.plan.version != Format::V1);
+            hashes.retain(|_, _| study.plan.version.hashes_inputs());
             (&*arm.name, hashes.into_values().collect())
         };
         let scripts = arms.iter().map(scripts).collect();
@@ -106,8 +105,7 @@ impl<'a> Jobs<'a> {
             .packet(packet.map(|packet| Arc::clone(&packet.text)).unwrap_or_default())
             .version(&self.scripts[&*arm.name]);
 
-        // The runs of a plan of format 1 were not asked for a fix, and their keys must stay.
-        let request = task.instruction().filter(|_| study.plan.version != Format::V1);
+        let request = task.instruction().filter(|_| study.plan.version.asks_for_fixes());
         if let Some(instructions) = arm.instructions.as_ref().or(study.spec.instructions.as_ref()) {
             let repo = task.repo.clone().unwrap_or_else(|| repos.join(", "));
             job = job.instructions(instructions.replace("{repo}", &repo));
@@ -117,9 +115,8 @@ impl<'a> Jobs<'a> {
         if !is_native(model) {
             let must_edit = request.is_some() && arm.tools.is_none() && !is_agent(model);
             let tools = self.tools(arm, &corpus, &code.indexed, must_edit)?;
-            // The runs of a plan of format 1 were keyed without the servers' instructions.
             let told = tools.iter().filter_map(|tool| tool.instructions());
-            let told: String = told.filter(|_| study.plan.version != Format::V1).collect();
+            let told: String = told.filter(|_| study.plan.version.hashes_inputs()).collect();
             job = job.version(self.scripts[&*arm.name].clone() + &told).tools(tools);
         } else if model.agent().is_some() {
             job =

@@ -13,6 +13,7 @@ use std::path::{Path, PathBuf};
 use ctxlab_grader::GradeOptions;
 use ctxlab_runner::{ModelSpec, Prices};
 use ctxlab_stats::Rule;
+use ctxlab_words::Setting;
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde::{Deserialize, Serialize};
@@ -116,11 +117,8 @@ impl Spec {
         ensure!(
             path.is_file(),
             format!("there is no spec at `{}`", path.display()),
-            format!(
-                "write one with `ctxlab init`, or study a repository without one: `ctxlab \
-                 experiment --repo {}`",
-                if path.is_dir() { path } else { Path::new("PATH") }.display()
-            )
+            "write one with `ctxlab init`, or study a repository without one",
+            Setting::Repo
         );
         let text = ctxlab_io::read_text(path, LARGEST_SPEC)?;
         Ok(Self { file: Some(path.to_owned()), ..Self::parse(&path.display().to_string(), &text)? })

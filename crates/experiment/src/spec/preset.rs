@@ -1,5 +1,6 @@
 //! Commented specs for the usual questions.
 
+use ctxlab_words::Setting;
 use std::path::{Path, PathBuf};
 
 use super::Spec;
@@ -89,7 +90,8 @@ impl Preset {
             let (repo, cause) = (options.repo.display(), Error::from(error));
             bail!(
                 format!("`{repo}` is no git repository with a commit ({})", cause.problem()),
-                "run this in your repository, or name it with --repo"
+                "run this in your repository, or name it",
+                Setting::Repo
             );
         }
         Ok(HEADER.to_owned() + &options.fill(self.source().1)?)
@@ -247,7 +249,8 @@ impl PresetOptions {
         }
         bail!(
             format!("`{}` has no {}", self.repo.display(), names.join(" or ")),
-            "name the notes to test with --notes FILE"
+            "name the notes to test",
+            Setting::Notes
         )
     }
 
@@ -269,8 +272,9 @@ impl PresetOptions {
         base.ok_or_else(|| {
             Error::new(
                 "there is no earlier commit to compare with",
-                "fetch the history, and name the base with --base REV",
+                "fetch the history, and name the base",
             )
+            .about(Setting::Base)
         })
     }
 
@@ -301,7 +305,8 @@ impl PresetOptions {
         let Some(found) = self.skill.clone().map(|dir| vec![dir]).or_else(usual) else {
             bail!(
                 format!("`{}` has no skills", self.repo.display()),
-                "name the folder that holds the SKILL.md with --skill DIR"
+                "name the folder that holds the SKILL.md",
+                Setting::Skill
             );
         };
         found.iter().map(|dir| self.seen_from_spec(dir)).collect()
@@ -312,8 +317,9 @@ impl PresetOptions {
         words.filter(|words| !words.is_empty()).ok_or_else(|| {
             Error::new(
                 "this preset needs the command that starts the server, with any quotes closed",
-                "give it as in `ctxlab init mcp --server \"my-server --stdio\"`",
+                "give the whole command as one text",
             )
+            .about(Setting::Server)
         })
     }
 

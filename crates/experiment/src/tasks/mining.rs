@@ -34,7 +34,7 @@ impl Gatherer<'_, '_> {
                 .map_or(&*problem, |(_, why)| why);
             sourcing.fallback = Some(format!(
                 "The tasks ask for the files to change, and not for the fix, because no repair tasks \
-                 could be made ({}). `ctxlab tasks mine --repair` shows what stops them.",
+                 could be made ({}). Mining repair tasks on their own shows what stops them.",
                 why.trim_end_matches(['.', ':'])
             ));
             all = self.mine_all(false)?;

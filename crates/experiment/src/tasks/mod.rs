@@ -9,12 +9,12 @@ use ctxlab_corpus::Repo;
 use ctxlab_ranker::Signals;
 use ctxlab_stats::Guard;
 use ctxlab_tasks::{Filters, Flaw, FlawKind, HeldOutLedger, Splits, Task};
+use ctxlab_words::Setting;
 
 use crate::checkouts::Checkouts;
 use crate::corpora::Corpora;
 use crate::error::{Context as _, Error, Result, bail, ensure};
 use crate::evidence::some;
-use crate::folder::Format;
 use crate::observer::{Warning, Watch};
 use crate::plan::{Plan, Ranks, Sourcing};
 use crate::spec::{Models, Repair, Spec, TasksSpec};
@@ -62,8 +62,8 @@ impl Gatherer<'_, '_> {
 pub(crate) fn are_as_mined(plan: &Plan, spec: &Spec, corpora: &Corpora) -> bool {
     let heads = plan.sourcing.mined.iter().map(|mined| (&*mined.repo, Some(&*mined.head)));
     (&plan.spec().tasks, &plan.spec().corpus) == (&spec.tasks, &spec.corpus)
-// An export of issues may have changed, and only mining again would show it.
-&& (spec.tasks.issues.is_empty() || plan.version == Format::V1)
+        // An export of issues may have changed, and only mining again would show it.
+        && (spec.tasks.issues.is_empty() || !plan.version.hashes_inputs())
         && heads.eq(corpora.repos().map(|repo| (repo.name(), repo.commit())))
 }
 
@@ -179,21 +179,21 @@ fn check_pin(task: &Task, corpora: &Corpora) -> Result<()> {
         return Ok(());
     };
     let (id, name) = (&task.id, repo.name());
-    let (problem, hint) = match (
+    let mismatch = |problem, hint| Error::guard(Guard::PinMismatch, problem, hint);
+    match (
         repo.git().and_then(|git| git.resolve(rev).ok()),
         corpora.stated_rev(index),
     ) {
-        (None, _) => (
+        (None, _) => Err(mismatch(
             format!("task `{id}` is at {rev}, which `{name}` does not have"),
             "fetch that commit (`git fetch --unshallow` in a shallow clone), or correct the task's `rev`",
-        ),
-        (Some(commit), Some(pin)) if commit != pin => (
+        )),
+        (Some(commit), Some(pin)) if commit != pin => Err(mismatch(
             format!("task `{id}` is at {commit}, and the spec pins `{name}` to {pin}"),
-            "remove the repository's `rev`, so that each task is run at its own, or mine with `--freeze`",
-        ),
-        _ => return Ok(()),
-    };
-    Err(Error::guard(Guard::PinMismatch, problem, hint))
+            "remove the repository's `rev`, so that each task is run at its own, or mine them all at one commit",
+        ).about(Setting::Freeze)),
+        _ => Ok(()),
+    }
 }
 
 fn ledger() -> HeldOutLedger {

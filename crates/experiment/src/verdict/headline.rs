@@ -1,11 +1,10 @@
 //! The advice that a verdict leads with: the rule's, unless something voids the experiment.
 
-use ctxlab_stats::{Advice, Design, Finding, Guard, Rule, RuleKind, Table, Verdict, Wording};
+use ctxlab_stats::{Advice, Design, Finding, Guard, Rule, Table, Verdict, Wording};
 
 use super::scope::Scope;
 use crate::error::Result;
 use crate::evidence::Void;
-use crate::folder::Format;
 use crate::plan::Plan;
 use crate::spec::{ArmSpec, Kind};
 
@@ -13,7 +12,6 @@ use crate::spec::{ArmSpec, Kind};
 pub(super) struct Judge<'a> {
     pub(super) plan: &'a Plan,
     pub(super) scope: &'a Scope<'a>,
-    pub(super) rules: Format,
     /// In a study of sections, which of them each run had.
     pub(super) design: Option<&'a Design>,
 }
@@ -30,8 +28,8 @@ pub(super) struct Headline {
 
 impl Judge<'_> {
     pub(super) fn headline(&self, table: &Table, voids: &[Void]) -> Result<Headline> {
-        let (plan, scope, rule) = (self.plan, self.scope, &self.plan.spec().rule);
-        let voids = if self.rules == Format::V1 { &[] } else { voids };
+        let (plan, scope, rule) =
+            (self.plan, self.scope, self.plan.version.rule(self.plan.spec())?);
         let void_of = |candidate: Option<&String>| {
             let bears = |void: &&Void| {
                 void.candidate.is_none()
@@ -40,15 +38,6 @@ impl Judge<'_> {
             };
             voids.iter().find(bears)
         };
-        let mut rule = rule.clone();
-        if self.rules != plan.version
-            && rule.kind == RuleKind::Lift
-            && rule.candidates.len() + rule.defaults.len() == plan.spec().arms.len()
-        {
-            // A plan of format 1 made every other arm a candidate, including `none`.
-            rule.candidates.clear();
-            rule = rule.resolve(&plan.spec().arm_names())?;
-        }
         let mut stats = self.judge(&rule, table)?;
         // If the deciding candidate's comparison is void, the remaining candidates are judged
         // instead.
@@ -96,7 +85,7 @@ impl Judge<'_> {
         let (table, wording) = (self.scope.narrow(table), wording(self.plan));
         let judging = rule.judging(&table).planned(self.scope.tasks, self.scope.repos);
         let judging = self.design.into_iter().fold(judging, ctxlab_stats::Judging::parts);
-        Ok(judging.version(self.rules.into()).wording(&wording).verdict()?)
+        Ok(judging.wording(&wording).verdict()?)
     }
 
     /// The sentence that says how to get `needed` deciding tasks. The number for `--extend` can

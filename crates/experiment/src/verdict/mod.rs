@@ -1,6 +1,5 @@
 //! The verdict: the registered rule applied to the folder's grades, with every stage's evidence.
 
-mod correction;
 mod headline;
 mod scope;
 mod scores;
@@ -9,18 +8,18 @@ mod slices;
 use std::path::{Path, PathBuf};
 
 use ctxlab_stats::{Gradings, Guards, Table};
+use ctxlab_words::Setting;
 use serde::{Deserialize, Serialize};
 
+use crate::earlier::{self, RULES};
 use crate::error::{Error, Result, ensure};
 use crate::evidence::{Doubt, Section};
 use crate::findings::{self, Figures};
-use crate::folder::{Folder, Format, read_document, write_document};
+use crate::folder::{Folder, read_document, write_document};
 use crate::ledger::Ledger;
 use crate::packets::Packets;
 use crate::plan::Plan;
 
-use self::correction::correction;
-pub(crate) use self::correction::keep_first_verdict;
 use self::headline::{Headline, Judge, void_by};
 pub(crate) use self::scope::Scope;
 pub use self::slices::Slice;
@@ -29,7 +28,7 @@ pub use self::slices::Slice;
 /// folder always gives the same bytes.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Verdict {
-    pub(crate) version: Format,
+    pub(crate) version: u32,
     /// The question.
     pub title: String,
     /// Who answered.
@@ -38,8 +37,7 @@ pub struct Verdict {
     pub plan_hash: String,
     /// Runs made, failed ones too.
     pub runs: usize,
-    /// Runs that ended on an answer. A verdict of format 1 does not say.
-    #[serde(default)]
+    /// Runs that ended on an answer.
     pub answered: usize,
     /// Runs in the whole plan, over all shards.
     pub planned_runs: usize,
@@ -79,7 +77,8 @@ pub(crate) fn early_looks(plan: &Plan) -> Result<Vec<usize>> {
     ensure!(
         plan.shard.is_none(),
         "a sequential rule looks at all runs so far, and a shard sees only its own",
-        "drop --shard, or set `sequential = false` under [rule]"
+        "set `sequential = false` under [rule], or run it whole and not as a shard",
+        Setting::Shard
     );
     let doubts = findings::doubts(plan);
     let scope = Scope::new(plan, &doubts);
@@ -92,8 +91,7 @@ pub(crate) fn early_looks(plan: &Plan) -> Result<Vec<usize>> {
 /// Whether a sequential rule ends the experiment with the runs so far.
 pub(crate) fn is_settled(ledger: &Ledger) -> Result<bool> {
     let (plan, doubts) = (ledger.plan, findings::doubts(ledger.plan));
-    let judge =
-        Judge { plan, scope: &Scope::new(plan, &doubts), rules: ledger.rules, design: None };
+    let judge = Judge { plan, scope: &Scope::new(plan, &doubts), design: None };
     Ok(judge.headline(&tables(ledger)?[0].1, &[])?.complete)
 }
 
@@ -118,7 +116,7 @@ pub(crate) fn reach(ledger: &mut Ledger) -> Result<Verdict> {
         plan.spec().sectioned_arm().map(|_| Packets::load_index(ledger.folder)).transpose()?;
     let design =
         index.and_then(|index| index.sections).map(|sections| sections.design(plan)).transpose()?;
-    let judge = Judge { plan, scope: &scope, rules: ledger.rules, design: design.as_ref() };
+    let judge = Judge { plan, scope: &scope, design: design.as_ref() };
     let Headline { stats, complete, is_overruled } = judge.headline(table, &voids)?;
     // A study of sections has one arm, and so no comparison to break down.
     let (mut slices, mut gradings) = match design {
@@ -135,9 +133,7 @@ pub(crate) fn reach(ledger: &mut Ledger) -> Result<Verdict> {
             (all.same_outcome, all.same_decision) = (true, true);
         }
     }
-    if ledger.rules != Format::V1 {
-        figures.cost.align_with(&stats);
-    }
+    figures.cost.align_with(&stats);
     guards.extend(stats.findings.iter().cloned());
     let unfinished = (!complete).then(|| {
         format!(
@@ -147,14 +143,15 @@ pub(crate) fn reach(ledger: &mut Ledger) -> Result<Verdict> {
         )
     });
     let limits = [Vec::from_iter(unfinished), stats.caveats(), all.limits, all.design_limits];
-    let mut verdict = Verdict {
-        version: ledger.rules,
+    Ok(Verdict {
+        version: RULES,
         title: plan.spec().title.clone(),
         model: plan.model_names(),
         plan_hash: plan.hash.clone(),
         runs: table.rows().count(),
         planned_runs: plan.planned_runs(),
         complete,
+        correction: earlier::correction(ledger.folder, &plan.hash, &stats),
         stats,
         guards,
         doubts: all.doubts,
@@ -165,10 +162,7 @@ pub(crate) fn reach(ledger: &mut Ledger) -> Result<Verdict> {
         figures,
         folder: ledger.folder.path().to_owned(),
         answered: ledger.tally.endings.answered.values().sum(),
-        correction: None,
-    };
-    verdict.correction = correction(ledger, &verdict);
-    Ok(verdict)
+    })
 }
 
 impl Verdict {
@@ -181,7 +175,7 @@ impl Verdict {
     /// `scores.csv`, pooled so that `gate` and `compare` find the headline's figures in it.
     pub(crate) fn scores_csv(&self, ledger: &Ledger) -> Result<Vec<u8>> {
         let scope = Scope::new(ledger.plan, &self.doubts);
-        scores::to_csv(&ledger.tables()?, scope.left_out(), self.version)
+        scores::to_csv(&ledger.tables()?, scope.left_out())
             .map_err(Error::file("write", &ledger.folder.scores()))
     }
 
@@ -191,10 +185,7 @@ impl Verdict {
             format!("`{}` holds no verdict.json", folder.path().display()),
             "finish the experiment by running it again"
         );
-        Ok(Self {
-            folder: folder.path().to_owned(),
-            ..read_document(&folder.verdict(), Format::NEWEST.into())?
-        })
+        Ok(Self { folder: folder.path().to_owned(), ..read_document(&folder.verdict(), RULES)? })
     }
 
     /// The folder that holds the experiment.

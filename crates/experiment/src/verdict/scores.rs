@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use crate::folder::Format;
 use ctxlab_io::SheetWriter;
 use ctxlab_stats::Table;
 
@@ -11,22 +10,14 @@ use ctxlab_stats::Table;
 pub(super) fn to_csv(
     gradings: &[(String, Table)],
     left_out: &BTreeMap<&str, &str>,
-    rules: Format,
 ) -> std::io::Result<Vec<u8>> {
     const COLUMNS: [&str; 8] =
         ["task_id", "arm", "replicate", "score", "tokens", "repo", "task_class", "pooled"];
-    const SINCE_V2: [&str; 3] = ["cost", "seconds", "retried"];
-    let newer = if rules == Format::V1 { 0 } else { SINCE_V2.len() };
+    const SPENT: [&str; 3] = ["cost", "seconds", "retried"];
     let others = || gradings.iter().skip(1);
     let mut sheet = SheetWriter::new(Vec::new());
     let more = others().map(|(name, _)| format!("score_{name}"));
-    sheet.row(
-        COLUMNS
-            .map(String::from)
-            .into_iter()
-            .chain(more)
-            .chain(SINCE_V2.map(String::from).into_iter().take(newer)),
-    )?;
+    sheet.row(COLUMNS.map(String::from).into_iter().chain(more).chain(SPENT.map(String::from)))?;
     let scores: Vec<BTreeMap<_, _>> = others()
         .map(|(_, table)| table.rows().map(|r| ((r.task, r.arm, r.replicate), r.score)).collect())
         .collect();
@@ -42,8 +33,7 @@ pub(super) fn to_csv(
         let cells = [row.task, row.arm, &replicate, &score, &tokens, row.repo, row.class, &pooled];
         let spent =
             [text(row.cost), text(row.seconds), if row.retried { "yes" } else { "" }.into()];
-        sheet
-            .row(cells.into_iter().chain(more.iter().chain(&spent[..newer]).map(String::as_str)))?;
+        sheet.row(cells.into_iter().chain(more.iter().chain(&spent).map(String::as_str)))?;
     }
     sheet.finish()
 }

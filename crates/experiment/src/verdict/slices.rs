@@ -35,7 +35,7 @@ fn unsequenced(plan: &Plan) -> Rule {
 }
 
 pub(super) fn of(
-    &Judge { plan, scope, rules, .. }: &Judge<'_>,
+    &Judge { plan, scope, .. }: &Judge<'_>,
     doubts: &[Doubt],
     table: &Table,
 ) -> Result<Vec<Slice>> {
@@ -49,7 +49,7 @@ pub(super) fn of(
             slices.push(Slice {
                 by: by.into(),
                 part: part.into(),
-                verdict: rule.judging(&table).version(rules.into()).verdict()?,
+                verdict: rule.judging(&table).verdict()?,
             });
         }
         Ok(())
@@ -80,7 +80,7 @@ pub(super) fn of(
 }
 
 pub(super) fn gradings(
-    &Judge { plan, scope, rules, .. }: &Judge<'_>,
+    &Judge { plan, scope, .. }: &Judge<'_>,
     tables: &[(String, Table)],
 ) -> Result<Option<Gradings>> {
     if tables.len() < 2 {
@@ -90,5 +90,5 @@ pub(super) fn gradings(
     let named: Vec<(&str, &Table)> =
         tables.iter().map(|(name, _)| name.as_str()).zip(&narrowed).collect();
     let rule = unsequenced(plan);
-    Ok(Some(Gradings::of(&named, |table| rule.judging(table).version(rules.into()).verdict())?))
+    Ok(Some(Gradings::of(&named, |table| rule.judging(table).verdict())?))
 }

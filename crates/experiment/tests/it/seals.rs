@@ -65,7 +65,7 @@ fn sealed_grades_that_were_edited_are_made_again() {
 }
 
 #[test]
-fn verify_compares_figures_and_decisions_but_not_words_or_guards() {
+fn verify_compares_figures_and_decisions_and_names_but_not_sentences() {
     let lab = Lab::new(12, ARMS);
     lab.run(|number, request| answer(number, request.arm() == "notes"));
     let stored: serde_json::Value = serde_json::from_str(&lab.read("out/verdict.json")).unwrap();
@@ -77,7 +77,11 @@ fn verify_compares_figures_and_decisions_but_not_words_or_guards() {
         audit.links.iter().any(|link| link.name == "recomputation" && link.detail.is_empty())
     };
     assert!(recomputes("/sentence", "Said in other words.".into()));
-    assert!(recomputes("/guards", serde_json::json!([])));
+    assert!(!recomputes("/title", "Another question?".into()));
+    let passed = stored["guards"].as_array().unwrap().iter().position(|g| g["status"] == "passed");
+    assert!(!recomputes(&format!("/guards/{}/status", passed.unwrap()), "fired".into()));
+    // A current folder cannot escape the comparison by claiming earlier rules.
+    assert!(!recomputes("/version", 2.into()));
     assert!(!recomputes("/advice", "harmful".into()));
     assert!(!recomputes("/comparisons/0/deciding/low", 0.123.into()));
     assert!(!recomputes("/cost/tokens/input", 1.into()));

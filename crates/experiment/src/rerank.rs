@@ -6,57 +6,18 @@
 use std::time::{Duration, Instant};
 
 use ctxlab_runner::{Model, Usage};
-use serde::{Deserialize, Serialize};
 
-use super::build::{Builder, cell};
-use super::store::{ArmPacket, Packets, TaskPackets, hash_of};
 use crate::error::{Context as _, Result, ensure};
 use crate::observer::{Progress, Stage, Warning, Watch};
 use crate::open::OpenStudy;
+use crate::packets::{ArmPacket, Builder, Packets, Reranking, cell, hash_of};
 use crate::ranking::Rerank;
 use crate::runs::{Connected, RunOptions};
 
 /// The maps are stored after each reply, unless that would take over one part in this many of the time.
 const SAVING_SHARE: u32 = 10;
 
-/// How one map was reranked.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Reranking {
-    /// A hash of the model's settings, the question and the map before reranking.
-    key: String,
-    pub(crate) tokens: Usage,
-    /// By the reranker's prices, if it has any.
-    pub(crate) cost: Option<f64>,
-    pub(crate) seconds: f64,
-    /// Why the ranker's own order was kept.
-    pub(crate) warning: Option<String>,
-    /// The model gave no reply at all, so the arm did not get its treatment on this task.
-    pub(crate) unanswered: bool,
-    /// The optional fields that its server refused, and that the request went without.
-    pub(crate) dropped: Vec<String>,
-}
-
-impl ArmPacket {
-    /// Whether a reranker has replied, usefully or not.
-    pub(crate) fn is_reranked(&self) -> bool {
-        self.rerank.as_ref().is_some_and(|own| !own.unanswered)
-    }
-}
-
-impl TaskPackets {
-    fn rerankings(&self) -> impl Iterator<Item = (&String, &Reranking)> {
-        self.arms.iter().filter_map(|(arm, packet)| Some((arm, packet.rerank.as_ref()?)))
-    }
-}
-
 impl Packets {
-    /// Each reranking that was paid for, with its arm. Those that were replaced are included.
-    pub(crate) fn rerankings(&self) -> impl Iterator<Item = (&String, &Reranking)> {
-        self.tasks.values().flat_map(|task| {
-            task.rerankings().chain(task.replaced.iter().map(|(arm, spent)| (arm, spent)))
-        })
-    }
-
     /// Keeps count of what was paid for the `stored` rerankings that these packets no longer use.
     fn remember_replaced(&mut self, stored: &Self) {
         for (id, task) in &mut self.tasks {
@@ -93,7 +54,7 @@ pub(crate) struct Due<'a> {
 }
 
 /// Puts in place the reranked maps that the folder holds, and returns those that it lacks.
-pub(crate) fn restore_reranked<'a>(
+pub(crate) fn restore<'a>(
     study: &OpenStudy,
     packets: &mut Packets,
     models: &'a Connected,
@@ -132,7 +93,7 @@ pub(crate) fn restore_reranked<'a>(
 }
 
 /// Asks the models, and stores their maps even if an error or a stop cuts that short.
-pub(crate) fn rerank(
+pub(crate) fn ask(
     study: &OpenStudy,
     packets: &mut Packets,
     due: Vec<Due<'_>>,

@@ -1,0 +1,221 @@
+//! What earlier releases stored. No other module compares versions.
+//!
+//! A plan keeps the [`Format`] that it began with, so that its runs keep their keys and are not paid
+//! for again. A verdict is always reached under today's rules. One that [earlier rules](OldVerdict)
+//! reached is kept beside it, and is checked only in the figures that no rule changes.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use ctxlab_io::Sheet;
+use ctxlab_stats::{Rule, Table};
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, Result};
+use crate::folder::{Folder, read_document};
+use crate::spec::Spec;
+
+/// The version of today's rules.
+pub(crate) const RULES: u32 = 3;
+
+/// The version of a plan.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(try_from = "u32", into = "u32")]
+pub(crate) enum Format {
+    V1 = 1,
+    V2 = 2,
+    V3 = 3,
+}
+
+impl Format {
+    pub(crate) const NEWEST: Self = Self::V3;
+
+    /// Whether the plan and the runs' keys cover the files beside the spec, an export of issues and
+    /// the instructions of MCP servers.
+    pub(crate) fn hashes_inputs(self) -> bool {
+        self > Self::V1
+    }
+
+    /// Whether the prompt of a task with tests asks for the fix.
+    pub(crate) fn asks_for_fixes(self) -> bool {
+        self > Self::V1
+    }
+
+    /// Whether a file's content alone puts it in the corpus, even if ctxlab wrote it.
+    pub(crate) fn chooses_files_by_content(self) -> bool {
+        self == Self::V1
+    }
+
+    /// A spec's list of globs as it is written today, when a comma separates them.
+    pub(crate) fn glob_list(self, list: &str) -> String {
+        let globs = ctxlab_corpus::Globs::split(&[list.to_owned()]);
+        match &globs[..] {
+            [pieces @ .., _] if self == Self::V1 && !pieces.is_empty() => pieces.join("[,]"),
+            _ => list.to_owned(),
+        }
+    }
+
+    /// Gives `spec` the defaults that a plan of this format was hashed with.
+    pub(crate) fn restore_defaults(self, spec: &mut Spec) -> Result<()> {
+        if self == Self::V1 && !spec.names_candidates {
+            // Every arm but the defaults and the second of an A/A pair was a candidate, even `none`.
+            let mut rule = spec.rule.clone();
+            rule.candidates.clear();
+            rule.kind = ctxlab_stats::RuleKind::Oracle;
+            spec.rule.candidates = rule.resolve(&spec.arm_names())?.candidates;
+        }
+        Ok(())
+    }
+
+    /// The rule that the spec of a plan stands for today, which undoes [`Self::restore_defaults`].
+    pub(crate) fn rule(self, spec: &Spec) -> Result<Rule> {
+        let mut rule = spec.rule.clone();
+        if self == Self::V1 && rule.candidates.len() + rule.defaults.len() == spec.arms.len() {
+            rule.candidates.clear();
+            rule = rule.resolve(&spec.arm_names())?;
+        }
+        Ok(rule)
+    }
+}
+
+impl From<Format> for u32 {
+    fn from(format: Format) -> Self {
+        format as Self
+    }
+}
+
+impl TryFrom<u32> for Format {
+    type Error = String;
+
+    fn try_from(version: u32) -> Result<Self, String> {
+        let known =
+            [Self::V1, Self::V2, Self::V3].into_iter().find(|&format| format as u32 == version);
+        known.ok_or_else(|| format!("there is no format {version}"))
+    }
+}
+
+/// What is read of a verdict that earlier rules reached.
+#[derive(Debug, Deserialize)]
+pub(crate) struct OldVerdict {
+    pub(crate) version: u32,
+    plan_hash: String,
+    runs: usize,
+    planned_runs: usize,
+    complete: bool,
+    arm_means: BTreeMap<String, f64>,
+    /// Version 1 gave no advice.
+    advice: Option<String>,
+    outcome: String,
+    decision: String,
+    reason: String,
+}
+
+/// A score, by task, arm and replicate.
+type Scores = BTreeMap<(String, String, u32), Option<f64>>;
+
+impl OldVerdict {
+    /// The folder's verdict, if earlier rules reached it.
+    pub(crate) fn of(folder: &Folder) -> Option<Self> {
+        Self::at(&folder.verdict())
+    }
+
+    fn at(path: &Path) -> Option<Self> {
+        read_document(path, RULES - 1).ok()
+    }
+
+    /// The verdict that today's replaced, if there was one.
+    fn kept(folder: &Folder) -> Option<Self> {
+        (1..RULES).rev().find_map(|version| Self::at(&kept_path(folder, version)))
+    }
+
+    /// The keys and files that do not follow from a plan and from its runs' `scores`, under any rules.
+    pub(crate) fn differences(
+        &self,
+        folder: &Folder,
+        (format, plan_hash, planned_runs): (Format, &str, usize),
+        scores: &Table,
+    ) -> Result<BTreeSet<String>> {
+        let (stored, pooled) = read_scores(&folder.scores())?;
+        let graded: Scores = (scores.rows())
+            .map(|row| ((row.task.into(), row.arm.into(), row.replicate), row.score))
+            .collect();
+        // Rules differ in how they allow for missing scores, and agree on the means where none is.
+        let is_whole = stored.len() == planned_runs && stored.values().all(Option::is_some);
+        let is_mean = |(arm, mean): (&String, &f64)| {
+            let own = stored.iter().filter(|((task, of, _), _)| of == arm && pooled.contains(task));
+            let own: Vec<f64> = own.filter_map(|(_, score)| *score).collect();
+            (own.iter().sum::<f64>() / own.len() as f64 - mean).abs() < 1e-9
+        };
+        // No release judged a plan of a later format, or replaced a verdict with one of earlier rules.
+        let was_possible = self.version >= format.into()
+            && Self::kept(folder).is_none_or(|kept| kept.version <= self.version);
+        let is_adopted = self.advice.as_ref().map(|advice| advice == "adopt");
+        let checks = [
+            ("version", was_possible),
+            ("plan_hash", self.plan_hash == plan_hash),
+            ("planned_runs", self.planned_runs == planned_runs),
+            ("runs", self.runs == graded.len()),
+            ("scores.csv", stored == graded),
+            ("arm_means", !is_whole || self.arm_means.iter().all(is_mean)),
+            (
+                "decision",
+                if self.decision == "fund" {
+                    self.outcome == "pass" && is_adopted != Some(false)
+                } else {
+                    is_adopted != Some(true)
+                },
+            ),
+        ];
+        Ok(checks.into_iter().filter(|(_, holds)| !holds).map(|(key, _)| key.to_owned()).collect())
+    }
+}
+
+/// The scores in a `scores.csv`, and the tasks that count toward its means.
+fn read_scores(path: &Path) -> Result<(Scores, BTreeSet<String>)> {
+    const COLUMNS: [&[&str]; 5] = [&["task_id"], &["arm"], &["replicate"], &["score"], &["pooled"]];
+    let text = ctxlab_io::read_text(path, u64::MAX >> 1)?;
+    let sheet = Sheet::parse(&path.display().to_string(), &text, &COLUMNS)?;
+    let [task, arm, replicate, score, pooled] =
+        COLUMNS.map(|name| sheet.column(name).unwrap_or_default());
+    let (mut scores, mut counted) = (Scores::new(), BTreeSet::new());
+    for row in sheet.rows() {
+        let row = row?;
+        let cell =
+            (row.get(task).into(), row.get(arm).into(), row.get(replicate).parse().unwrap_or(0));
+        scores.insert(cell, row.number(score)?);
+        counted.extend((row.get(pooled) == "yes").then(|| row.get(task).to_owned()));
+    }
+    Ok((scores, counted))
+}
+
+fn kept_path(folder: &Folder, version: u32) -> PathBuf {
+    folder.path().join(format!("verdict-v{version}.json"))
+}
+
+/// Keeps a verdict of earlier rules beside the one that is about to replace it.
+pub(crate) fn keep_verdict(folder: &Folder) -> Result<()> {
+    let (Some(old), path) = (OldVerdict::of(folder), folder.verdict()) else { return Ok(()) };
+    let bytes = fs::read(&path).map_err(Error::file("read", &path))?;
+    Ok(ctxlab_io::write_atomic(&kept_path(folder, old.version), &bytes)?)
+}
+
+/// A sentence for the reader, if earlier rules concluded otherwise on this plan than `today`.
+pub(crate) fn correction(
+    folder: &Folder,
+    plan_hash: &str,
+    today: &ctxlab_stats::Verdict,
+) -> Option<String> {
+    let old = OldVerdict::of(folder).or_else(|| OldVerdict::kept(folder))?;
+    let today = serde_json::to_value(today).ok()?;
+    let (said, has_changed) = match &old.advice {
+        Some(advice) => (advice.clone(), today["advice"] != **advice),
+        None => (
+            format!("{} ({})", old.decision, old.outcome),
+            today["decision"] != *old.decision || today["outcome"] != *old.outcome,
+        ),
+    };
+    (has_changed && old.complete && old.plan_hash == plan_hash).then(|| {
+        format!("The verdict has changed, because this release corrects the rules. An earlier release said {said}: {}", old.reason)
+    })
+}
