@@ -115,6 +115,50 @@ fn a_stored_experiment_of_format_2_resumes_until_its_notes_change() {
     lab.run(&["experiment", "--out", "experiment"]).fails(2, &["plan-changed", "NOTES.md"]);
 }
 
+/// The sample that Claude Code made, with the repository of its repair tasks.
+fn repair_sample() -> Lab {
+    let lab = sample("v2-repair");
+    lab.git("", &["init", "-q", "-b", "main", "shop"]);
+    let history = std::fs::File::open(lab.path("shop.history")).unwrap();
+    Ran::of(lab.program("git").args(["-C", "shop", "fast-import", "--quiet"]).stdin(history)).ok();
+    lab.git("shop", &["reset", "-q", "--hard"]);
+    lab
+}
+
+/// `.ci/steps/54-stored.sh` resumes these folders, which takes the real agent and its sandbox.
+#[test]
+fn stored_repair_studies_verify_and_report_whether_whole_half_finished_or_of_sections() {
+    let lab = repair_sample();
+    for out in ["whole", "half", "sections"] {
+        assert_eq!(lab.run(&["verify", out, "--repo", "shop", "--json"]).ok().json()["ok"], true);
+        let markdown = lab.run(&["report", out, "--markdown"]).ok().stdout;
+        assert!(markdown.contains("notes"), "{markdown}");
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn stored_repairs_by_a_named_agent_resume_without_starting_it() {
+    use std::os::unix::fs::PermissionsExt as _;
+
+    let lab = repair_sample();
+    let calls = lab.path(AGENT_CALLS).display().to_string();
+    let script = format!("#!/bin/sh\n[ $1 = --version ] && echo 2.1.358 || echo >>'{calls}'\n");
+    let executable = std::fs::Permissions::from_mode(0o755);
+    std::fs::set_permissions(lab.write("bin/claude", script).path("bin/claude"), executable)
+        .unwrap();
+    let path = format!("{}:{}", lab.path("bin").display(), std::env::var("PATH").unwrap());
+    let runs = lab.read("portable/runs.jsonl");
+    check_verifies(&lab, "portable");
+
+    let mut command = lab.command(&["experiment", "--out", "portable", "--json"]);
+    command.env("PATH", path).env("ANTHROPIC_API_KEY", "dummy");
+    let verdict = Ran::of(command.env("ANTHROPIC_BASE_URL", server().url())).ok().json();
+    assert!(!lab.path(AGENT_CALLS).exists() && lab.read("portable/runs.jsonl") == runs);
+    assert_eq!(verdict["arm_means"], serde_json::json!({ "notes": 1.0, "without": 0.0 }));
+    check_verifies(&lab, "portable");
+}
+
 #[test]
 fn a_stored_verdict_that_was_wrong_verifies_and_is_corrected_with_its_reason() {
     let lab = sample("v1-corrected");
