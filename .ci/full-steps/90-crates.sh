@@ -40,7 +40,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
 RUST
 cargo tree -q --prefix none --edges normal,build >tree.txt
 grep -q '^ctxlab-packer ' tree.txt
-if grep -E '^(tree-sitter|tokio)' tree.txt; then
+if grep -E '^(tantivy|tokio)' tree.txt; then
   echo "ctxlab-stats or ctxlab-packer pulls in the crates above" >&2
   exit 1
 fi

@@ -12,7 +12,7 @@ pub enum Error {
     /// The git history could not be read.
     #[error("cannot read the history{}", hint_line(self.hint()))]
     History(#[source] ctxlab_corpus::Error),
-    /// The full-text index failed. Nothing returns this; it stays for programs that match on it.
+    /// The full-text index failed.
     #[error("the full-text index failed{}", hint_line(self.hint()))]
     Text(#[source] Box<dyn std::error::Error + Send + Sync>),
     /// A signal was named that does not exist.
@@ -41,6 +41,10 @@ impl Error {
     /// The message without its hint.
     pub fn problem(&self) -> String {
         without_hint(self, self.hint())
+    }
+
+    pub(crate) fn text(cause: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Self {
+        Self::Text(cause.into())
     }
 }
 

@@ -19,7 +19,7 @@ pub(crate) fn hash(text: &str) -> u64 {
 
 /// The identifiers and words of `text`, each with its offset. In scripts that put no spaces
 /// between words, each character is one.
-pub(crate) fn words(text: &str) -> impl Iterator<Item = (usize, &str)> {
+fn words(text: &str) -> impl Iterator<Item = (usize, &str)> {
     let is_unspaced = |letter: char| ('\u{2e80}'..'\u{a000}').contains(&letter);
     let mut at = 0;
     std::iter::from_fn(move || {
@@ -50,11 +50,10 @@ pub(crate) fn words(text: &str) -> impl Iterator<Item = (usize, &str)> {
 #[derive(Debug)]
 pub(crate) struct Terms {
     /// Each term followed by a space.
-    spaced: Box<str>,
-    /// The [`hash`] of each term. Most words have one, and looking at them then follows no pointer.
-    hashes: Option<Box<[u64]>>,
+    pub(crate) spaced: Box<str>,
+    pub(crate) count: u32,
     /// The hash of the whole word's term.
-    pub(crate) whole: u64,
+    whole: u64,
 }
 
 impl Terms {
@@ -63,20 +62,16 @@ impl Terms {
         let parts = parts(word);
         let whole = parts.concat();
         let several = if parts.len() > 1 { parts.as_slice() } else { &[] };
-        let mut spaced = String::new();
+        let (mut spaced, mut count) = (String::new(), 0);
         for term in std::iter::once(&whole).chain(several).filter(|term| term.len() > 1) {
             // Every ending that the stemmer knows is of ASCII letters.
             let may_change = term.ends_with(|last: char| last.is_ascii_alphabetic());
             spaced.push_str(&if may_change { stemmer.stem(term) } else { term.into() });
             spaced.push(' ');
+            count += 1;
         }
-        let hashes: Box<[u64]> = spaced.split_ascii_whitespace().map(hash).collect();
-        let whole = hashes.first().copied().unwrap_or_else(|| hash(&whole));
-        Self { spaced: spaced.into(), hashes: (hashes.len() != 1).then_some(hashes), whole }
-    }
-
-    pub(crate) fn hashes(&self) -> &[u64] {
-        self.hashes.as_deref().unwrap_or(std::slice::from_ref(&self.whole))
+        let whole = hash(spaced.split_ascii_whitespace().next().unwrap_or(&whole));
+        Self { spaced: spaced.into(), count, whole }
     }
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = &str> {

@@ -125,7 +125,7 @@ impl History {
 
     /// The position of each change that uses `term`, with 1 for its subject or a half for its body.
     pub(crate) fn uses(&self, term: &str) -> impl ExactSizeIterator<Item = (usize, f32)> + use<'_> {
-        let uses = self.uses.get_hashed(u64::from(shortened(hash(term))));
+        let uses = self.uses.get_hashed(u64::from(term_hash(term)));
         uses.map(|(at, in_subject)| (at as usize, if in_subject { 1.0 } else { 0.5 }))
     }
 
@@ -134,8 +134,8 @@ impl History {
     }
 }
 
-fn shortened(hash: u64) -> u32 {
-    (hash >> 16) as u32
+fn term_hash(term: &str) -> u32 {
+    (hash(term) >> 16) as u32
 }
 
 /// Each repository's changes, the latest first.
@@ -239,7 +239,7 @@ fn read_commits(git: &Git, ids: &[&str]) -> Result<Vec<Commit>> {
 fn distinct_terms(text: &str, except: &[u32]) -> Vec<u32> {
     let mut terms = Vec::new();
     let text = &text[..text.floor_char_boundary(MAX_BODY_BYTES)];
-    each_word(text, |_, _, word| terms.extend(word.hashes().iter().copied().map(shortened)));
+    each_word(text, |_, _, word| terms.extend(word.iter().map(term_hash)));
     terms.sort_unstable();
     terms.dedup();
     terms.retain(|term| !except.contains(term));

@@ -6,6 +6,7 @@
 
 use super::{Features, flag, idf};
 use crate::data::IndexData;
+use crate::error::Result;
 use crate::query::{Query, Usage};
 use crate::role::Role;
 use crate::text::{Field, Text};
@@ -48,7 +49,12 @@ const PATH: &[Recipe] =
 /// Summed by passage; a file gets its best passage's score.
 const PASSAGES: [&str; 3] = ["definition.all", "definition.title", "definition.code"];
 
-pub(super) fn measure(index: &IndexData, text: &Text, query: &Query, features: &mut Features<'_>) {
+pub(super) fn measure(
+    index: &IndexData,
+    text: &Text,
+    query: &Query,
+    features: &mut Features<'_>,
+) -> Result<()> {
     let mut by_passage = vec![[0.0; PASSAGES.len()]; text.passage_count()];
     let mut postings = Vec::new();
     let mut files = Vec::new();
@@ -57,7 +63,7 @@ pub(super) fn measure(index: &IndexData, text: &Text, query: &Query, features: &
         let lengths = text.relative_lengths(field);
         let mut columns = vec![vec![0.0; index.len()]; recipes.len()];
         for (term, &usage) in &query.terms {
-            text.postings(field, term, &mut postings);
+            text.postings(field, term, &mut postings)?;
             if field == Field::Content {
                 add_to_passages(text, &postings, usage, &mut by_passage);
             }
@@ -89,6 +95,7 @@ pub(super) fn measure(index: &IndexData, text: &Text, query: &Query, features: &
         best.filter(|&(_, score)| score > 0.0).map(|(passage, _)| passage)
     };
     features.best_passages = (0..index.len()).map(best_of).collect();
+    Ok(())
 }
 
 fn add_to_passages(text: &Text, postings: &[(u32, u32)], usage: Usage, sums: &mut [[f32; 3]]) {

@@ -16,7 +16,7 @@ use crate::error::Result;
 use crate::query::{Query, flag};
 
 /// Each line is a feature and its weight. `benches/scripts/refit_ranker.py` writes the file.
-pub(crate) const WEIGHTS: &str = include_str!("weights.txt");
+const WEIGHTS: &str = include_str!("weights.txt");
 
 /// What a file loses when nothing in the query matches it: more than any role or size can give.
 pub(crate) const UNMATCHED: f32 = -100.0;
@@ -119,7 +119,7 @@ pub(crate) fn measure(index: &IndexData, query: &Query, signals: &Signals) -> Re
     let text = index.text()?;
     let history = signals.history.then(|| index.history()).transpose()?;
     // The two halves take about as long as each other.
-    let ((), likeness) = rayon::join(
+    let (scored, likeness) = rayon::join(
         || bm25::measure(index, text, query, &mut features),
         || {
             bm25::measure_phrases(index, text, query, &mut quoted);
@@ -128,6 +128,7 @@ pub(crate) fn measure(index: &IndexData, query: &Query, signals: &Signals) -> Re
             history.map(|history| past::measure(history, query, &mut past))
         },
     );
+    scored?;
     features.columns.append(&mut quoted.columns);
     let is_matched = |file: usize| features.columns.iter().any(|column| column.values[file] > 0.0);
     let matched: Vec<bool> = (0..index.len()).map(is_matched).collect();

@@ -1,10 +1,10 @@
-//! Cuts a file into passages, one for each definition, and counts their terms.
+//! Cuts a file into passages, one for each definition, and turns them into tantivy documents.
 
 use ctxlab_corpus::FileKind;
 use ctxlab_syntax::{Definition, Kind};
+use tantivy::TantivyDocument;
 
 use super::Field;
-use super::segment::Postings;
 use crate::role::Role;
 use crate::terms::{Phrases, each_word};
 
@@ -12,23 +12,17 @@ use crate::terms::{Phrases, each_word};
 pub(super) const MAX_INDEXED_BYTES: usize = 2 << 20;
 const MAX_PASSAGE_LINES: u32 = 100;
 
-/// The number of terms in each [`Field`] of a run of lines that is searched as one document.
+/// The number of terms in each [`Field`] of a run of lines that is one tantivy document.
 /// A file's passages cover it without overlap.
 pub(super) type Passage = [u32; Field::COUNT];
 
 pub(super) struct Analysed {
-    pub(super) passages: Vec<Passage>,
+    pub(super) passages: Vec<(Passage, TantivyDocument)>,
     /// The hashes of its phrases, for code only.
     pub(super) phrases: Vec<u64>,
 }
 
-/// Adds the terms of each passage to `postings`.
-pub(super) fn analyse(
-    path: &str,
-    text: &str,
-    definitions: &[Definition],
-    postings: &mut Postings,
-) -> Analysed {
+pub(super) fn analyse(path: &str, text: &str, definitions: &[Definition]) -> Analysed {
     let mut rest = &text[..text.floor_char_boundary(MAX_INDEXED_BYTES)];
     let is_code = Role::of(FileKind::of_name(path)) == Role::Source;
     let mut analysed = Analysed { passages: Vec::new(), phrases: Vec::new() };
@@ -42,13 +36,12 @@ pub(super) fn analyse(
             memchr::memchr_iter(b'\n', rest.as_bytes()).nth((next_line - start_line - 1) as usize);
         let (body, after) = rest.split_at(last.map_or(rest.len(), |newline| newline + 1));
 
+        let mut fields: [String; Field::COUNT] = Default::default();
         let mut lengths = [0; Field::COUNT];
         let mut add = |field: Field, text: &str| {
             each_word(text, |_, _, terms| {
-                for &hash in terms.hashes() {
-                    postings.add(field, hash);
-                }
-                lengths[field as usize] += terms.hashes().len() as u32;
+                fields[field as usize] += &terms.spaced;
+                lengths[field as usize] += terms.count;
                 if is_code && field == Field::Content {
                     analysed.phrases.extend(phrases.push(terms).into_iter().flatten());
                 }
@@ -61,8 +54,11 @@ pub(super) fn analyse(
         if start_line == 1 {
             add(Field::Path, path);
         }
-        postings.end_passage();
-        analysed.passages.push(lengths);
+        let mut document = TantivyDocument::default();
+        for (field, terms) in Field::ALL.into_iter().zip(fields) {
+            document.add_text(field.id(), terms);
+        }
+        analysed.passages.push((lengths, document));
         if after.is_empty() {
             return analysed;
         }

@@ -1,7 +1,7 @@
 //! The full-text index of a corpus: cached segments, seen through the files that are live in it.
 //!
-//! A segment may also hold files of other commits. Its postings are filtered, and every statistic is
-//! taken over the live files.
+//! A segment may also hold files of other commits. Tantivy's own scorer would count those in its
+//! statistics, so only its postings are used, and every statistic is taken over the live files.
 
 mod document;
 mod segment;
@@ -20,7 +20,6 @@ pub(crate) use self::segment::Segment;
 use crate::error::Result;
 use crate::store::{Key, Store, key};
 use crate::symbols::Symbols;
-use crate::terms::hash;
 
 /// The text in one new segment, which bounds the memory of building it.
 const BATCH_BYTES: Range<usize> = 1 << 20..8 << 20;
@@ -40,13 +39,12 @@ impl Field {
     pub(crate) const COUNT: usize = 3;
     const ALL: [Self; Self::COUNT] = [Self::Content, Self::Names, Self::Path];
 
-    /// Tells a term in this field from the same term in another.
-    fn key(self, hash: u64) -> u64 {
-        hash.wrapping_add(self as u64)
+    fn id(self) -> tantivy::schema::Field {
+        tantivy::schema::Field::from_field_id(self as u32)
     }
 }
 
-/// A segment, with its files and passages numbered as in the corpus, or [`ABSENT`].
+/// A segment, with its files and documents numbered as in the corpus, or [`ABSENT`].
 #[derive(Debug)]
 struct View {
     segment: Arc<Segment>,
@@ -194,17 +192,23 @@ impl Text {
     }
 
     /// Fills `found` with each live passage that has `term`, and how often. A file's are adjacent.
-    pub(crate) fn postings(&self, field: Field, term: &str, found: &mut Vec<(u32, u32)>) {
-        let key = field.key(hash(term));
+    pub(crate) fn postings(
+        &self,
+        field: Field,
+        term: &str,
+        found: &mut Vec<(u32, u32)>,
+    ) -> Result<()> {
+        let term = tantivy::Term::from_field_text(field.id(), term);
         found.clear();
         for view in &self.views {
-            for (number, count) in view.segment.postings(key) {
-                match view.passages.get(number as usize) {
+            view.segment.postings(&term, |document, count| {
+                match view.passages.get(document as usize) {
                     None | Some(&ABSENT) => {}
                     Some(&passage) => found.push((passage, count)),
                 }
-            }
+            })?;
         }
+        Ok(())
     }
 
     /// Fills `found` with the live files that have a phrase.
