@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use tree_sitter::{ParseOptions, ParseState, Parser, Tree};
 
 /// Larger texts are not parsed: a tree takes about thirty times the memory of its text.
-pub(crate) const MAX_PARSED_BYTES: usize = 2 << 20;
+const MAX_PARSED_BYTES: usize = 2 << 20;
 
 thread_local!(static PARSER: RefCell<Parser> = RefCell::new(Parser::new()));
 

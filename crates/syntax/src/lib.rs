@@ -15,13 +15,9 @@ mod language;
 mod markdown;
 mod mutations;
 mod outline;
-mod python;
-mod references;
 mod rules;
 mod walk;
 
 pub use language::Language;
 pub use mutations::{Mutation, has_syntax_error, mutations};
 pub use outline::{Definition, Kind, Outline, Reference, is_markdown, outline};
-// Version 0.1 has these names.
-pub use mutations::{Mutation as Slip, mutations as slips};

@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::language::{Language, MAX_PARSED_BYTES, extension};
-use crate::{markdown, python, walk};
+use crate::language::{Language, extension};
+use crate::{markdown, walk};
 
 /// A file's definitions and references.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -13,8 +13,7 @@ pub struct Outline {
     pub definitions: Vec<Definition>,
     /// Each name that the file calls, imports, or uses as a type or constant, in order of first use.
     pub references: Vec<Reference>,
-    /// Whether the parser met syntax errors. What it could read around them is still here. In
-    /// Python, only unbalanced brackets, open strings and headers without a colon are noticed.
+    /// Whether the parser met syntax errors. What it could read around them is still here.
     pub has_errors: bool,
 }
 
@@ -80,11 +79,9 @@ pub fn outline(path: &str, text: &str) -> Outline {
     if is_markdown(path) {
         return Outline { definitions: markdown::headings(text), ..Outline::default() };
     }
-    let read = |language: Language| match language {
-        Language::Python => (text.len() <= MAX_PARSED_BYTES).then(|| python::outline(text)),
-        _ => Some(walk::outline(language, &language.parse(text)?, text)),
-    };
-    Language::of(path).and_then(read).unwrap_or_default()
+    Language::of(path)
+        .and_then(|language| Some(walk::outline(language, &language.parse(text)?, text)))
+        .unwrap_or_default()
 }
 
 /// Whether [`outline`] reads the path as Markdown.

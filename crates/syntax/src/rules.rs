@@ -118,6 +118,14 @@ const PHP: Table = &[
     (Rule::Import, "namespace_use_declaration"),
 ];
 
+const PYTHON: Table = &[
+    (FUNCTION, "function_definition"),
+    (TYPE, "class_definition type_alias_statement"),
+    (Rule::Bind, "assignment"),
+    (Rule::Import, "import_statement import_from_statement"),
+    (Rule::Skip, "string"),
+];
+
 const RUBY: Table = &[
     (Rule::TypeName, "constant"),
     (FUNCTION, "method singleton_method"),
@@ -174,8 +182,7 @@ fn table(language: Language) -> Table {
         Language::JavaScript | Language::Tsx | Language::TypeScript => JAVASCRIPT_FAMILY,
         Language::Kotlin => KOTLIN,
         Language::Php => PHP,
-        // Its outline comes from its tokens, with no tree.
-        Language::Python => &[],
+        Language::Python => PYTHON,
         Language::Ruby => RUBY,
         Language::Rust => RUST,
         Language::Swift => SWIFT,

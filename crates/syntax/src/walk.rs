@@ -1,10 +1,10 @@
 //! One pass over a syntax tree, without recursion, that applies the [`Rule`] for each node.
 
+use rustc_hash::FxHashMap;
 use tree_sitter::{Node, Tree};
 
 use crate::language::Language;
-use crate::outline::{Definition, Kind, Outline, one_line};
-use crate::references::{References, looks_used};
+use crate::outline::{Definition, Kind, Outline, Reference, one_line};
 use crate::rules::{Rule, rules};
 
 pub(crate) fn outline(language: Language, tree: &Tree, text: &str) -> Outline {
@@ -14,7 +14,7 @@ pub(crate) fn outline(language: Language, tree: &Tree, text: &str) -> Outline {
         text,
         outline: Outline { has_errors: tree.root_node().has_error(), ..Outline::default() },
         scopes: Vec::new(),
-        references: References::default(),
+        seen: FxHashMap::default(),
         defined_at: usize::MAX,
     };
     let mut cursor = tree.walk();
@@ -26,7 +26,7 @@ pub(crate) fn outline(language: Language, tree: &Tree, text: &str) -> Outline {
         }
         while !cursor.goto_next_sibling() {
             if !cursor.goto_parent() {
-                return Outline { references: walk.references.finish(), ..walk.outline };
+                return walk.outline;
             }
         }
     }
@@ -37,7 +37,8 @@ struct Walk<'a> {
     text: &'a str,
     outline: Outline,
     scopes: Vec<Scope<'a>>,
-    references: References<'a>,
+    /// Each name's position among the references.
+    seen: FxHashMap<&'a str, usize>,
     /// Where the latest definition's name starts: that is no reference.
     defined_at: usize,
 }
@@ -68,6 +69,8 @@ impl<'a> Walk<'a> {
         }
         while self.scopes.pop_if(|scope| scope.end <= node.start_byte()).is_some() {}
         match rule {
+            // Python's grammar takes `type(x).y = 1` for an alias.
+            Rule::Define(Kind::Type) if self.source(node).starts_with("type(") => {}
             Rule::Define(kind) => self.define(node, kind),
             Rule::DefineWithBody(kind) if node.child_by_field_name("body").is_some() => {
                 self.define(node, kind);
@@ -92,18 +95,29 @@ impl<'a> Walk<'a> {
         self.scopes.push(Scope { end: node.end_byte(), name, kind });
     }
 
-    /// Ruby calls a method without brackets.
+    /// Calls, types and constants can be defined elsewhere; other names are mostly local.
     fn is_reference(&self, node: Node<'_>) -> bool {
-        let follows_dot = || self.text.get(..node.start_byte()).is_some_and(|it| it.ends_with('.'));
-        looks_used(self.text, node.byte_range())
-            || (self.language == Language::Ruby && follows_dot())
+        let bytes = self.text.as_bytes();
+        let after = bytes.get(node.end_byte()..).unwrap_or_default();
+        let before = node.start_byte().checked_sub(1).and_then(|at| bytes.get(at));
+        bytes.get(node.start_byte()).is_some_and(u8::is_ascii_uppercase)
+            || matches!(after, [b'(', ..] | [b':', b':', ..] | [b'!', b'(' | b'[', ..])
+            || before == Some(&b'@')
+            || (self.language == Language::Ruby && before == Some(&b'.'))
     }
 
     fn refer(&mut self, name: &'a str, node: Node<'_>, imported: bool) {
         if name.is_empty() || node.start_byte() == self.defined_at {
             return;
         }
-        self.references.add(name, || node.start_position().row as u32 + 1, imported);
+        let references = &mut self.outline.references;
+        let position = *self.seen.entry(name).or_insert_with(|| {
+            let line = node.start_position().row as u32 + 1;
+            references.push(Reference { name: name.to_owned(), line, count: 0, imported });
+            references.len() - 1
+        });
+        references[position].count += 1;
+        references[position].imported |= imported;
     }
 
     fn import(&mut self, statement: Node<'_>) {
@@ -238,7 +252,8 @@ impl<'a> Walk<'a> {
         };
         let end = self.text.floor_char_boundary(end.min(start + REACH));
         let header = self.text.get(start..end).unwrap_or_default();
-        one_line(header.trim_end_matches(|c: char| c.is_whitespace() || "{:;\\".contains(c)))
+        let header = header.trim_end_matches(|c: char| c.is_whitespace() || "{:;\\".contains(c));
+        one_line(&header.replace("\\\n", " ").replace("\\\r\n", " "))
     }
 }
 

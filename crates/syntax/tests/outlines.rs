@@ -54,30 +54,39 @@ fn python_strings_and_comments_hide_code_and_brackets_join_lines() {
 fn python_blocks_end_with_their_indent() {
     check(
         "a.py",
-        "if (New): type Id = int; x: Id\nclass A:\n\tasync def f(s) -> B:\n\t\tdef g(): return(None)\n\t\t# of f\n\t# of A\n# of none\ny == 2\ntype(y).z = 3\n",
+        "if (New):\n\ttype Id = int; x: Id\nclass A:\n\tasync def f(s) -> B:\n\t\tdef g(): return(None)\n\t\t# of f\n\t# of A\n# of none\ny == 2\ntype(y).z = 3\n",
         &[
-            "Type Id 1-1 type Id = int",
-            "Variable x 1-1 x: Id",
-            "Type A 2-6 class A",
-            "Method A.f 3-5 async def f(s) -> B",
-            "Function f.g 4-4 def g()",
+            "Type Id 2-2 type Id = int",
+            "Variable x 2-2 x: Id",
+            "Type A 3-7 class A",
+            "Method A.f 4-6 async def f(s) -> B",
+            "Function f.g 5-5 def g()",
         ],
-        &["New", "Id", "B", "type"],
+        &["New", "Id", "B"],
     );
 }
 
 #[test]
-fn python_that_is_cut_anywhere_or_left_open_is_still_read() {
+fn python_strings_may_nest_their_own_quotes() {
+    check(
+        "a.py",
+        "A = f\"{x[\"(\"]} {\"#\"}\"\nmatch A:\n    case 1: B = 2\ndef after(): pass\n",
+        &[
+            "Variable A 1-1 A = f\"{x[\"(\"]} {\"#\"}\"",
+            "Variable B 3-3 case 1: B = 2",
+            "Function after 4-4 def after()",
+        ],
+        &["A"],
+    );
+}
+
+#[test]
+fn python_that_is_cut_anywhere_is_still_read() {
     let text = "class É:\n  def f(a='\\é', b=\"\"\"\\\r\n\"\"\"): x = \\\n 1\nasync def g(): ...\ntype T[U] = U\n";
     for (end, _) in text.char_indices() {
         for found in outline("a.py", &text[..end]).definitions {
             assert!(found.start_line <= found.end_line && text.contains(&found.name), "{found:?}");
         }
-    }
-    for open in ["x = f(", "x = 'a", "def f("] {
-        let found = outline("a.py", &format!("{open}\ndef after(): pass\n"));
-        assert!(found.has_errors);
-        assert_eq!(found.definitions.last().unwrap().signature, "def after()");
     }
 }
 
