@@ -6,7 +6,7 @@ use std::io::Read;
 use std::path::Path;
 
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
-use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
+use encoding_rs::{Encoding, UTF_8};
 
 use crate::{Error, Result};
 
@@ -40,7 +40,7 @@ pub fn decode(bytes: &[u8]) -> Option<Decoded<'_>> {
     let (encoding, body) = if let Some((encoding, mark)) = Encoding::for_bom(bytes) {
         (encoding, &bytes[mark..])
     } else if first_nul.is_some() {
-        (unmarked_utf16(bytes)?, bytes)
+        return None;
     } else {
         (guess(bytes), bytes)
     };
@@ -98,37 +98,12 @@ fn not_text(path: &Path, bytes: &[u8]) -> Error {
     Error::invalid(path.display(), None, problem, hint)
 }
 
-/// UTF-16 without a byte order mark shows as mostly ASCII with a zero on the same side of each.
-fn unmarked_utf16(bytes: &[u8]) -> Option<&'static Encoding> {
-    let (units, []) = bytes.as_chunks::<2>() else { return None };
-    let units = &units[..units.len().min(SAMPLE)];
-    let is_ascii = |byte: u8| byte.is_ascii_graphic() || byte.is_ascii_whitespace();
-    let fits = |low: usize| {
-        let others = units.iter().filter(|unit| unit[1 - low] != 0 || !is_ascii(unit[low]));
-        let ascii = units.len() - others.take(units.len() / 3 + 1).count();
-        ascii >= 4 && ascii * 3 >= units.len() * 2
-    };
-    [(0, UTF_16LE), (1, UTF_16BE)].into_iter().find(|&(low, _)| fits(low)).map(|(_, found)| found)
-}
-
-/// The encoding of bytes that are not valid UTF-8.
+/// The encoding of bytes that have no byte order mark and are not valid UTF-8.
 fn guess(bytes: &[u8]) -> &'static Encoding {
-    let (mut wide, mut broken) = (0, 0);
-    for chunk in bytes.utf8_chunks() {
-        wide += chunk.valid().bytes().filter(|&byte| byte >= 0xC0).count();
-        broken += usize::from(!chunk.invalid().is_empty());
-    }
-    if wide >= 4 * broken {
-        return UTF_8; // One stray byte must not garble every other letter.
-    }
-    let start = Encoding::ascii_valid_up_to(bytes).saturating_sub(64);
-    let end = bytes.len().min(start + SAMPLE);
+    let end = bytes.len().min(Encoding::ascii_valid_up_to(bytes) + SAMPLE);
     let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
-    detector.feed(&bytes[start..end], end == bytes.len());
-    let guessed = detector.guess(None, Utf8Detection::Deny);
-    // A few lone accents cannot tell code pages apart, and the Western one is far the commonest.
-    let has_foreign_word = bytes.windows(3).any(|run| run.iter().all(|byte| !byte.is_ascii()));
-    if guessed.is_single_byte() && broken < 8 && !has_foreign_word { WINDOWS_1252 } else { guessed }
+    detector.feed(&bytes[..end], end == bytes.len());
+    detector.guess(None, Utf8Detection::Allow)
 }
 
 /// Any bytes decode in some code page, so control characters are what gives binary data away.

@@ -18,14 +18,17 @@ fn text_is_decoded_and_binary_is_not() {
     };
     decodes("\u{FEFF}a\u{FFFD}\r\n".as_bytes(), "a\u{FFFD}\r\n", "UTF-8");
     decodes(&utf16("\u{FEFF}größe", u16::to_le_bytes), "größe", "UTF-16LE");
-    decodes(&utf16("let x = 1;", u16::to_be_bytes), "let x = 1;", "UTF-16BE");
-    decodes(b"na\xEFve caf\xE9 \x80", "naïve café €", "windows-1252");
-    // On its own the detector reads these two as `naīve` and `Ł5`.
-    decodes(b"// na\xEFve approach\n", "// naïve approach\n", "windows-1252");
-    decodes(b"price = '\xA35'\n", "price = '£5'\n", "windows-1252");
-    let japanese = "// 設定ファイルを読み込む\n";
-    decodes(&encoding_rs::SHIFT_JIS.encode(japanese).0, japanese, "Shift_JIS");
-    decodes(&["äöüß".as_bytes(), b"\xFF"].concat(), "äöüß\u{FFFD}", "UTF-8");
+    decodes(&utf16("\u{FEFF}let x = 1;", u16::to_be_bytes), "let x = 1;", "UTF-16BE");
+    assert_eq!(decode(&utf16("let x = 1;", u16::to_be_bytes)), None);
+    for (text, encoding) in [
+        ("# Le café est déjà prêt, et la crème coûte 2 €.\n", encoding_rs::WINDOWS_1252),
+        ("// Größe der Datei prüfen\n", encoding_rs::WINDOWS_1252),
+        ("// Прочитать файл настроек\n", encoding_rs::WINDOWS_1251),
+        ("// 設定ファイルを読み込む\n", encoding_rs::SHIFT_JIS),
+    ] {
+        let text = "x = 1\n".repeat(5000) + text;
+        decodes(&encoding.encode(&text).0, &text, encoding.name());
+    }
     assert_eq!(decode(b"\x89PNG\r\n\x1A\n\0\0\0\rIHDR"), None);
     assert_eq!(decode(b"\xF3\x01\x02\x9F\x03\x04"), None);
 }
