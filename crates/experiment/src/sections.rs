@@ -30,8 +30,13 @@ struct Part {
 }
 
 impl Sections {
-    /// The notes of the study's arm, if it asks for this.
-    pub(crate) fn of(study: &OpenStudy, counter: &Counter) -> Result<Option<Self>> {
+    /// The notes of the study's arm, if it asks for this. While their text is that of `stored`, they
+    /// are divided as they were then: another division would withdraw the folder's runs.
+    pub(crate) fn of(
+        study: &OpenStudy,
+        counter: &Counter,
+        stored: Option<&Self>,
+    ) -> Result<Option<Self>> {
         let Some(arm) = study.spec.sectioned_arm() else { return Ok(None) };
         let whole = study.corpora.whole()?;
         let notes = arm.notes(study, &whole)?;
@@ -45,6 +50,9 @@ impl Sections {
         } else {
             Self::divide(notes.first().map_or("", |(_, text)| text))
         };
+        if let Some(stored) = stored.filter(|stored| stored.whole() == sections.whole()) {
+            sections.clone_from(stored);
+        }
         ensure!(
             sections.parts.len() > 1,
             format!("arm `{}`: the notes have fewer than two headings of one level", arm.name),
@@ -103,6 +111,10 @@ impl Sections {
         kept.fold(self.opening.clone(), |text, (part, _)| text + &part.text)
     }
 
+    fn whole(&self) -> String {
+        self.text(std::iter::repeat(true))
+    }
+
     pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
         self.parts.iter().map(|part| part.name.as_str())
     }
@@ -152,7 +164,7 @@ impl Sections {
         }
         let heading = "# A ctxlab experiment. It tests the trimmed notes on tasks that had no part in the trimming.\n\n";
         Ok([
-            (whole, self.text(std::iter::repeat(true))),
+            (whole, self.whole()),
             (trimmed, self.text(verdict.parts.iter().map(ctxlab_stats::Part::is_kept))),
             ("confirm.toml".into(), heading.to_owned() + &as_toml(&confirming)?),
         ])

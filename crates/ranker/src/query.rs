@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use ctxlab_markdown::{Block, Markdown};
+
 use crate::terms::{Phrases, each_word};
 
 /// Only this much of a question is read.
@@ -81,11 +83,9 @@ impl Query {
         let text = text[..text.floor_char_boundary(MAX_QUERY_BYTES)].trim();
         let mut query = Self { text: text.to_owned(), ..Self::default() };
         let mut phrases = Phrases::default();
-        let mut in_fence = false;
         let mut seen = 0;
-        for (number, line) in text.lines().enumerate() {
-            in_fence ^= line.trim_start().starts_with("```");
-            let in_prose = !in_fence && is_prose(line);
+        for (number, (line, block)) in Markdown::parse(text).lines().enumerate() {
+            let in_prose = !matches!(block, Block::Fence | Block::Code) && is_prose(line);
             let mut previous = None;
             each_word(line, |offset, word, terms| {
                 let in_title = number == 0 && offset < MAX_TITLE_BYTES;

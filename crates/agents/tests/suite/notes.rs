@@ -85,6 +85,13 @@ fn imports_are_followed_outside_code_and_comments_and_only_once() {
 }
 
 #[test]
+fn a_fence_in_a_list_hides_only_its_own_imports() {
+    let root = "1. ```sh\n   @a.md\n\n   ```\n\n@b.md";
+    let files = [("AGENTS.md", root), ("a.md", "A"), ("b.md", "B")];
+    check("codex", &files, &[("AGENTS.md", &(root.replace("@b.md", "B") + "\n"))]);
+}
+
+#[test]
 fn ordinary_files_stay_as_the_tasks_commit_has_them() {
     let today = [
         ("CLAUDE.md", "@README.md\n@docs/style.md\nRead [this](docs/new.md) and `docs/old.md`."),

@@ -109,7 +109,8 @@ impl<'a> Builder<'a> {
             .earlier
             .as_ref()
             .and_then(|plan| Some((plan, Packets::load(&study.folder).ok()?)));
-        let sections = Sections::of(study, &tokens)?;
+        let divided = stored.as_ref().and_then(|(_, packets)| packets.sections.as_ref());
+        let sections = Sections::of(study, &tokens, divided)?;
         let assignment =
             sections.map(|sections| Assignment::new(sections, &study.plan)).transpose()?;
         let before = study.earlier.iter().flat_map(Plan::tasks);

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use ctxlab_markdown::{Block, Markdown};
+
 /// The strongest punctuation between two words.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Break {
@@ -88,13 +90,8 @@ fn list_item(line: &str) -> Option<&str> {
 pub(super) fn split(text: &str) -> (String, Vec<Token>) {
     let mut words = String::with_capacity(text.len());
     let mut tokens = Vec::with_capacity(text.len() / 5);
-    let mut fenced = false;
-    for line in text.lines().map(str::trim) {
-        if line.starts_with("```") && line.matches("```").count() == 1 {
-            fenced = !fenced;
-        } else {
-            split_line(line, fenced, &mut words, &mut tokens);
-        }
+    for (line, block) in Markdown::parse(text).lines().filter(|(_, block)| *block != Block::Fence) {
+        split_line(line.trim(), block == Block::Code, &mut words, &mut tokens);
     }
     (words, tokens)
 }

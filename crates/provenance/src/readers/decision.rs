@@ -4,6 +4,7 @@
 use std::path::Path;
 use std::sync::LazyLock;
 
+use ctxlab_markdown::{Block, Markdown};
 use regex::Regex;
 
 use super::{Field, Record, fields_of, snake, strings};
@@ -25,6 +26,9 @@ static TARGET: LazyLock<Regex> =
 static NUMBERED: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?i)\b(?:adr|superseded by|supersedes)[-_ ]?([0-9]+)\b"));
 
+/// What underlines a heading in reStructuredText.
+const RST_RULES: &str = "=-#*~^+\"";
+
 /// Labels that count as fields without a bullet or bold type.
 const LABELS: [&str; 6] = ["status", "date", "deciders", "owner", "supersedes", "superseded_by"];
 
@@ -41,20 +45,14 @@ fn by_number(neighbour: &str, digits: &str) -> Option<String> {
 }
 
 pub(super) fn read(name: &str, text: &str) -> Result<Record> {
-    let lines: Vec<&str> = text.lines().collect();
-    let (mut fields, start) = front_matter(name, &lines)?;
+    let (mut fields, start) = front_matter(name, text)?;
     let (stem, extension) = stem_and_extension(name);
-    let is_rst = extension == "rst";
-    let marks = if is_rst { Vec::new() } else { vec!['=', '-'] };
-    let mut body = Body {
-        fields: Vec::new(),
-        sections: Vec::new(),
-        open: None,
-        in_preamble: true,
-        is_rst,
-        marks,
-    };
-    body.read(&lines, start);
+    let mut body = Body::default();
+    if extension == "rst" {
+        body.read(restructured(text.lines().skip(start)), start, RST_RULES);
+    } else {
+        body.read(Markdown::parse(text).lines().skip(start), start, "=-");
+    }
     fields.append(&mut body.fields);
     fields.iter_mut().for_each(link_subjects);
     // A section headed "Services" is prose, not a list of names.
@@ -70,88 +68,98 @@ pub(super) fn read(name: &str, text: &str) -> Result<Record> {
 }
 
 /// Its fields, and how many lines it takes.
-fn front_matter(name: &str, lines: &[&str]) -> Result<(Vec<Field>, usize)> {
-    let Some(fence @ ("---" | "+++")) = lines.first().map(|line| line.trim_end()) else {
+fn front_matter(name: &str, text: &str) -> Result<(Vec<Field>, usize)> {
+    let Some(fence @ ("---" | "+++")) = text.lines().next().map(str::trim_end) else {
         return Ok((Vec::new(), 0));
     };
-    let end = 1 + lines[1..].iter().position(|line| line.trim_end() == fence).ok_or_else(|| {
-        Error::invalid(name, 1, "the front matter is not closed", format!("end it with `{fence}`"))
-    })?;
-    let text = format!("\n{}\n", lines[1..end].join("\n"));
+    let lines: Vec<&str> = ctxlab_markdown::front_matter(text, fence).0.lines().collect();
+    let [_, inside @ .., _] = &lines[..] else {
+        let hint = format!("end it with `{fence}`");
+        return Err(Error::invalid(name, 1, "the front matter is not closed", hint));
+    };
+    let text = format!("\n{}\n", inside.join("\n"));
     let documents =
         if fence == "---" { tree::yaml(name, &text)? } else { vec![tree::toml(name, &text)?] };
     let mut fields: Vec<Field> = documents.iter().flat_map(fields_of).collect();
     for field in &mut fields {
         field.name.insert_str(0, "front_matter.");
     }
-    Ok((fields, end + 1))
+    Ok((fields, lines.len()))
 }
 
+/// The character of a line that only repeats one of `marks`, as under a heading.
+fn rule(line: &str, marks: &str) -> Option<char> {
+    let line = line.trim();
+    marks.chars().find(|&mark| line.len() >= 3 && line.chars().all(|c| c == mark))
+}
+
+/// The lines of reStructuredText, which ranks its underlines in the order they first appear.
+fn restructured<'a>(
+    lines: impl Iterator<Item = &'a str>,
+) -> impl Iterator<Item = (&'a str, Block<'a>)> {
+    let (mut lines, mut marks) = (lines.peekable(), Vec::new());
+    std::iter::from_fn(move || {
+        let title = lines.next()?;
+        let is_text = !title.trim().is_empty() && rule(title, RST_RULES).is_none();
+        let Some(mark) = lines.peek().and_then(|next| rule(next, RST_RULES)).filter(|_| is_text)
+        else {
+            return Some((title, Block::Text));
+        };
+        let level = 1 + marks.iter().take_while(|&&earlier| earlier != mark).count();
+        marks.extend((level > marks.len()).then_some(mark));
+        Some((title, Block::Heading { level, title }))
+    })
+}
+
+#[derive(Default)]
 struct Body {
     /// The title and the labelled lines.
     fields: Vec<Field>,
     sections: Vec<Field>,
     /// The name, line and text so far of the section being read.
     open: Option<(String, usize, String)>,
-    in_preamble: bool,
-    is_rst: bool,
-    /// The underlines of headings, highest first.
-    marks: Vec<char>,
+    is_past_preamble: bool,
 }
 
 impl Body {
-    fn read(&mut self, lines: &[&str], start: usize) {
-        let mut in_fence = false;
-        let mut rest = lines.iter().zip(1..).skip(start).peekable();
-        while let Some((source, line)) = rest.next() {
-            let text = source.trim();
-            let is_delimiter = !self.is_rst && (text.starts_with("```") || text.starts_with("~~~"));
-            in_fence ^= is_delimiter;
-            if in_fence || is_delimiter {
+    /// Reads the lines that follow line `start`. Those that only repeat one of `rules` are layout.
+    fn read<'a>(
+        &mut self,
+        lines: impl Iterator<Item = (&'a str, Block<'a>)>,
+        start: usize,
+        rules: &str,
+    ) {
+        for ((text, block), line) in lines.zip(start + 1..) {
+            match block {
                 // In code, line ends and indentation matter.
-                self.section(line).extend(["\n", source.trim_end()]);
-                continue;
-            }
-            let underline = rest.next_if(|(next, _)| !text.is_empty() && self.rule(next).is_some());
-            let underlined =
-                underline.and_then(|(next, _)| Some((self.level(self.rule(next)?), text)));
-            match heading(text).filter(|_| !self.is_rst).or(underlined) {
-                _ if self.rule(text).is_some() => {}
-                Some((level @ (1 | 2), title)) => self.heading(level, title, line),
-                _ => self.prose(text, line),
+                Block::Fence | Block::Code => self.section(line).extend(["\n", text.trim_end()]),
+                Block::Heading { level: level @ (1 | 2), title } => {
+                    self.heading(level, title, line)
+                }
+                Block::Underline => {}
+                _ if rule(text, rules).is_some() => {}
+                _ => self.prose(text.trim(), line),
             }
         }
         self.close();
-    }
-
-    /// The character of a line that only repeats one, as under a heading.
-    fn rule(&self, line: &str) -> Option<char> {
-        let (line, marks) = (line.trim(), if self.is_rst { "=-#*~^+\"" } else { "=-" });
-        marks.chars().find(|&mark| line.len() >= 3 && line.chars().all(|c| c == mark))
-    }
-
-    /// reStructuredText ranks its underlines in the order they first appear.
-    fn level(&mut self, mark: char) -> usize {
-        if !self.marks.contains(&mark) {
-            self.marks.push(mark);
-        }
-        1 + self.marks.iter().take_while(|&&earlier| earlier != mark).count()
     }
 
     fn heading(&mut self, level: usize, title: &str, line: usize) {
         self.close();
         let title = title.split_whitespace().collect::<Vec<_>>().join(" ");
-        if level == 1 && self.in_preamble && !self.fields.iter().any(|field| field.name == "title")
+        if level == 1
+            && !self.is_past_preamble
+            && !self.fields.iter().any(|field| field.name == "title")
         {
             self.fields.push(Field::new("title", line, title.into()));
         } else {
-            self.in_preamble = false;
+            self.is_past_preamble = true;
             self.open = Some((snake(title.trim_matches(['*', ':'])), line, String::new()));
         }
     }
 
     fn prose(&mut self, text: &str, line: usize) {
-        if self.in_preamble
+        if !self.is_past_preamble
             && let Some((_, [label, value])) = LABELLED.captures(text).map(|found| found.extract())
             && (text.starts_with(['-', '*', '+', '_', '|'])
                 || LABELS.contains(&snake(label).as_str()))
@@ -175,13 +183,6 @@ impl Body {
             self.sections.push(Field::new(name, line, text.trim().into()));
         }
     }
-}
-
-fn heading(text: &str) -> Option<(usize, &str)> {
-    let title = text.trim_start_matches('#');
-    let level = text.len() - title.len();
-    (level > 0 && title.starts_with(char::is_whitespace))
-        .then(|| (level, title.trim_end_matches(" #")))
 }
 
 fn link_subjects(field: &mut Field) {
