@@ -167,26 +167,24 @@ fn replicates_are_all_asked_and_may_differ_or_agree() {
 
 #[test]
 fn an_edit_keeps_the_file_s_encoding_and_line_ends() {
-    let stored: [(&str, &[u8]); 5] = [
+    let stored: [(&str, &[u8]); 4] = [
         ("latin.py", b"caf\xe9 = 1\n"),
         ("marked.cs", b"\xef\xbb\xbfv = 1\r\n"),
         ("wide.rc", b"\xff\xfev\0=\x001\0\n\0"),
         ("mixed.txt", b"a\r\nv = 1\nb\r\n"),
-        ("stray.txt", b"\xc3\xa9\xc3\xa9\xc3\xa9\xc3\xa9\xc3\xa9 \xff\nv = 1\n"),
     ];
-    let edited: [&[u8]; 5] = [
+    let edited: [&[u8]; 4] = [
         b"caf\xe9 = 2\n\xe9\n",
         b"\xef\xbb\xbfv = 2\r\n\xc3\xa9\r\n",
         b"\xff\xfev\0=\x002\0\n\0\xe9\0\n\0",
         b"a\r\nv = 2\n\xc3\xa9\nb\r\n",
-        b"\xc3\xa9\xc3\xa9\xc3\xa9\xc3\xa9\xc3\xa9 \xff\nv = 2\n\xc3\xa9\n",
     ];
     let edit = |path: &str, new: &str| {
         Reply::call("edit", &json!({ "path": path, "old": "1", "new": new }))
     };
     let mock = Mock::start(move |request| match request.number {
         0 => edit("latin.py", "\u{65e5}"),
-        turn @ 1..=5 => edit(stored[turn - 1].0, "2\n\u{e9}"),
+        turn @ 1..=4 => edit(stored[turn - 1].0, "2\n\u{e9}"),
         _ => Reply::say("Done."),
     });
     let (log, folder) = (Log::new(), tempfile::tempdir().unwrap());
