@@ -1,4 +1,4 @@
-//! The ranker's hot path: parsing, building the graph, `PageRank`, and a query on an open index.
+//! The ranker's hot path: parsing, the graph with its `PageRank`, and a query on an open index.
 //!
 //! It runs on a generated corpus. To use a real one, set `CTXLAB_BENCH_REPO` to a folder, and
 //! `CTXLAB_BENCH_TASKS` to a JSON Lines file whose `question`s are then asked in turn.
@@ -62,15 +62,14 @@ fn ranking(criterion: &mut Criterion) {
     let code = corpus.files().iter().filter(|file| Language::of(file.path()).is_some());
     let sample: Vec<_> =
         code.step_by(30).map(|file| (file.path(), corpus.read(file).unwrap())).collect();
-    let seed = sample[0].0;
 
     let mut group = criterion.benchmark_group("ranking");
     group.sample_size(20);
-    // The first use of the graph builds it.
+    // The first ranking builds the graph, and one without a query needs little else.
     group.bench_function("graph", |bencher| {
-        bencher.iter_batched_ref(open, |index| index.uses(seed).len(), BatchSize::PerIteration);
+        let rank = |index: &mut Index| index.rank("", &signals).unwrap().hits().len();
+        bencher.iter_batched_ref(open, rank, BatchSize::PerIteration);
     });
-    group.bench_function("page_rank", |bencher| bencher.iter(|| index.page_rank(&[seed])));
     let questions = questions();
     let mut questions = questions.iter().cycle();
     group.bench_function("query", |bencher| {

@@ -233,6 +233,12 @@ mod tests {
     }
 
     #[test]
+    fn lists_and_comments_neither_hide_nor_make_a_section() {
+        let text = "## A\n1. ```sh\n   make\n   ```\n## B\n<!--\n## Old\n-->\n* b\n---\n## C\n";
+        assert_eq!(Sections::divide(text).names().collect::<Vec<_>>(), ["A", "B", "C"]);
+    }
+
+    #[test]
     fn notes_divide_below_their_title_and_never_inside_code() {
         let text = "# Notes\r\nIntro.\r\n## Build\r\n```sh\r\n## no\r\n```\r\n### Deep\r\n\r\nStyle\r\n---\r\n## Build\r\nAgain.";
         let sections = Sections::divide(text);

@@ -2,7 +2,7 @@
 
 use ctxlab_corpus::{Corpus, Globs, Reason};
 
-use crate::packet::Outcome;
+use crate::packet::FileState;
 use crate::{Kind, Packet, Result};
 
 /// A guard that fired.
@@ -83,8 +83,8 @@ fn empty(packet: &Packet) -> Option<Violation> {
 fn incomplete(packet: &Packet) -> Option<Violation> {
     let guard = "packet-incomplete";
     if let Some(part) = packet.parts.iter().find(|part| part.truncated) {
-        let mut files = packet.corpus.files().iter().zip(&packet.outcomes);
-        let first = files.find(|(_, outcome)| **outcome == Outcome::OverBudget);
+        let mut files = packet.corpus.files().iter().zip(&packet.states);
+        let first = files.find(|(_, state)| **state == FileState::OverBudget);
         let first =
             first.map(|(file, _)| format!("; {} does not", file.path())).unwrap_or_default();
         let problem = format!("only {} of {} {} fit{first}", part.shown, part.total, part.counted);
@@ -111,13 +111,13 @@ fn incomplete(packet: &Packet) -> Option<Violation> {
 
 fn absent(packet: &Packet, glob: &str) -> Result<Option<Violation>> {
     let globs = Globs::new([glob])?;
-    let files = packet.corpus.files().iter().zip(&packet.outcomes);
+    let files = packet.corpus.files().iter().zip(&packet.states);
     let files: Vec<_> = files.filter(|(f, _)| globs.matches(f.path(), f.repo_path())).collect();
     let omitted = packet.corpus.omitted().iter().find(|entry| {
         (files.is_empty() || entry.reason.loses_text())
             && globs.matches(&entry.path, entry.repo_path())
     });
-    let missing = files.iter().find(|(_, outcome)| **outcome != Outcome::Included);
+    let missing = files.iter().find(|(_, state)| **state != FileState::Included);
     let (problem, hint) = if let Some((file, _)) = missing {
         (
             format!("{} is not in the packet", file.path()),

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::packet::Outcome;
+use crate::packet::FileState;
 use crate::{Framing, Kind, Packet, Unit};
 
 const VERSION: u32 = 1;
@@ -114,16 +114,16 @@ impl Manifest {
         };
         let mut repos: Vec<_> = corpus.repos().iter().map(summary).collect();
         let (mut included, mut omitted) = (Vec::new(), Vec::new());
-        for (file, &outcome) in corpus.files().iter().zip(&packet.outcomes) {
+        for (file, &state) in corpus.files().iter().zip(&packet.states) {
             let path = file.path().to_owned();
-            if outcome == Outcome::Included {
+            if state == FileState::Included {
                 repos[file.repo()].included += 1;
                 let encoding = file.encoding().to_owned();
                 included.push(Included { path, bytes: file.size(), encoding });
             } else {
                 repos[file.repo()].omitted += 1;
                 let reason =
-                    if outcome == Outcome::OverBudget { "over-budget" } else { "not-selected" };
+                    if state == FileState::OverBudget { "over-budget" } else { "not-selected" };
                 omitted.push(LeftOut { path, reason: reason.to_owned(), detail: None });
             }
         }

@@ -5,7 +5,7 @@ use std::time::Instant;
 use ctxlab_corpus::Corpus;
 
 use crate::fit::{Fit, Fitter};
-use crate::packet::Outcome;
+use crate::packet::FileState;
 use crate::part::Content;
 use crate::{Counter, Error, Framing, Kind, Packet, Part, PartSummary, Result, Unit, kinds};
 
@@ -78,7 +78,7 @@ impl Packer {
         let started = Instant::now();
         let mut fitters = Vec::new();
         for part in parts {
-            let draft = kinds::draft(&part.content, corpus, self.framing, &self.counter)?;
+            let draft = kinds::draft(&part.0, corpus, self.framing, &self.counter)?;
             fitters.push(Fitter::new(draft, &self.counter));
         }
         let budget = self.budget.unwrap_or(usize::MAX);
@@ -115,7 +115,7 @@ impl Packer {
             size: fits.iter().map(|fit| fit.size).sum(),
             chunks: Vec::new(),
             parts: Vec::new(),
-            outcomes: vec![Outcome::NotSelected; corpus.files().len()],
+            states: vec![FileState::NotSelected; corpus.files().len()],
         };
         let has_dump = fitters.iter().any(|fitter| fitter.draft.kind == Kind::Dump);
         for ((part, Fitter { draft, .. }), &Fit { taken, size }) in
@@ -123,20 +123,19 @@ impl Packer {
         {
             // Beside a dump, a file that is only named must not pass for one that is there whole.
             if draft.kind == Kind::Dump || !has_dump {
-                let (held, offered) = if let Content::Text { text, .. } = &part.content {
+                let (held, offered) = if let Content::Text { text, .. } = &part.0 {
                     let shown: String =
                         draft.items[..taken].iter().map(|item| &*item.text).collect();
                     (named(corpus, &shown), named(corpus, text))
                 } else {
                     (draft.covered(taken), draft.covered(draft.len()))
                 };
-                for ((outcome, held), offered) in packet.outcomes.iter_mut().zip(held).zip(offered)
-                {
+                for ((state, held), offered) in packet.states.iter_mut().zip(held).zip(offered) {
                     if offered {
-                        *outcome = (*outcome).max(if held {
-                            Outcome::Included
+                        *state = (*state).max(if held {
+                            FileState::Included
                         } else {
-                            Outcome::OverBudget
+                            FileState::OverBudget
                         });
                     }
                 }
@@ -164,12 +163,12 @@ fn share(fitters: &mut [Fitter], parts: &[Part], budget: usize) -> Result<Vec<Fi
     let mut spare = budget.checked_sub(needed).ok_or(Error::BudgetTooSmall { budget, needed })?;
     let mut fit = |index: usize, extra: usize| {
         let needed: usize = least[index];
-        let budget = (needed + extra).min(parts[index].budget.unwrap_or(usize::MAX));
+        let budget = needed + extra;
         fitters[index].fit(budget)?.ok_or(Error::BudgetTooSmall { budget, needed })
     };
     let mut queue = Vec::new();
     for (index, part) in parts.iter().enumerate() {
-        let is_text = matches!(part.content, Content::Text { .. });
+        let is_text = matches!(part.0, Content::Text { .. });
         queue.push((!is_text, fit(index, spare)?, index));
     }
     if let [(_, only, _)] = queue[..] {

@@ -32,7 +32,7 @@ pub(crate) fn join(chunks: &[Chunk], corpus: &Corpus, framing: Framing) -> Resul
 
 /// What became of a text file. Where parts differ, the greatest holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Outcome {
+pub(crate) enum FileState {
     NotSelected,
     OverBudget,
     Included,
@@ -49,7 +49,7 @@ pub struct Packet {
     pub(crate) chunks: Vec<Chunk>,
     pub(crate) parts: Vec<PartSummary>,
     /// One for each file of the corpus.
-    pub(crate) outcomes: Vec<Outcome>,
+    pub(crate) states: Vec<FileState>,
 }
 
 impl Packet {
@@ -88,9 +88,9 @@ impl Packet {
 
     /// The paths of [`Manifest::included`].
     pub fn paths(&self) -> Vec<&str> {
-        let files = self.corpus.files().iter().zip(&self.outcomes);
+        let files = self.corpus.files().iter().zip(&self.states);
         files
-            .filter(|(_, outcome)| **outcome == Outcome::Included)
+            .filter(|(_, state)| **state == FileState::Included)
             .map(|(file, _)| file.path())
             .collect()
     }

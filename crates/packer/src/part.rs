@@ -58,10 +58,7 @@ impl MapEntry {
 /// One section of a packet.
 #[derive(Clone, Debug)]
 #[must_use]
-pub struct Part {
-    pub(crate) content: Content,
-    pub(crate) budget: Option<usize>,
-}
+pub struct Part(pub(crate) Content);
 
 #[derive(Clone, Debug)]
 pub(crate) enum Content {
@@ -75,48 +72,38 @@ pub(crate) enum Content {
 }
 
 impl Part {
-    fn new(content: Content) -> Self {
-        Self { content, budget: None }
-    }
-
     /// Whole files in path order, up to the first that does not fit.
     pub fn dump() -> Self {
-        Self::new(Content::Dump)
+        Self(Content::Dump)
     }
 
     /// Paths. Each repository gets an equal share, and what one does not use goes to the others.
     pub fn listing() -> Self {
-        Self::new(Content::Listing)
+        Self(Content::Listing)
     }
 
     /// Folders with their file counts, and files, breadth first.
     pub fn walk() -> Self {
-        Self::new(Content::Walk)
+        Self(Content::Walk)
     }
 
     /// Each distinct file name once with its count, the commonest first.
     pub fn inventory() -> Self {
-        Self::new(Content::Inventory)
+        Self(Content::Inventory)
     }
 
     /// For each word of `query`, the first line of each file that has it. Nothing is ranked.
     pub fn hits(query: impl Into<String>) -> Self {
-        Self::new(Content::Hits(query.into()))
+        Self(Content::Hits(query.into()))
     }
 
     /// The head of a ranking, best first.
     pub fn map(ranking: Vec<MapEntry>) -> Self {
-        Self::new(Content::Map(ranking))
+        Self(Content::Map(ranking))
     }
 
     /// Any text, such as notes or a program's output, under a title that the reader sees.
     pub fn text(title: impl Into<String>, text: impl Into<String>) -> Self {
-        Self::new(Content::Text { title: title.into(), text: text.into() })
-    }
-
-    /// Caps this part, within the budget of the whole packet.
-    pub fn budget(mut self, budget: usize) -> Self {
-        self.budget = Some(budget);
-        self
+        Self(Content::Text { title: title.into(), text: text.into() })
     }
 }

@@ -23,14 +23,14 @@ pub struct Config {
     /// Fields whose lists mean something else in another order. Other lists are sets.
     pub ordered: Vec<String>,
     /// Named sources. The first rule that matches a file applies.
-    pub source: Vec<Rule>,
+    pub source: Vec<SourceRule>,
 }
 
 /// How to read the files that match a glob.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
-pub struct Rule {
+pub struct SourceRule {
     /// The glob.
     pub path: String,
     /// The files' format, where their names do not show it.
@@ -118,12 +118,5 @@ impl Config {
             *repo = path.parent().unwrap_or(Path::new(".")).join(&*repo);
         }
         Ok(config)
-    }
-}
-
-impl Rule {
-    /// A rule for the files that match `path`, with every other choice left to the reader.
-    pub fn new(path: impl Into<String>) -> Self {
-        Self { path: path.into(), ..Self::default() }
     }
 }

@@ -38,7 +38,7 @@ mod tree;
 
 pub use chain::{Chain, ChainLink, LinkState};
 pub use citation::{Citation, State};
-pub use config::{Config, Format, Rule};
+pub use config::{Config, Format, SourceRule};
 pub use ctxlab_io::{Error, Result};
 pub use fact::{Cited, Fact, Found, Link, Receipt};
 pub use facts::{About, Disagreement, Facts};

@@ -15,7 +15,7 @@ use crate::{Config, Error, Facts, Result};
 
 const VERSION: u32 = 1;
 const MAX_BYTES: u64 = 2 << 30;
-const REBUILD: &str = "restore the file, or make it again with `ctxlab facts build`";
+const REBUILD: &str = "restore the file, or build the facts again";
 
 #[derive(Serialize, Deserialize)]
 struct Header {

@@ -38,29 +38,7 @@ impl Graph {
                 uses.add_edge(NodeIndex::new(user), NodeIndex::new(definer), weight);
             }
         }
-        let mut graph = Self { uses, importance: Vec::new() };
-        graph.importance = graph.page_rank(&vec![1.0; count]);
-        graph
-    }
-
-    /// The files that `user` has edges to, the heaviest first.
-    pub(crate) fn used_by(&self, user: usize) -> Vec<usize> {
-        let mut edges: Vec<_> = self.uses.edges(NodeIndex::new(user)).collect();
-        edges.sort_by(|a, b| b.weight().total_cmp(a.weight()).then(a.target().cmp(&b.target())));
-        edges.iter().map(|edge| edge.target().index()).collect()
-    }
-
-    /// `PageRank` whose walkers restart at each file in proportion to `restart`.
-    pub(crate) fn page_rank(&self, restart: &[f32]) -> Vec<f32> {
-        let mut rank = restart.to_vec();
-        for _ in 0..20 {
-            let mut next = restart.to_vec();
-            for edge in self.uses.raw_edges() {
-                next[edge.target().index()] += DAMPING * edge.weight * rank[edge.source().index()];
-            }
-            rank = next;
-        }
-        rank
+        Self { importance: page_rank(&uses), uses }
     }
 
     /// Where walkers that start at `seeds` get to: personalised `PageRank` less the restart itself,
@@ -82,6 +60,18 @@ impl Graph {
         }
         reached
     }
+}
+
+fn page_rank(uses: &DiGraph<(), f32>) -> Vec<f32> {
+    let mut rank = vec![1.0; uses.node_count()];
+    for _ in 0..20 {
+        let mut next = vec![1.0; rank.len()];
+        for edge in uses.raw_edges() {
+            next[edge.target().index()] += DAMPING * edge.weight * rank[edge.source().index()];
+        }
+        rank = next;
+    }
+    rank
 }
 
 fn edges_from(symbols: &Symbols, user: usize) -> Vec<(usize, f32)> {

@@ -1,15 +1,16 @@
-//! An open index of one corpus.
+//! An open index of one corpus: its symbols, graph, full text and history.
 
-use ctxlab_corpus::{Corpus, File};
+use std::sync::{Arc, OnceLock};
+
+use ctxlab_corpus::{Corpus, File, Repo};
 
 use crate::cache::Cache;
-use crate::data::IndexData;
 use crate::error::Result;
-use crate::query::Query;
-use crate::ranking::Ranking;
-use crate::signals::{self, Signals};
-use crate::summary;
-use crate::symbols::Coverage;
+use crate::graph::Graph;
+use crate::history::History;
+use crate::signals::Signals;
+use crate::symbols::{Coverage, Symbols};
+use crate::text::Text;
 
 /// Ranks the files of one corpus. Threads may share it.
 ///
@@ -17,69 +18,92 @@ use crate::symbols::Coverage;
 /// needs them, so a map without a query pays for neither.
 #[derive(Debug)]
 pub struct Index {
-    data: IndexData,
+    pub(crate) corpus: Corpus,
+    pub(crate) symbols: Symbols,
+    cache: Cache,
+    graph: OnceLock<Graph>,
+    text: OnceLock<Text>,
+    history: OnceLock<Arc<History>>,
 }
 
 impl Index {
     /// Opens an index, parsing only the files that `cache` has not seen.
     pub fn open(corpus: &Corpus, cache: &Cache) -> Result<Self> {
-        Ok(Self { data: IndexData::open(corpus, cache)? })
+        Ok(Self {
+            corpus: corpus.clone(),
+            symbols: Symbols::open(corpus, &cache.store, &cache.outlines)?,
+            cache: cache.clone(),
+            graph: OnceLock::new(),
+            text: OnceLock::new(),
+            history: OnceLock::new(),
+        })
     }
 
     /// An index of `corpus`, a later state of the same folder. It equals a new one, and takes over
     /// from this one whatever the changes left alone.
     pub fn update(&self, corpus: &Corpus) -> Result<Self> {
-        Ok(Self { data: self.data.update(corpus)? })
-    }
-
-    /// Ranks every file for `query`. A query without words ranks them by how central they are.
-    pub fn rank(&self, query: &str, signals: &Signals) -> Result<Ranking<'_>> {
-        let query = Query::new(query);
-        let measured = signals::measure(&self.data, &query, signals)?;
-        Ok(Ranking::new(&self.data, query, measured))
-    }
-
-    /// The numbered signature of each definition in the file at `path`, with members indented under
-    /// their types; `None` if the corpus has no such text file.
-    pub fn outline(&self, path: &str) -> Option<Vec<String>> {
-        let file = self.data.corpus.position(path)?;
-        Some(summary::lines(self.data.symbols.definitions_of(file), true))
-    }
-
-    /// The source files that define what the file at `path` uses, the most used first.
-    pub fn uses(&self, path: &str) -> Vec<&File> {
-        let used = self.data.corpus.position(path).map(|file| self.data.graph().used_by(file));
-        used.into_iter().flatten().map(|file| &self.data.corpus.files()[file]).collect()
-    }
-
-    /// `PageRank` on the reference graph for each file, in the corpus's order, personalised to the
-    /// files at `seeds`: each of them starts with 1. Paths that are not in the corpus are ignored.
-    pub fn page_rank(&self, seeds: &[&str]) -> Vec<f32> {
-        let mut restart = vec![0.0; self.data.len()];
-        for file in seeds.iter().filter_map(|path| self.data.corpus.position(path)) {
-            restart[file] = 1.0;
+        let mut next = Self::open(corpus, &self.cache)?;
+        let (old, new) = (&self.corpus, corpus);
+        // The history depends on the commits, the paths and the roles, and on no file's text.
+        if old.repos().iter().map(Repo::commit).eq(new.repos().iter().map(Repo::commit))
+            && old.files().iter().map(File::path).eq(new.files().iter().map(File::path))
+            && self.symbols.roles == next.symbols.roles
+        {
+            next.history = self.history.clone();
         }
-        self.data.graph().page_rank(&restart)
+        Ok(next)
     }
 
     /// The corpus that is indexed.
     pub fn corpus(&self) -> &Corpus {
-        &self.data.corpus
+        &self.corpus
     }
 
     /// How much of the corpus has symbols.
     pub fn coverage(&self) -> Coverage {
-        self.data.symbols.coverage(&self.data.corpus)
+        self.symbols.coverage(&self.corpus)
     }
 
     /// How many files had to be parsed to open this index; the rest came from the cache.
     pub fn parsed_files(&self) -> usize {
-        self.data.symbols.parsed
+        self.symbols.parsed
     }
 
     /// Opens now whatever a query with `signals` needs. Do this before threads share the index,
     /// or each that asks first will open it for itself.
     pub fn prepare(&self, signals: &Signals) -> Result<()> {
-        self.data.prepare(signals.history, signals.graph)
+        let history = || signals.history.then(|| self.history()).transpose();
+        let graph = || signals.graph.then(|| self.graph());
+        let (text, (history, _)) = rayon::join(|| self.text(), || rayon::join(history, graph));
+        text.and(history).map(drop)
     }
+
+    pub(crate) fn len(&self) -> usize {
+        self.corpus.files().len()
+    }
+
+    pub(crate) fn graph(&self) -> &Graph {
+        self.graph.get().unwrap_or_else(|| keep_first(&self.graph, Graph::build(&self.symbols)))
+    }
+
+    pub(crate) fn text(&self) -> Result<&Text> {
+        let Cache { store, segments, .. } = &self.cache;
+        get_or_open(&self.text, || Text::open(&self.corpus, &self.symbols, store, segments))
+    }
+
+    pub(crate) fn history(&self) -> Result<&History> {
+        let Cache { store, history, .. } = &self.cache;
+        let open =
+            || History::open(&self.corpus, &self.symbols.roles, store, history).map(Arc::new);
+        get_or_open(&self.history, open).map(Arc::as_ref)
+    }
+}
+
+/// Takes no lock while `open` runs: a rayon worker that waited on one could be waiting for itself.
+fn get_or_open<T>(cell: &OnceLock<T>, open: impl FnOnce() -> Result<T>) -> Result<&T> {
+    cell.get().map_or_else(|| Ok(keep_first(cell, open()?)), Ok)
+}
+
+fn keep_first<T>(cell: &OnceLock<T>, value: T) -> &T {
+    cell.get_or_init(|| value)
 }

@@ -14,7 +14,6 @@
 //! ```
 
 mod cache;
-mod data;
 mod error;
 mod graph;
 mod history;

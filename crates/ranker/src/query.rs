@@ -12,7 +12,7 @@ const MAX_TITLE_BYTES: usize = 300;
 
 /// How a term or word occurs in the question.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Usage {
+pub(crate) struct Occurrence {
     pub(crate) count: u32,
     /// In the first line.
     pub(crate) in_title: bool,
@@ -24,7 +24,7 @@ pub(crate) struct Usage {
     first: usize,
 }
 
-impl Usage {
+impl Occurrence {
     /// Repeats count, but less and less.
     pub(crate) fn weight(self) -> f32 {
         1.0 + (self.count as f32).ln()
@@ -67,9 +67,9 @@ impl Usage {
 #[derive(Debug, Default)]
 pub(crate) struct Query {
     pub(crate) text: String,
-    pub(crate) terms: BTreeMap<String, Usage>,
+    pub(crate) terms: BTreeMap<String, Occurrence>,
     /// Words exactly as written.
-    pub(crate) words: BTreeMap<String, Usage>,
+    pub(crate) words: BTreeMap<String, Occurrence>,
     /// Hashes of each two, and each three, words in a row.
     pub(crate) pairs: BTreeSet<u64>,
     pub(crate) triples: BTreeSet<u64>,
@@ -91,7 +91,7 @@ impl Query {
                 let in_title = number == 0 && offset < MAX_TITLE_BYTES;
                 let as_code = is_code(&line[..offset], word, &line[offset + word.len()..]);
                 seen += 1;
-                let usage = Usage { count: 1, in_title, as_code, in_prose, first: seen };
+                let usage = Occurrence { count: 1, in_title, as_code, in_prose, first: seen };
                 query.words.entry(word.to_owned()).or_default().add(usage);
                 for term in terms.iter() {
                     query.terms.entry(term.to_owned()).or_default().add(usage);

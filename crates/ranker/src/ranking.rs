@@ -7,19 +7,19 @@ use ctxlab_corpus::File;
 use ctxlab_syntax::Definition;
 use rayon::prelude::*;
 
-use crate::data::IndexData;
 use crate::error::Result;
+use crate::index::Index;
 use crate::query::Query;
 use crate::role::Role;
-use crate::signals::{self, Measured, UNMATCHED};
+use crate::signals::{self, Measured, Signals, UNMATCHED};
 use crate::summary;
 use crate::text::passage_starts;
 
 /// The files of a corpus, best first. Equal scores are in byte order of path.
 #[derive(Debug)]
 pub struct Ranking<'a> {
-    index: &'a IndexData,
-    query: Query,
+    index: &'a Index,
+    pub(crate) query: Query,
     measured: Measured,
     /// Positions in the corpus, with their scores.
     order: Vec<(usize, f32)>,
@@ -33,14 +33,19 @@ pub struct Hit<'a> {
     score: f32,
 }
 
-impl<'a> Ranking<'a> {
-    pub(crate) fn new(index: &'a IndexData, query: Query, measured: Measured) -> Self {
+impl Index {
+    /// Ranks every file for `query`. A query without words ranks them by how central they are.
+    pub fn rank(&self, query: &str, signals: &Signals) -> Result<Ranking<'_>> {
+        let query = Query::new(query);
+        let measured = signals::measure(self, &query, signals)?;
         let scores = signals::scores(&measured.columns, &measured.matched);
         let mut order: Vec<(usize, f32)> = scores.into_iter().enumerate().collect();
         order.sort_unstable_by(|a, b| b.1.total_cmp(&a.1).then(a.0.cmp(&b.0)));
-        Self { index, query, measured, order }
+        Ok(Ranking { index: self, query, measured, order })
     }
+}
 
+impl Ranking<'_> {
     /// Every file, best first.
     pub fn hits(&self) -> impl ExactSizeIterator<Item = Hit<'_>> {
         self.order.iter().map(|&(position, score)| Hit { ranking: self, position, score })
@@ -49,7 +54,7 @@ impl<'a> Ranking<'a> {
     /// Every file, in an order for a map of several repositories. Every other place goes to the
     /// best file left, and the rest go round the repositories, so a short prefix has both depth
     /// for a question about one of them and breadth for a question about all.
-    pub fn hits_by_turns(&self) -> Vec<Hit<'_>> {
+    fn hits_by_turns(&self) -> Vec<Hit<'_>> {
         let mut turns = vec![0; self.index.corpus.repos().len()];
         let with_turn = |hit: Hit<'_>| {
             let turn = &mut turns[hit.file().repo()];
@@ -67,9 +72,9 @@ impl<'a> Ranking<'a> {
         (0..self.order.len()).filter_map(next).collect()
     }
 
-    /// Every file in the order of [`Self::hits_by_turns`], with the signatures that stand for it in
-    /// a map. The leading files have the most, and once the map has `lines` lines, the
-    /// files after that may have none.
+    /// Every file, with the signatures that stand for it in a map. Several repositories take turns.
+    /// The leading files have the most signatures, and once the map has `lines` lines, the files
+    /// after that may have none.
     pub fn map(&self, lines: usize) -> Vec<(&str, Vec<String>)> {
         const BATCH: usize = 256;
         let limit = |place| match place {
@@ -106,10 +111,6 @@ impl<'a> Ranking<'a> {
             }
         }
         text
-    }
-
-    pub(crate) fn query(&self) -> &Query {
-        &self.query
     }
 
     /// Moves the files at these places, counting from 0, to the front in the order given.

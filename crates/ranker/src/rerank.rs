@@ -72,11 +72,10 @@ impl Ranking<'_> {
     ) -> Result<Reranked, R::Error> {
         let matches = self.hits().take_while(|hit| hit.is_match());
         let leaders: Vec<Hit<'_>> = matches.take(CANDIDATES).collect();
-        if leaders.len() < 2 || self.query().words.is_empty() {
+        if leaders.len() < 2 || self.query.words.is_empty() {
             return Ok(Reranked::NothingToOrder);
         }
-        let Some(prompt) = prompt(self.query(), &leaders, budget, &|text| model.count(text))?
-        else {
+        let Some(prompt) = prompt(&self.query, &leaders, budget, &|text| model.count(text))? else {
             return Ok(Reranked::BudgetTooSmall);
         };
         let paths: Vec<&str> = leaders.iter().map(|hit| hit.path()).collect();

@@ -2,14 +2,22 @@
 
 use ctxlab_syntax::{Definition, Kind};
 
-use crate::data::IndexData;
+use crate::index::Index;
 use crate::query::Query;
 use crate::terms::each_word;
+
+impl Index {
+    /// The numbered signature of each definition in the file at `path`, with members indented under
+    /// their types; `None` if the corpus has no such text file.
+    pub fn outline(&self, path: &str) -> Option<Vec<String>> {
+        Some(lines(self.symbols.definitions_of(self.corpus.position(path)?), true))
+    }
+}
 
 /// Those that the query names or whose text matches it best come first, then those that other
 /// files use, then the large and outermost. A member brings its type.
 pub(crate) fn choose<'a>(
-    index: &'a IndexData,
+    index: &'a Index,
     file: usize,
     query: &Query,
     best_line: Option<u32>,

@@ -178,7 +178,7 @@ fn a_map_alternates_the_best_file_left_with_the_next_repository() {
     let corpus = Corpus::from_memory(&[("loud", &loud), ("one", &quiet), ("two", &quiet)]);
     let index = Index::open(&corpus, &Cache::memory()).unwrap();
     let ranking = index.rank("refund", &Signals::default()).unwrap();
-    let paths: Vec<&str> = ranking.hits_by_turns().into_iter().map(Hit::path).collect();
+    let paths: Vec<&str> = ranking.map(0).into_iter().map(|(path, _)| path).collect();
     assert_eq!(paths, ["loud/a.py", "one/a.py", "loud/b.py", "two/a.py", "loud/c.py"]);
 }
 
@@ -215,7 +215,7 @@ fn overlap_keeps_common_words_apart() {
 }
 
 #[test]
-fn page_rank_flows_from_the_seeds_along_uses() {
+fn importance_flows_along_uses() {
     let files = [
         ("a.py", "from b import Cart\n"),
         ("b.py", "from c import Money\nclass Cart: ...\n"),
@@ -223,12 +223,13 @@ fn page_rank_flows_from_the_seeds_along_uses() {
         ("d.js", "class Cart {}\n"),
     ];
     let index = index(&files);
-    assert_eq!(index.uses("a.py").iter().map(|file| file.path()).collect::<Vec<_>>(), ["b.py"]);
+    let ranking = index.rank("", &Signals::default()).unwrap();
     // An import of a name and its module weighs 1.5, against the 1 that every file holds back.
     let step = 0.85 * 1.5 / 2.5;
-    for (found, expected) in
-        index.page_rank(&["a.py"]).into_iter().zip([1.0, step, step * step, 0.0])
-    {
+    let expected = [1.0, 1.0 + step, 1.0 + step * (1.0 + step), 1.0];
+    for ((path, _), expected) in files.into_iter().zip(expected) {
+        let mut features = ranking.hits().find(|hit| hit.path() == path).unwrap().features();
+        let found = features.find(|(name, _)| *name == "graph.importance").unwrap().1.exp();
         assert!((found - expected).abs() < 1e-6, "{found} is not {expected}");
     }
 }

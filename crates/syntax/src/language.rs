@@ -3,7 +3,6 @@
 use std::cell::RefCell;
 use std::ops::ControlFlow;
 
-use serde::{Deserialize, Serialize};
 use tree_sitter::{ParseOptions, ParseState, Parser, Tree};
 
 /// Larger texts are not parsed: a tree takes about thirty times the memory of its text.
@@ -12,8 +11,7 @@ const MAX_PARSED_BYTES: usize = 2 << 20;
 thread_local!(static PARSER: RefCell<Parser> = RefCell::new(Parser::new()));
 
 /// A programming language with a tree-sitter grammar.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "the names say it all")]
 pub enum Language {

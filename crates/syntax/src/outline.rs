@@ -64,8 +64,6 @@ pub enum Kind {
 pub struct Reference {
     /// The bare name. For an imported path, its last part without the extension.
     pub name: String,
-    /// The line of its first use, counting from 1.
-    pub line: u32,
     /// How often it is used.
     pub count: u32,
     /// Whether an import names it.

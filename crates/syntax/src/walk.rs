@@ -112,8 +112,7 @@ impl<'a> Walk<'a> {
         }
         let references = &mut self.outline.references;
         let position = *self.seen.entry(name).or_insert_with(|| {
-            let line = node.start_position().row as u32 + 1;
-            references.push(Reference { name: name.to_owned(), line, count: 0, imported });
+            references.push(Reference { name: name.to_owned(), count: 0, imported });
             references.len() - 1
         });
         references[position].count += 1;

@@ -65,6 +65,16 @@ fn sections_are_judged_trimmed_and_confirmed_on_other_tasks() {
 }
 
 #[test]
+fn a_resumed_study_keeps_its_sections_however_its_notes_would_be_divided_today() {
+    let lab = lab(8);
+    preset(&lab, "sections", &[]).ok();
+    let runs = lab.read("out/runs.jsonl");
+    lab.edit("out/packets/index.json", "\"Style\"", "\"Manner\"");
+    assert_eq!(preset(&lab, "sections", &[]).ok().json()["parts"][1]["name"], "Manner");
+    assert_eq!(lab.read("out/runs.jsonl"), runs);
+}
+
+#[test]
 fn a_pull_request_fails_only_if_its_notes_do_harm() {
     let lab = lab(12);
     lab.commit("repo", "Drop the rumours", &[("AGENTS.md", &NOTES.replace("HEARSAY", "nobody"))]);

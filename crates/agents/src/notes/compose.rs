@@ -13,7 +13,7 @@ const MAX_IMPORT_DEPTH: usize = 32;
 
 /// One source file's share of a joined text.
 #[derive(Clone, Debug)]
-pub(super) struct Part {
+pub(super) struct Excerpt {
     pub(super) source: String,
     pub(super) text: String,
 }
@@ -25,7 +25,7 @@ pub(super) struct Composer<'a> {
     folder: &'a str,
     /// The sources and texts that the agent has loaded by the time it loads this one.
     pub(super) loaded: BTreeSet<String>,
-    pub(super) parts: Vec<Part>,
+    pub(super) parts: Vec<Excerpt>,
     /// The imports that stay imports, and load whatever the task's own commit has there.
     pub(super) ordinary: BTreeSet<String>,
 }
@@ -67,13 +67,13 @@ impl<'a> Composer<'a> {
         }
         kept += &text[copied..];
         if !kept.trim().is_empty() {
-            self.parts.push(Part { source, text: kept.trim_matches('\n').to_owned() });
+            self.parts.push(Excerpt { source, text: kept.trim_matches('\n').to_owned() });
         }
         imported.iter().try_for_each(|target| self.add(target, depth + 1))
     }
 }
 
 /// The parts as one file.
-pub(super) fn joined(parts: &[Part]) -> String {
+pub(super) fn joined(parts: &[Excerpt]) -> String {
     parts.iter().map(|part| &*part.text).collect::<Vec<_>>().join("\n\n") + "\n"
 }

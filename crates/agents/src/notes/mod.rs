@@ -10,7 +10,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use ctxlab_runner::{Error, Mark, ModelSpec};
 use ctxlab_sandbox::Template;
 
-use self::compose::{Composer, Part, joined};
+use self::compose::{Composer, Excerpt, joined};
 use self::markdown::{front_matter, mentions, visible_lines};
 pub use self::paths::is_agent_file;
 use self::paths::{INSTRUCTIONS, RULES, folder, is_instructions, is_prose, join};
@@ -37,9 +37,9 @@ pub struct Notes {
     /// Pages that the notes name, for commits that lack them.
     pages: BTreeMap<String, Vec<u8>>,
     /// What the agent loads as it starts, up to its limit on size.
-    at_start: Vec<Part>,
+    at_start: Vec<Excerpt>,
     /// What it loads at any time.
-    parts: Vec<Part>,
+    parts: Vec<Excerpt>,
     remarks: Vec<String>,
 }
 
@@ -110,10 +110,10 @@ impl Notes {
     /// Divides the notes into parts: first all but the files of `.claude/rules`, and then each of
     /// those by its path.
     pub fn text_and_rules(&self) -> (String, BTreeMap<String, String>) {
-        let (rules, rest): (Vec<Part>, Vec<Part>) =
+        let (rules, rest): (Vec<Excerpt>, Vec<Excerpt>) =
             self.at_start.iter().cloned().partition(|part| part.source.contains(".claude/rules/"));
         let mut files = BTreeMap::<String, String>::new();
-        for Part { source, text } in rules {
+        for Excerpt { source, text } in rules {
             files.entry(source).or_default().extend(["\n", &text, "\n"]);
         }
         (joined(&rest), files)
@@ -148,8 +148,8 @@ impl Notes {
     }
 }
 
-fn marks(parts: &[Part], keep: impl Fn(&str) -> bool) -> Vec<Mark> {
-    let mark = |part: &Part| {
+fn marks(parts: &[Excerpt], keep: impl Fn(&str) -> bool) -> Vec<Mark> {
+    let mark = |part: &Excerpt| {
         let lines: Vec<&str> = visible_lines(&part.text).into_iter().filter(|l| keep(l)).collect();
         (!lines.is_empty()).then(|| Mark::new(&part.source, lines.join("\n")))
     };
@@ -252,17 +252,17 @@ impl<'a> Placer<'a> {
         Ok(())
     }
 
-    fn load_at_start(&mut self, path: &str, parts: &[Part], size: usize) {
+    fn load_at_start(&mut self, path: &str, parts: &[Excerpt], size: usize) {
         let mut room = self.habits.max_bytes;
         if size > room {
             let remark = format!("The agent loads only {room} of the {size} bytes of {path}.");
             self.notes.remarks.push(remark);
         }
-        for Part { source, text } in parts {
+        for Excerpt { source, text } in parts {
             let kept = text[..text.floor_char_boundary(room)].to_owned();
             room = room.saturating_sub(text.len() + "\n\n".len());
             if !kept.is_empty() {
-                self.notes.at_start.push(Part { source: source.clone(), text: kept });
+                self.notes.at_start.push(Excerpt { source: source.clone(), text: kept });
             }
         }
     }

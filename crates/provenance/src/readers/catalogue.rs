@@ -5,7 +5,7 @@ use ctxlab_io::Sheet;
 use super::{Field, Record, fields_of, reference, snake};
 use crate::roots::stem_and_extension;
 use crate::tree::{self, Node, Shape};
-use crate::{Error, Format, Result, Rule};
+use crate::{Error, Format, Result, SourceRule};
 
 /// Names of a file or a list that say nothing of what is in it.
 const GENERIC: [&str; 8] =
@@ -40,7 +40,7 @@ fn kind_of(collection: &str) -> Option<String> {
 }
 
 /// The fields that may name a record, best first.
-fn key_names<'a>(kind: &str, rule: Option<&'a Rule>) -> Vec<&'a str> {
+fn key_names<'a>(kind: &str, rule: Option<&'a SourceRule>) -> Vec<&'a str> {
     if let Some(key) = rule.and_then(|rule| rule.key.as_deref()) {
         return vec![key];
     }
@@ -57,7 +57,7 @@ pub(super) fn read(
     name: &str,
     text: &str,
     format: Format,
-    rule: Option<&Rule>,
+    rule: Option<&SourceRule>,
 ) -> Result<Vec<Record>> {
     let of_file = usual_kind(&stem_and_extension(name).0).unwrap_or("component");
     let mut reader = Reader { name, rule, of_file, records: Vec::new(), nameless: None };
@@ -79,7 +79,7 @@ pub(super) fn read(
 
 struct Reader<'a> {
     name: &'a str,
-    rule: Option<&'a Rule>,
+    rule: Option<&'a SourceRule>,
     of_file: &'static str,
     records: Vec<Record>,
     /// About the first record that has no key.

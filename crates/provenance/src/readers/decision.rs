@@ -134,7 +134,7 @@ impl Body {
                 // In code, line ends and indentation matter.
                 Block::Fence | Block::Code => self.section(line).extend(["\n", text.trim_end()]),
                 Block::Heading { level: level @ (1 | 2), title } => {
-                    self.heading(level, title, line)
+                    self.heading(level, title, line);
                 }
                 Block::Underline => {}
                 _ if rule(text, rules).is_some() => {}

@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use crate::cite::{Mention, is_url, looks_like_path};
 use crate::tree::Node;
-use crate::{Format, Result, Rule};
+use crate::{Format, Result, SourceRule};
 
 /// Fields whose paths count as citations even when no such file exists.
 const CITING: [&str; 8] =
@@ -74,7 +74,7 @@ pub(crate) fn read(
     name: &str,
     text: &str,
     format: Format,
-    rule: Option<&Rule>,
+    rule: Option<&SourceRule>,
     ordered: &[String],
 ) -> Result<Vec<Record>> {
     let kind = rule.and_then(|rule| rule.kind.as_deref());
@@ -112,7 +112,7 @@ pub(crate) fn read(
     Ok(records)
 }
 
-fn apply(rule: &Rule, field: &mut Field) {
+fn apply(rule: &SourceRule, field: &mut Field) {
     if let Some((_, kind)) = rule.links.iter().find(|(name, _)| field.is_called(name)) {
         field.link(kind);
     }
@@ -121,7 +121,7 @@ fn apply(rule: &Rule, field: &mut Field) {
     }
 }
 
-fn find_citations(field: &mut Field, format: Format, rule: Option<&Rule>) {
+fn find_citations(field: &mut Field, format: Format, rule: Option<&SourceRule>) {
     let is_declared = rule.is_some_and(|rule| rule.cites.iter().any(|name| field.is_called(name)));
     // A manifest's paths are its code, whose every edit would be reported.
     let may_cite = !matches!(format, Format::Cargo | Format::Npm | Format::Codeowners);

@@ -45,7 +45,7 @@ struct Commit {
 }
 
 /// A commit that changed files which are still there.
-struct Found {
+struct LiveCommit {
     commit: Arc<Commit>,
     /// How many commits of its repository came after it.
     age: u32,
@@ -83,14 +83,15 @@ impl History {
         cache: &HistoryCache,
     ) -> Result<Self> {
         let found = find_changes(corpus, store, cache)?;
-        let uses = found.par_iter().enumerate().flat_map_iter(|(at, Found { commit, .. })| {
+        let uses = found.par_iter().enumerate().flat_map_iter(|(at, LiveCommit { commit, .. })| {
             let terms = commit.subject.iter().map(|&term| (term, true));
             let terms = terms.chain(commit.body.iter().map(|&term| (term, false)));
             terms.map(move |(term, in_subject)| (u64::from(term), (at as u32, in_subject)))
         });
         let uses = ByName::new(uses.collect());
-        let length =
-            |Found { commit, .. }: &Found| (commit.subject.len() + commit.body.len()) as u32;
+        let length = |LiveCommit { commit, .. }: &LiveCommit| {
+            (commit.subject.len() + commit.body.len()) as u32
+        };
         let lengths = against_mean(&found.iter().map(length).collect::<Vec<_>>());
         let (mut changes, mut files) = (Vec::new(), Vec::new());
         let (mut churn, mut recent) = (vec![0.0; roles.len()], vec![0.0_f32; roles.len()]);
@@ -139,7 +140,7 @@ fn term_hash(term: &str) -> u32 {
 }
 
 /// Each repository's changes, the latest first.
-fn find_changes(corpus: &Corpus, store: &Store, cache: &HistoryCache) -> Result<Vec<Found>> {
+fn find_changes(corpus: &Corpus, store: &Store, cache: &HistoryCache) -> Result<Vec<LiveCommit>> {
     let started = Instant::now();
     let shelf = store.shelf(corpus, "ancestry");
     let repos = corpus.repos().par_iter().enumerate();
@@ -170,7 +171,7 @@ fn find_changes(corpus: &Corpus, store: &Store, cache: &HistoryCache) -> Result<
             commit.paths.iter().filter_map(|path| successors.of(listings[at].0, path)).collect();
         files.sort_unstable();
         files.dedup();
-        (!files.is_empty()).then_some(Found { commit, age, files })
+        (!files.is_empty()).then_some(LiveCommit { commit, age, files })
     };
     Ok(commits.into_par_iter().zip(listed).filter_map(change).collect())
 }

@@ -5,9 +5,9 @@
 //! where the question uses them.
 
 use super::{Features, flag, idf};
-use crate::data::IndexData;
 use crate::error::Result;
-use crate::query::{Query, Usage};
+use crate::index::Index;
+use crate::query::{Occurrence, Query};
 use crate::role::Role;
 use crate::text::{Field, Text};
 
@@ -31,26 +31,28 @@ impl Curve {
 }
 
 /// A feature's name, its weight for a term of the question, and its curve.
-type Recipe = (&'static str, fn(Usage) -> f32, Curve);
+type Recipe = (&'static str, fn(Occurrence) -> f32, Curve);
 
 const CONTENT: &[Recipe] = &[
-    ("content.all", Usage::early, Curve::USUAL),
-    ("content.title", Usage::title, Curve::USUAL),
-    ("content.title_dense", Usage::title, Curve::DENSE),
-    ("content.inline_code", Usage::inline_code, Curve::USUAL),
+    ("content.all", Occurrence::early, Curve::USUAL),
+    ("content.title", Occurrence::title, Curve::USUAL),
+    ("content.title_dense", Occurrence::title, Curve::DENSE),
+    ("content.inline_code", Occurrence::inline_code, Curve::USUAL),
 ];
 const NAMES: &[Recipe] = &[
-    ("symbols.all", Usage::weight, Curve::DENSE),
-    ("symbols.title", Usage::title, Curve::DENSE),
-    ("symbols.inline_code", Usage::inline_code, Curve::USUAL),
+    ("symbols.all", Occurrence::weight, Curve::DENSE),
+    ("symbols.title", Occurrence::title, Curve::DENSE),
+    ("symbols.inline_code", Occurrence::inline_code, Curve::USUAL),
 ];
-const PATH: &[Recipe] =
-    &[("path.all", Usage::weight, Curve::USUAL), ("path.prose", Usage::prose, Curve::USUAL)];
+const PATH: &[Recipe] = &[
+    ("path.all", Occurrence::weight, Curve::USUAL),
+    ("path.prose", Occurrence::prose, Curve::USUAL),
+];
 /// Summed by passage; a file gets its best passage's score.
 const PASSAGES: [&str; 3] = ["definition.all", "definition.title", "definition.code"];
 
 pub(super) fn measure(
-    index: &IndexData,
+    index: &Index,
     text: &Text,
     query: &Query,
     features: &mut Features<'_>,
@@ -98,7 +100,7 @@ pub(super) fn measure(
     Ok(())
 }
 
-fn add_to_passages(text: &Text, postings: &[(u32, u32)], usage: Usage, sums: &mut [[f32; 3]]) {
+fn add_to_passages(text: &Text, postings: &[(u32, u32)], usage: Occurrence, sums: &mut [[f32; 3]]) {
     let rarity = idf(postings.len(), text.passage_count());
     let weights = [usage.early(), usage.title(), usage.code()].map(|weight| weight * rarity);
     for &(passage, count) in postings {
@@ -111,7 +113,7 @@ fn add_to_passages(text: &Text, postings: &[(u32, u32)], usage: Usage, sums: &mu
 
 /// Pairs of words sharpen a topic. A triple that few source files have is likely a quotation.
 pub(super) fn measure_phrases(
-    index: &IndexData,
+    index: &Index,
     text: &Text,
     query: &Query,
     features: &mut Features<'_>,

@@ -6,8 +6,8 @@
 use std::collections::BTreeSet;
 
 use super::Features;
-use crate::data::IndexData;
 use crate::history::History;
+use crate::index::Index;
 use crate::query::Query;
 use crate::role::Role;
 
@@ -17,7 +17,7 @@ const MAX_DEFINITIONS: usize = 200;
 
 /// `scores` are the other features' totals, and `likeness` says how like the question each change is.
 pub(super) fn measure(
-    index: &IndexData,
+    index: &Index,
     query: &Query,
     scores: &[f32],
     past: Option<(&History, &[f32])>,
@@ -87,7 +87,7 @@ fn changed_with(
 
 /// Files that also define a name which the question uses and a leader defines, as a header and its
 /// source do, or an interface and its implementations.
-fn namesakes(leaders: &[(usize, f32)], index: &IndexData, query: &Query) -> Vec<f32> {
+fn namesakes(leaders: &[(usize, f32)], index: &Index, query: &Query) -> Vec<f32> {
     let symbols = &index.symbols;
     let is_asked = |name: &&str| {
         query.words.get(*name).is_some_and(|usage| usage.as_code || usage.in_title)

@@ -3,7 +3,7 @@
 use ctxlab_corpus::stem_and_extension;
 
 use super::{Features, flag};
-use crate::data::IndexData;
+use crate::index::Index;
 use crate::query::Query;
 use crate::role::module_name;
 
@@ -15,7 +15,7 @@ struct Mention {
     has_extension: bool,
 }
 
-pub(super) fn measure(index: &IndexData, query: &Query, features: &mut Features<'_>) {
+pub(super) fn measure(index: &Index, query: &Query, features: &mut Features<'_>) {
     let [mut paths, mut links, mut frames] = std::array::from_fn(|_| vec![0.0_f32; index.len()]);
     let mut stack: Vec<Vec<Mention>> = Vec::new();
     let mut innermost_last = false;
@@ -59,7 +59,7 @@ pub(super) fn measure(index: &IndexData, query: &Query, features: &mut Features<
 
 /// The files that a run such as `/usr/lib/shop/cart.py`, `shop.cart.Total` or `shop::cart` names:
 /// those that match the most of its parts, of which the extension is one.
-fn resolve(index: &IndexData, chain: &str) -> Vec<Mention> {
+fn resolve(index: &Index, chain: &str) -> Vec<Mention> {
     let parts: Vec<&str> =
         chain.split(['.', '/', '\\', ':']).filter(|part| !part.is_empty()).take(64).collect();
     let mut best = (2, Vec::new());

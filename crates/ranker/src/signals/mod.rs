@@ -11,8 +11,8 @@ mod switches;
 use std::sync::LazyLock;
 
 pub use self::switches::Signals;
-use crate::data::IndexData;
 use crate::error::Result;
+use crate::index::Index;
 use crate::query::{Query, flag};
 
 /// Each line is a feature and its weight. `benches/scripts/refit_ranker.py` writes the file.
@@ -104,7 +104,7 @@ pub(crate) struct Measured {
     pub(crate) best_passages: Vec<Option<usize>>,
 }
 
-pub(crate) fn measure(index: &IndexData, query: &Query, signals: &Signals) -> Result<Measured> {
+pub(crate) fn measure(index: &Index, query: &Query, signals: &Signals) -> Result<Measured> {
     let start = || Features { signals, columns: Vec::new(), best_passages: Vec::new() };
     let (mut features, mut quoted, mut past) = (start(), start(), start());
     if query.words.is_empty() {
@@ -115,7 +115,7 @@ pub(crate) fn measure(index: &IndexData, query: &Query, signals: &Signals) -> Re
         );
         return Ok(features.finish(vec![true; index.len()]));
     }
-    index.prepare(signals.history, signals.graph)?;
+    index.prepare(signals)?;
     let text = index.text()?;
     let history = signals.history.then(|| index.history()).transpose()?;
     // The two halves take about as long as each other.

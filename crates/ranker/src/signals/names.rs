@@ -3,14 +3,14 @@
 use rustc_hash::FxHashSet;
 
 use super::{Features, flag};
-use crate::data::IndexData;
+use crate::index::Index;
 use crate::query::Query;
 use crate::role::Role;
 
 /// A name that is defined more often than this points nowhere.
 const MAX_DEFINITIONS: usize = 500;
 
-pub(super) fn measure(index: &IndexData, query: &Query, features: &mut Features<'_>) {
+pub(super) fn measure(index: &Index, query: &Query, features: &mut Features<'_>) {
     let symbols = &index.symbols;
     let (mut exact, mut qualified) = (vec![0.0; index.len()], vec![0.0; index.len()]);
     let is_source = |file: usize| symbols.roles[file] == Role::Source;

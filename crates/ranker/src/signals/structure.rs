@@ -1,7 +1,7 @@
 //! What a file is, and how it stands to the others: its role, its size and the reference graph.
 
 use super::{Column, Features, flag, largest};
-use crate::data::IndexData;
+use crate::index::Index;
 use crate::role::Role;
 use crate::text::Text;
 
@@ -19,7 +19,7 @@ const ROLES: [(&str, Role); 6] = [
     ("role.vendored", Role::Vendored),
 ];
 
-pub(super) fn measure(index: &IndexData, text: &Text, features: &mut Features<'_>) {
+pub(super) fn measure(index: &Index, text: &Text, features: &mut Features<'_>) {
     if features.signals.graph {
         measure_graph(index, features);
     }
@@ -31,7 +31,7 @@ pub(super) fn measure(index: &IndexData, text: &Text, features: &mut Features<'_
 }
 
 /// The fault is often one step from the best match: in what it uses, or in the file beside it.
-fn measure_graph(index: &IndexData, features: &mut Features<'_>) {
+fn measure_graph(index: &Index, features: &mut Features<'_>) {
     let graph = index.graph();
     let fit = features.sum(SEEDING, index.len());
     let seeds = |role: Role| -> Vec<(usize, f32)> {
@@ -62,7 +62,7 @@ fn measure_graph(index: &IndexData, features: &mut Features<'_>) {
 
 /// With no question, a map leads with the source that the most code depends on and that defines
 /// the most. These weights are set by judgement: there is no truth to fit them to.
-pub(super) fn measure_without_query(index: &IndexData, features: &mut Features<'_>) {
+pub(super) fn measure_without_query(index: &Index, features: &mut Features<'_>) {
     let mut add = |name, weight, values| features.columns.push(Column { name, weight, values });
     if features.signals.graph {
         add(
