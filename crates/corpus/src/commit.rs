@@ -10,8 +10,9 @@ use crate::rules::Rules;
 use crate::{Reason, Result};
 
 pub(crate) const SUBMODULE_MODE: &str = "160000";
-const SYMLINK_MODE: &str = "120000";
-const EXECUTABLE_MODE: &str = "100755";
+pub(crate) const FILE_MODE: &str = "100644";
+pub(crate) const SYMLINK_MODE: &str = "120000";
+pub(crate) const EXECUTABLE_MODE: &str = "100755";
 
 /// Adds the entries of `commit` as repository number `repo`, their paths after `prefix`.
 pub(crate) fn scan(

@@ -14,24 +14,12 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each message documents its variant")]
 pub enum Error {
-    #[error("{}: {source}", .path.display())]
-    #[non_exhaustive]
-    Io { path: PathBuf, source: io::Error },
     #[error("{}: no such folder, or not a folder{}", .path.display(), hint_line(self.hint()))]
     #[non_exhaustive]
     NotAFolder { path: PathBuf },
     #[error("{}: not a git repository{}", .path.display(), hint_line(self.hint()))]
     #[non_exhaustive]
     NotARepository { path: PathBuf },
-    #[error("cannot run git: {source}{}", hint_line(self.hint()))]
-    #[non_exhaustive]
-    NoGit { source: io::Error },
-    #[error("{}: `git {command}` failed: {message}", .dir.display())]
-    #[non_exhaustive]
-    Git { dir: PathBuf, command: String, message: String },
-    #[error("{}: no commit `{rev}`{}", .dir.display(), hint_line(self.hint()))]
-    #[non_exhaustive]
-    UnknownRevision { dir: PathBuf, rev: String },
     #[error("cannot fetch {url}: {message}{}", hint_line(self.hint()))]
     #[non_exhaustive]
     Fetch { url: String, message: String },
@@ -55,7 +43,9 @@ pub enum Error {
     #[non_exhaustive]
     Outside { path: String },
     #[error(transparent)]
-    Read(ctxlab_io::Error),
+    Git(#[from] GitError),
+    #[error(transparent)]
+    Io(ctxlab_io::Error),
 }
 
 impl Error {
@@ -66,21 +56,14 @@ impl Error {
             Self::NotARepository { .. } => {
                 "a revision needs one; leave it out to read the folder as it is"
             }
-            Self::NoGit { .. } => "install git and put it on the PATH",
-            Self::UnknownRevision { .. } => {
-                "check the spelling, or fetch it (`git fetch --unshallow` in a shallow clone)"
-            }
             Self::Fetch { .. } => "check that `git ls-remote` can read it",
             Self::Crate { .. } => "name a published crate and its exact version, as in itoa@1.0.15",
             Self::Glob { .. } => "a glob looks like `src/**/*.py`",
             Self::Name { .. } => "give each repository a name of its own",
             Self::Changed { .. } => "run again, or pin a commit",
-            Self::Read(error) => return error.hint(),
-            Self::Io { .. }
-            | Self::Git { .. }
-            | Self::NoSource
-            | Self::NotOneRepository
-            | Self::Outside { .. } => return None,
+            Self::Git(error) => return error.hint(),
+            Self::Io(error) => return error.hint(),
+            Self::NoSource | Self::NotOneRepository | Self::Outside { .. } => return None,
         };
         Some(hint.to_owned())
     }
@@ -92,18 +75,6 @@ impl Error {
 
     /// For `map_err`: attaches the path to an I/O failure.
     pub(crate) fn io(path: &Path) -> impl FnOnce(io::Error) -> Self {
-        move |source| Self::Io { path: path.to_owned(), source }
-    }
-}
-
-impl From<GitError> for Error {
-    fn from(error: GitError) -> Self {
-        match error {
-            GitError::NotInstalled { cause, .. } => Self::NoGit { source: cause },
-            GitError::NotARepository { dir, .. } => Self::NotARepository { path: dir },
-            GitError::UnknownRevision { dir, rev, .. } => Self::UnknownRevision { dir, rev },
-            GitError::Failed { dir, command, message, .. } => Self::Git { dir, command, message },
-            other => Self::Read(other.into()),
-        }
+        move |cause| Self::Io(ctxlab_io::Error::file("use", path, cause))
     }
 }

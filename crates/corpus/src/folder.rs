@@ -13,7 +13,7 @@ use crate::commit::SUBMODULE_MODE;
 use crate::file::{Entries, Origin, Place, Refusal};
 use crate::rules::Rules;
 use crate::unchanged::Unchanged;
-use crate::{Git, Reason, Result};
+use crate::{Error, Git, Reason, Result};
 
 /// A path inside the folder, and the reason to leave it out if listing it showed one.
 pub(crate) struct Listed {
@@ -36,7 +36,7 @@ pub(crate) fn list_with_git(
             ["--literal-pathspecs", "ls-files", "-z", "-t", "--exclude-standard", which, "--"];
         let arguments: Vec<&str> =
             options.into_iter().chain(only.iter().map(String::as_str)).collect();
-        git.run(&arguments).map(|listing| parse_listing(&listing))
+        Ok::<_, Error>(parse_listing(&git.run(&arguments)?))
     };
     std::thread::scope(|scope| {
         let untracked = scope.spawn(|| list("--others"));

@@ -20,14 +20,13 @@
 mod attributes;
 mod blobs;
 mod builder;
-mod checkout;
 mod commit;
+mod contents;
 mod corpus;
 mod crates;
 mod error;
 mod file;
 mod folder;
-mod git;
 mod globs;
 mod layout;
 mod names;
@@ -40,9 +39,9 @@ mod unmatched;
 
 pub use builder::CorpusBuilder;
 pub use corpus::{Corpus, Repo};
+pub use ctxlab_io::Git;
 pub use error::{Error, Result};
 pub use file::{File, Omitted, Reason};
-pub use git::Git;
 pub use globs::Globs;
 pub use layout::{FileKind, Layout, file_name, has_extension, is_document, stem_and_extension};
 pub use secrets::is_secret;

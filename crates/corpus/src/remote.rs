@@ -4,16 +4,18 @@ use std::ffi::OsStr;
 use std::fs;
 use std::path::PathBuf;
 
+use ctxlab_io::GitError;
+
 use crate::{Error, Git, Result};
 
 /// The cached copy of `url`, brought up to date unless `rev` is a commit that it has already.
 pub(crate) fn fetch(url: &str, rev: &str) -> Result<PathBuf> {
     let failed = |error| match error {
-        Error::Git { message, .. } => Error::Fetch {
+        GitError::Failed { message, .. } => Error::Fetch {
             url: without_password(url),
             message: message.replace(url, &without_password(url)),
         },
-        other => other,
+        other => other.into(),
     };
     let cache = ctxlab_io::cache_dir().join("git");
     let cache = std::path::absolute(&cache).map_err(Error::io(&cache))?;
@@ -47,7 +49,7 @@ pub(crate) fn fetch(url: &str, rev: &str) -> Result<PathBuf> {
 }
 
 /// `url` without the credentials that it may carry, fit for messages.
-pub(crate) fn without_password(url: &str) -> String {
+fn without_password(url: &str) -> String {
     let Some((scheme, rest)) = url.split_once("://") else { return url.to_owned() };
     let authority = rest.split('/').next().unwrap_or(rest);
     authority

@@ -3,6 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use ctxlab_io::GitError;
+
 use crate::blobs::Blobs;
 use crate::{Error, Git, Repo, Result, crates, remote};
 
@@ -91,20 +93,33 @@ fn folder_name(root: &Path) -> String {
     }
 }
 
+/// The git directory of the repository around the folder, and whether the folder is in a work tree.
+fn locate(git: &Git) -> Result<Option<(PathBuf, bool)>, GitError> {
+    match git.text(&["rev-parse", "--is-inside-work-tree", "--absolute-git-dir"]) {
+        Ok(text) => Ok(text.split_once('\n').map(|(inside, dir)| (dir.into(), inside == "true"))),
+        Err(GitError::NotARepository { .. }) => Ok(None),
+        Err(error) => Err(error),
+    }
+}
+
 fn open_folder(path: &Path) -> Result<Repo> {
     let root = existing(path)?;
     let git = Git::new(&root);
-    let found = match git.find() {
-        Err(Error::NoGit { .. }) if !root.ancestors().any(|dir| dir.join(".git").exists()) => None,
+    let found = match locate(&git) {
+        Err(GitError::NotInstalled { .. })
+            if !root.ancestors().any(|dir| dir.join(".git").exists()) =>
+        {
+            None
+        }
         found => found?,
     };
     let mut repo = Repo::called(&folder_name(&root));
-    if let Some(found) = found {
-        if !found.in_work_tree {
+    if let Some((git_dir, in_work_tree)) = found {
+        if !in_work_tree {
             return open_commit(path, "HEAD");
         }
         repo.commit = git.resolve("HEAD").ok();
-        repo.git_dir = Some(found.git_dir);
+        repo.git_dir = Some(git_dir);
         repo.blobs = Some(Arc::new(Blobs::new(git)));
     }
     Ok(Repo { root: Some(root), ..repo })
@@ -113,10 +128,11 @@ fn open_folder(path: &Path) -> Result<Repo> {
 fn open_commit(path: &Path, rev: &str) -> Result<Repo> {
     let root = existing(path)?;
     let git = Git::new(&root);
-    let found = git.find()?.ok_or_else(|| Error::NotARepository { path: path.to_owned() })?;
+    let (git_dir, _) =
+        locate(&git)?.ok_or_else(|| Error::NotARepository { path: path.to_owned() })?;
     Ok(Repo {
         commit: Some(git.resolve(rev)?),
-        git_dir: Some(found.git_dir),
+        git_dir: Some(git_dir),
         blobs: Some(Arc::new(Blobs::new(git))),
         ..Repo::called(&folder_name(&root))
     })

@@ -223,7 +223,10 @@ fn a_bare_repository_moves_between_commits_with_its_edits() {
     let past = head.without(["AGENTS.md"]).unwrap().with_file("c.py", "c").at(&first).unwrap();
     assert_eq!((paths(&past), text(&past, "a.py")), (vec!["a.py", "c.py"], "one".to_owned()));
     assert_ne!(past.hash(), head.hash());
-    assert!(matches!(head.at("--all"), Err(Error::UnknownRevision { .. })));
+    assert!(matches!(
+        head.at("--all"),
+        Err(Error::Git(ctxlab_io::GitError::UnknownRevision { .. }))
+    ));
 
     let git = head.repos()[0].git().unwrap();
     assert!(git.is_ancestor(&first, &second).unwrap() && !git.is_shallow().unwrap());
@@ -264,17 +267,15 @@ fn a_checkout_has_bytes_modes_and_inner_links_but_no_secret_or_history() {
     symlink("../bom", tree.path("bin/inner")).unwrap();
     symlink("../../elsewhere", tree.path("bin/outer")).unwrap();
     for corpus in tree.every_way() {
-        let copy = Tree::with(&[]);
-        corpus.write_to(copy.root()).unwrap();
-        assert_eq!(fs::read(copy.path("logo.png")).unwrap(), b"\0\x01\x02");
-        assert_eq!(fs::read_to_string(copy.path("bin/inner")).unwrap(), "\u{FEFF}x");
-        assert_ne!(copy.path("bin/run").metadata().unwrap().permissions().mode() & 0o100, 0);
-        for absent in [".env", ".git", "bin/outer"] {
-            assert!(copy.path(absent).symlink_metadata().is_err(), "{absent}");
-        }
+        let contents: Vec<_> = corpus.contents().map(Result::unwrap).collect();
+        let expected = [
+            ("bin/run", "100755", b"#!/bin/sh\n".to_vec()),
+            ("bom", "100644", "\u{FEFF}x".into()),
+            ("bin/inner", "120000", b"../bom".to_vec()),
+            ("logo.png", "100644", b"\0\x01\x02".to_vec()),
+        ];
+        assert_eq!(contents, expected);
     }
-    let escaping = open(Source::folder(tree.root())).with_file("../x", "");
-    assert!(matches!(escaping.write_to(tree.path("copy")), Err(Error::Outside { .. })));
 }
 
 #[test]

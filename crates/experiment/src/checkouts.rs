@@ -111,7 +111,7 @@ impl Checkouts {
         let repo = &self.repos[at];
         if let (Some(root), None) = (repo.root(), rev) {
             return remembered(&self.work_trees, at, usize::MAX, || {
-                Ok(self.without_outputs(&Template::folder(root, ctxlab_corpus::is_secret)?, root))
+                Ok(self.without_outputs(&Template::folder(root)?, root))
             });
         }
         let (Some(dir), Some(rev)) = (repo.git().map(Git::dir), rev.or(repo.commit())) else {

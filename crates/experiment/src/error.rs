@@ -110,6 +110,7 @@ Self::of(ErrorKind::Input, ctxlab_words::without_hint(&error, hint.as_ref()), hi
 from_library!(
     ctxlab_corpus::Error,
     ctxlab_io::Error,
+    ctxlab_io::GitError,
     ctxlab_packer::Error,
     ctxlab_ranker::Error,
     ctxlab_stats::Error,

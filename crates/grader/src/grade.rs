@@ -3,7 +3,6 @@
 use serde::{Deserialize, Serialize};
 
 use crate::average::mean;
-use crate::command::TestResult;
 use crate::facts::Credit;
 
 /// What code can say about one answer. Lists are for reading; their lengths are the counts.
@@ -57,9 +56,28 @@ pub struct Overlap {
     pub named: Vec<String>,
 }
 
+/// What a task's test command did.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct TestResult {
+    /// Whether it exited with 0.
+    pub passed: bool,
+    /// Whether it was killed for running too long, as an edit that loops for ever would be.
+    pub timed_out: bool,
+    /// The end of what a failing test printed.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub output: String,
+}
+
 impl Grade {
+    /// Makes the test the score: 1 if it passed, else 0, whatever the answer says.
+    #[must_use]
+    pub fn with_test(self, test: TestResult) -> Self {
+        Self { score: f64::from(test.passed), test: Some(test), ..self }
+    }
+
     /// The mean credit over the rubric, if there is one.
-    pub fn fact_score(&self) -> Option<f64> {
+    pub(crate) fn fact_score(&self) -> Option<f64> {
         mean(self.facts.iter().map(|credit| credit.score()))
     }
 }

@@ -1,7 +1,7 @@
 //! Was it right? An [`AnswerKey`] grades an answer against a task's truth, and [`Landmarks`]
 //! measure the path that led to it. A [`RepairGrader`] grades a patch by the task's tests.
 //! A [`Pass`] asks a [`Judge`] instead, and [`Visibility`] and
-//! [`Tilt`] check how far such a judge can be trusted.
+//! [`HedgingBias`] check how far such a judge can be trusted.
 //!
 //! This crate must not know which arm an answer came from.
 //!
@@ -22,7 +22,6 @@
 mod audit;
 mod average;
 mod blind;
-mod command;
 mod error;
 mod facts;
 mod grade;
@@ -37,12 +36,11 @@ mod sheet;
 mod sweep;
 mod trajectory;
 
-pub use audit::{Tell, Tilt, Visibility};
+pub use audit::{HedgingBias, MarkerWord, Visibility};
 pub use blind::Submission;
-pub use command::{TestResult, run_test};
 pub use error::Error;
 pub use facts::{Credit, stated_facts};
-pub use grade::{Grade, Overlap};
+pub use grade::{Grade, Overlap, TestResult};
 pub use history::{Signal, TaskHistory, Trend};
 pub use judge::{Judge, JudgeError, JudgePrompt, Judgement, Pass, same_family};
 pub use key::AnswerKey;

@@ -102,16 +102,16 @@ pub struct Trajectory {
 
 impl Trajectory {
     /// Confusables opened, and irrelevant folders browsed.
-    pub fn wrong_reads(&self) -> usize {
+    pub(crate) fn wrong_reads(&self) -> usize {
         self.wrong_files.len() + self.wrong_folders.len()
     }
 }
 
 /// The lines read so far of each file.
 #[derive(Default)]
-struct Read<'a>(BTreeMap<&'a str, Vec<RangeInclusive<u32>>>);
+struct LinesRead<'a>(BTreeMap<&'a str, Vec<RangeInclusive<u32>>>);
 
-impl<'a> Read<'a> {
+impl<'a> LinesRead<'a> {
     fn add(&mut self, span: &'a Span) {
         let ranges = self.0.entry(&span.path).or_default();
         let lines = span.lines.clone().unwrap_or(1..=u32::MAX);
@@ -160,7 +160,7 @@ impl Landmarks {
     pub fn trace(&self, steps: &[Step]) -> Trajectory {
         let gold_spans = || self.gold.iter().flatten();
         let gold_files: BTreeSet<&str> = gold_spans().map(|span| span.path.as_str()).collect();
-        let mut read = Read::default();
+        let mut read = LinesRead::default();
         let (mut first_gold, mut first_edit) = (Reach::Never, Reach::Never);
         for (step, calls) in steps.iter().zip(1..) {
             step.opened.iter().for_each(|span| read.add(span));

@@ -11,7 +11,7 @@ pub enum Error {
     Corpus(#[from] ctxlab_corpus::Error),
     /// The git history could not be read.
     #[error("cannot read the history{}", hint_line(self.hint()))]
-    History(#[source] ctxlab_corpus::Error),
+    History(#[source] ctxlab_io::GitError),
     /// The full-text index failed.
     #[error("the full-text index failed{}", hint_line(self.hint()))]
     Text(#[source] Box<dyn std::error::Error + Send + Sync>),

@@ -5,7 +5,7 @@ use std::fs::Metadata;
 use ctxlab_corpus::Corpus;
 use ctxlab_sandbox::{Checkout, Sandbox, Template};
 
-use crate::{Edit, Error, Job, ModelSpec, encoding, program};
+use crate::{Edit, Error, Job, ModelSpec, encoding};
 
 /// Edits are stored whole in the run log. What is beyond these limits is only in the patch.
 const MAX_EDITS: usize = 1000;
@@ -15,23 +15,10 @@ const MAX_EDIT_BYTES: usize = 4 << 20;
 pub(crate) fn of(job: &Job, spec: &ModelSpec) -> Result<Checkout, Error> {
     match &job.checkout {
         Some(make) => make(),
-        None => Ok(Sandbox::new(spec.isolation())?.checkout(&template(&job.corpus)?, None)?),
-    }
-}
-
-fn template(corpus: &Corpus) -> Result<Template, Error> {
-    let scratch = program::checkout(corpus)?;
-    let mut template = Template::folder(scratch.path(), |_, _| false)?;
-    // A corpus may hold files that its own `.gitignore` names.
-    for file in corpus.files() {
-        if !template.contains(file.path()) {
-            let path = scratch.path().join(file.path());
-            let bytes =
-                std::fs::read(&path).map_err(|e| ctxlab_io::Error::file("read", &path, e))?;
-            template = template.with_file(file.path(), bytes)?;
+        None => {
+            Ok(Sandbox::new(spec.isolation())?.checkout(&Template::corpus(&job.corpus)?, None)?)
         }
     }
-    Ok(template)
 }
 
 /// The text files among `paths`, as they are now. New hidden files, where agents keep their own

@@ -54,9 +54,6 @@ pub enum Error {
     /// The run log is held by another process, damaged or unwritable, or a program did not start.
     #[error(transparent)]
     Io(#[from] ctxlab_io::Error),
-    /// A scratch checkout could not be made.
-    #[error("cannot make a scratch checkout: {0}")]
-    Checkout(String),
     /// A checkout could not be made or read, or its program could not be started.
     #[error(transparent)]
     Sandbox(#[from] ctxlab_sandbox::Error),

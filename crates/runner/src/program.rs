@@ -88,10 +88,7 @@ impl Program {
 
 /// A scratch checkout of `corpus`.
 pub fn checkout(corpus: &Corpus) -> Result<Scratch, Error> {
-    let scratch = Scratch::new()?;
-    let written = corpus.write_to(scratch.path());
-    written.map_err(|error| Error::Checkout(crate::text::chain(&error)))?;
-    Ok(scratch)
+    Ok(ctxlab_sandbox::Template::corpus(corpus)?.unpack()?)
 }
 
 /// What a program printed, fit for the log: with relative paths, and without the keys that the

@@ -46,8 +46,6 @@ pub(crate) struct Changes {
     /// The base's files that were touched or deleted.
     suspects: BTreeSet<Name>,
     added: Vec<Name>,
-    /// The outermost new paths that git ignores.
-    pub(crate) ignored: Vec<Name>,
 }
 
 /// The `.gitignore` files of the folders that a walk is in, outermost first.
@@ -120,12 +118,13 @@ impl Changes {
                 let was_ignored = was_ignored || old.ignores(&name, is_folder);
                 let is_ignored = is_ignored || new.ignores(&name, is_folder);
                 let is_known = is_folder && entry::below(base, &name).next().is_some();
-                if !name::is_valid(&name)
-                    || (!is_known && (is_product || (is_folder && is_cache(tree, &name))))
-                {
-                } else if !is_known && was_ignored && is_ignored {
-                    changes.ignored.push(name);
-                } else if is_folder {
+                let is_left_out = is_product
+                    || (was_ignored && is_ignored)
+                    || (is_folder && is_cache(tree, &name));
+                if !name::is_valid(&name) || (is_left_out && !is_known) {
+                    continue;
+                }
+                if is_folder {
                     let state = [was_ignored, is_ignored, is_product];
                     pending.push((name, [old.clone(), new.clone()], state));
                 } else if mode_of(&metadata).is_some() {
@@ -136,7 +135,6 @@ impl Changes {
                 return Err(Error::TooLarge { excess: "there are over 50,000 new files".into() });
             }
         }
-        changes.ignored.sort();
         Ok(changes)
     }
 

@@ -6,14 +6,11 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use crate::changes::{Changes, Stamps};
-use crate::entry::{self, Entries, Entry};
 use crate::environment::Overlay;
-use crate::folder::Found;
-use crate::name::{self, Name};
+use crate::name::Name;
 use crate::temporary::Temporary;
 use crate::{
     Command, Environment, Error, Folder, Isolation, Patch, Result, Sandbox, Setup, Template, base,
-    repository,
 };
 
 /// Where bubblewrap shows every checkout's folders, so that paths in an environment stay valid.
@@ -69,9 +66,6 @@ impl Checkout {
         };
         if let Some(environment) = environment {
             checkout.overlays = environment.install(&checkout)?;
-            checkout.tree.layers.extend(checkout.overlays.iter().filter_map(|overlay| {
-                Some((overlay.name.strip_prefix(b"checkout/")?.to_vec(), overlay.upper.clone()))
-            }));
         }
         tracing::debug!(path = %checkout.path().display(), elapsed = ?started.elapsed(), "checked out");
         Ok(checkout)
@@ -106,44 +100,8 @@ impl Checkout {
     /// All that differs from the template, whatever a program did to `.git`. It leaves out what the
     /// environment brought, caches such as `__pycache__`, and the new files that git ignores.
     pub fn diff(&self) -> Result<Patch> {
-        self.changes()?.into_patch(&self.tree, self.template.entries())
-    }
-
-    /// The new files and folders that [`Self::diff`] leaves out only because git ignores them.
-    pub fn ignored(&self) -> Result<Vec<String>> {
-        Ok(self.changes()?.ignored.iter().map(|name| name::text(name).into_owned()).collect())
-    }
-
-    /// Applies `patch` to the files as they are now. One that does not apply changes nothing.
-    pub fn apply(&self, patch: &Patch) -> Result<()> {
-        let mut before = Entries::new();
-        for name in patch.names() {
-            // A file that the environment brought gives way to one that the patch adds.
-            let mut places = name::parents(name).chain([&name[..]]);
-            let is_product = places.any(|place| self.products.iter().any(|it| it == place))
-                && patch.creates(name);
-            if let (Found::File(mode, bytes), false) = (self.tree.find(name)?, is_product) {
-                before.insert(name.clone(), Entry::new(mode, &bytes));
-            }
-        }
-        self.replace(before.keys(), &repository::apply(&before, patch)?)
-    }
-
-    /// Makes these files or folders what they are in the template, and removes those that it lacks.
-    pub fn restore(&self, paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<()> {
-        let names = paths.into_iter().map(name::of).collect::<Result<Vec<_>>>()?;
         let base = self.template.entries();
-        let inner = names.iter().flat_map(|name| entry::below(base, name).map(|(inner, _)| inner));
-        self.replace(names.iter(), &entry::pick(base, names.iter().chain(inner)))
-    }
-
-    fn replace<'a>(&self, old: impl Iterator<Item = &'a Name>, new: &Entries) -> Result<()> {
-        old.filter(|name| !new.contains_key(*name)).try_for_each(|name| self.tree.delete(name))?;
-        entry::read_each(new, |name, mode, bytes| self.tree.put(name, mode, bytes))
-    }
-
-    fn changes(&self) -> Result<Changes> {
-        Changes::find(&self.tree, self.template.entries(), &self.stamps, &self.products)
+        Changes::find(&self.tree, base, &self.stamps, &self.products)?.into_patch(&self.tree, base)
     }
 
     /// `text` with the placeholders of a [`Setup`] filled in.

@@ -43,7 +43,7 @@ struct Stored {
 #[derive(Debug, Serialize, Deserialize)]
 struct Manifest {
     /// The folder `env`, and each outermost path that set-up added under `checkout`.
-    parts: Vec<Part>,
+    parts: Vec<Product>,
     /// Where set-up ran, if checkouts are not shown at one fixed path.
     root: Name,
     /// The files and links that mention `root`.
@@ -60,7 +60,7 @@ impl Manifest {
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-struct Part {
+struct Product {
     name: Name,
     is_large: bool,
 }
@@ -124,7 +124,7 @@ impl Environment {
         let Stored { dir, manifest, .. } = &*self.0;
         let (root, base) = (crate::Folder::at(checkout.root.path()), checkout.template.entries());
         let mut overlays = Vec::new();
-        for Part { name, is_large } in &manifest.parts {
+        for Product { name, is_large } in &manifest.parts {
             let product = name.strip_prefix(b"checkout/").unwrap_or_default();
             // The template's own files win, and nothing is written through its links.
             if name::parents(product).chain([product]).any(|path| base.contains_key(path)) {
@@ -267,7 +267,7 @@ fn store(checkout: &Checkout, dir: &Path) -> Result<Manifest> {
             }
         }
         let is_large = size.0 > 1 && (size.0 > COPY_LIMIT.0 || size.1 > COPY_LIMIT.1);
-        manifest.parts.push(Part { name, is_large });
+        manifest.parts.push(Product { name, is_large });
     }
     Ok(manifest)
 }

@@ -43,6 +43,8 @@ pub enum Error {
     #[error("interrupted")]
     Interrupted,
     #[error(transparent)]
+    Corpus(#[from] ctxlab_corpus::Error),
+    #[error(transparent)]
     Git(GitError),
     #[error(transparent)]
     Io(ctxlab_io::Error),
@@ -70,6 +72,7 @@ impl Error {
             Self::DoesNotApply { .. } => "check that the patch was made against this commit",
             Self::BadPath { .. } => "give a relative path without `..` or `.git` in it",
             Self::Interrupted => return None,
+            Self::Corpus(error) => return error.hint(),
             Self::Git(error) => return error.hint(),
             Self::Io(error) => return error.hint(),
         };

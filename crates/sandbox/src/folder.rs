@@ -7,7 +7,6 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, SystemTime};
 
 use crate::entry::Mode;
-use crate::name::Name;
 use crate::{Error, Result, copy, name, os};
 
 const MOST_BYTES: u64 = 1 << 30;
@@ -21,8 +20,6 @@ pub struct Folder {
     inside: PathBuf,
     /// Whether a program has run here, and so may have cached what it made of the files.
     is_used: AtomicBool,
-    /// The folders that commands see through an overlay, each with the layer that takes its writes.
-    pub(crate) layers: Vec<(Name, PathBuf)>,
 }
 
 /// What is at a path.
@@ -35,7 +32,7 @@ pub(crate) enum Found {
 
 impl Folder {
     pub(crate) fn new(path: PathBuf, inside: PathBuf) -> Self {
-        Self { path, inside, is_used: AtomicBool::new(false), layers: Vec::new() }
+        Self { path, inside, is_used: AtomicBool::new(false) }
     }
 
     pub(crate) fn at(path: &Path) -> Self {
@@ -69,7 +66,12 @@ impl Folder {
 
     /// Removes a file, a link or a whole folder, if it is there.
     pub fn remove(&self, path: impl AsRef<Path>) -> Result<()> {
-        self.delete(&name::of(path)?)
+        let name = name::of(path)?;
+        if self.metadata(&name)?.is_some() {
+            let path = self.join(&name);
+            copy::remove(&path).map_err(Error::file("remove", &path))?;
+        }
+        Ok(())
     }
 
     pub(crate) fn mark_used(&self) {
@@ -81,11 +83,7 @@ impl Folder {
     }
 
     pub(crate) fn join(&self, name: &[u8]) -> PathBuf {
-        let layered = self.layers.iter().find_map(|(folder, layer)| {
-            Some((layer, name.strip_prefix(&folder[..])?.strip_prefix(b"/")?))
-        });
-        let (dir, name) = layered.unwrap_or((&self.path, name));
-        dir.join(os::path_of(name))
+        self.path.join(os::path_of(name))
     }
 
     /// The metadata of `name`, or `None` if it is absent or its path goes through a link.
@@ -144,16 +142,6 @@ impl Folder {
             file.set_modified(later.max(SystemTime::now()))?;
         }
         os::set_permissions(path, if mode == Mode::Executable { 0o755 } else { 0o644 })
-    }
-
-    pub(crate) fn delete(&self, name: &[u8]) -> Result<()> {
-        if self.metadata(name)?.is_some() {
-            let path = self.join(name);
-            copy::remove(&path).map_err(Error::file("remove", &path))?;
-            // As in git, a folder is removed when its last file is removed.
-            let _ = name::parents(name).rev().try_for_each(|it| fs::remove_dir(self.join(it)));
-        }
-        Ok(())
     }
 }
 

@@ -48,5 +48,5 @@ pub use isolation::Isolation;
 pub use patch::Patch;
 pub use sandbox::Sandbox;
 pub use setup::Setup;
-pub use source::{Omission, Reason};
+pub use source::Omission;
 pub use template::Template;

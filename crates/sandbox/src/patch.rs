@@ -27,7 +27,6 @@ struct FilePatch {
     span: Range<usize>,
     /// The file's name, or its two names if it was renamed or copied.
     names: Vec<Name>,
-    is_new: bool,
     added: usize,
     removed: usize,
 }
@@ -57,11 +56,6 @@ impl Patch {
     /// The patch as git reads it.
     pub fn as_str(&self) -> &str {
         &self.text
-    }
-
-    /// The bytes of [`Self::as_str`].
-    pub fn as_bytes(&self) -> &[u8] {
-        self.text.as_bytes()
     }
 
     /// Whether it changes nothing.
@@ -99,11 +93,6 @@ impl Patch {
             }
         }
         kept
-    }
-
-    /// Whether it adds the file `name`, and does nothing else to it.
-    pub(crate) fn creates(&self, name: &Name) -> bool {
-        self.files.iter().filter(|file| file.names.contains(name)).all(|file| file.is_new)
     }
 
     pub(crate) fn names(&self) -> impl Iterator<Item = &Name> {
@@ -158,8 +147,6 @@ fn parse(text: &str) -> Result<Vec<FilePatch>> {
         } else if line.starts_with("@@ -") {
             pending = hunk_size(line).ok_or_else(|| failed("the hunk's header is malformed"))?;
             in_header = false;
-        } else if line.starts_with("new file mode ") || line.starts_with("--- /dev/null") {
-            file.is_new = true;
         } else if in_header
             && let Some(name) = header_name(line).filter(|name| !file.names.contains(name))
         {

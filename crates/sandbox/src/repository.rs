@@ -83,7 +83,7 @@ pub(crate) fn apply(before: &Entries, patch: &Patch) -> Result<Entries> {
     let git = create(scratch.path(), &[("main", before)])?;
     git.run(&["-c", "core.protectNTFS=false", "read-tree", "main"])?;
     let args = ["-c", "core.protectNTFS=false", "apply", "--cached", "--whitespace=nowarn"];
-    git.feed(&args, patch.as_bytes()).map_err(|error| match error {
+    git.feed(&args, patch.as_str()).map_err(|error| match error {
         GitError::Failed { message, .. } => {
             Error::DoesNotApply { message: last_lines(message.replace("error: ", "").as_bytes()) }
         }

@@ -18,23 +18,19 @@ const LFS_POINTER_LIMIT: u64 = 1024;
 
 /// A path that checkouts of a [`Template`](crate::Template) lack, or have only a pointer for.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Omission {
-    /// The path in the checkout.
-    pub path: String,
-    /// Why it is not there.
-    pub reason: Reason,
+    pub(crate) path: String,
+    pub(crate) reason: Reason,
 }
 
 /// Why there is an [`Omission`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Reason {
+pub(crate) enum Reason {
     /// A submodule's commit is not on this machine.
     Submodule,
     /// The content of a Git LFS file is not on this machine.
     Lfs,
-    /// The file is untracked, and the caller took it for a secret.
+    /// The file is untracked, and looks like a secret.
     Secret,
     /// The file cannot be read, is over 1 GiB, or is missing from the repository's objects.
     Unreadable,
@@ -65,9 +61,6 @@ pub(crate) struct Listing {
     /// The folders that the files came from, which no sandbox may show.
     pub(crate) origins: Vec<PathBuf>,
 }
-
-/// Whether an untracked file with this path and these bytes is a secret.
-pub(crate) type IsSecret<'a> = &'a dyn Fn(&str, &[u8]) -> bool;
 
 /// A repository, as seen from one folder of it.
 struct Located {
@@ -122,11 +115,11 @@ impl Listing {
         Ok(listing)
     }
 
-    pub(crate) fn of_folder(dir: &Path, is_secret: IsSecret) -> Result<Self> {
+    pub(crate) fn of_folder(dir: &Path) -> Result<Self> {
         let mut listing = Self::default();
         dir.read_dir().map_err(Error::file("read", dir))?;
         let dir = dir.canonicalize().map_err(Error::file("read", dir))?;
-        listing.add_folder(&dir, b"", &Spool::new()?, is_secret)?;
+        listing.add_folder(&dir, b"", &Spool::new()?)?;
         Ok(listing)
     }
 
@@ -163,13 +156,7 @@ impl Listing {
         self.add_with_lfs(repository, entries)
     }
 
-    fn add_folder(
-        &mut self,
-        dir: &Path,
-        under: &[u8],
-        spool: &Arc<Spool>,
-        is_secret: IsSecret,
-    ) -> Result<()> {
+    fn add_folder(&mut self, dir: &Path, under: &[u8], spool: &Arc<Spool>) -> Result<()> {
         let repository = match Located::new(dir) {
             Ok(bare) if bare.top.is_none() => {
                 return self.add_commit(&bare, &bare.git.resolve("HEAD")?, under);
@@ -191,7 +178,7 @@ impl Listing {
             match (folder.find(&path), status) {
                 _ if !name::is_valid(&path) => self.omit(&name, Reason::BadName),
                 (Ok(Found::File(_, bytes)), Status::Untracked)
-                    if is_secret(&name::text(&name), &bytes) =>
+                    if ctxlab_corpus::is_secret(&name::text(&name), &bytes) =>
                 {
                     self.omit(&name, Reason::Secret);
                 }
@@ -199,7 +186,7 @@ impl Listing {
                     entries.insert(name, spool.add(mode, &bytes)?);
                 }
                 (Ok(Found::Folder), _) if inner.join(".git").exists() => {
-                    self.add_folder(&inner, &name, spool, is_secret)?;
+                    self.add_folder(&inner, &name, spool)?;
                 }
                 (Ok(_), Status::Submodule) => self.omit(&name, Reason::Submodule),
                 (Ok(Found::Nothing), Status::Sparse(entry)) => drop(entries.insert(name, entry)),

@@ -5,9 +5,12 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::entry::{self, Entries, Entry, Mode};
+use ctxlab_corpus::Corpus;
+use ctxlab_io::Scratch;
+
+use crate::entry::{self, Entries, Entry, Mode, Spool};
 use crate::source::Listing;
-use crate::{Omission, Patch, Result, name, repository};
+use crate::{Folder, Omission, Patch, Result, name, repository};
 
 /// The files that a checkout starts with. They become its only commit, so git shows a program
 /// neither what was taken out of the template nor anything from the source's history.
@@ -25,10 +28,28 @@ impl Template {
 
     /// A work tree or a plain folder as it stands now, less what git ignores. Later edits to it do
     /// not show. A bare repository means its `HEAD`.
-    ///
-    /// `is_secret` gets the path and bytes of each untracked file, and keeps that file out.
-    pub fn folder(dir: impl AsRef<Path>, is_secret: impl Fn(&str, &[u8]) -> bool) -> Result<Self> {
-        Ok(Self(Arc::new(Listing::of_folder(dir.as_ref(), &is_secret)?)))
+    /// Untracked files that look like secrets are left out.
+    pub fn folder(dir: impl AsRef<Path>) -> Result<Self> {
+        Ok(Self(Arc::new(Listing::of_folder(dir.as_ref())?)))
+    }
+
+    /// What `corpus` shows, and nothing that it withholds. See [`Corpus::contents`].
+    pub fn corpus(corpus: &Corpus) -> Result<Self> {
+        let (mut listing, spool) = (Listing::default(), Spool::new()?);
+        for file in corpus.contents() {
+            let (path, mode, bytes) = file?;
+            let entry = spool.add(Mode::parse(mode).unwrap_or(Mode::File), &bytes)?;
+            entry::insert(&mut listing.entries, name::of(path)?, entry);
+        }
+        Ok(Self(Arc::new(listing)))
+    }
+
+    /// The files alone, with no repository, for a program of the user's own that needs no sandbox.
+    pub fn unpack(&self) -> Result<Scratch> {
+        let scratch = Scratch::new()?;
+        let folder = Folder::at(scratch.path());
+        entry::read_each(self.entries(), |name, mode, bytes| folder.put(name, mode, bytes))?;
+        Ok(scratch)
     }
 
     /// Several templates, each in the folder that its prefix names. An empty prefix is the top.

@@ -44,7 +44,8 @@ pub use mine::{Dropped, Filters, Funnel, Issues, Leaks, Mined, Miner};
 pub use mine::{Progress, RepairMiner};
 #[cfg(feature = "syntax")]
 pub use plant::{
-    AgentError, Fate, Planted, Planter, Planting, Plot, Reporter, Symptom, SyntaxPlanter, Verbatim,
+    AgentError, FaultResult, Planted, Planter, Planting, Reporter, Symptom, SyntaxPlanter,
+    TargetFile, Verbatim,
 };
 pub use split::{HeldOutLedger, Splits};
 pub use task::{Fact, Mutation, NegativePair, Set, Split, Task};

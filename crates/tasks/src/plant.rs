@@ -22,7 +22,7 @@ use crate::error::{Error, Result};
 use crate::leak::redact;
 use crate::task::{Mutation, Task};
 use sanitise::Sanitiser;
-use scratch::{Outcome, Scratch};
+use scratch::{MutantRun, MutantTester};
 
 /// Why a [`Planter`] or a [`Reporter`] could not do its job. It ends the planting.
 pub type AgentError = Box<dyn std::error::Error + Send + Sync>;
@@ -30,7 +30,7 @@ pub type AgentError = Box<dyn std::error::Error + Send + Sync>;
 /// The file in which a [`Planter`] is asked to plant.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
-pub struct Plot<'a> {
+pub struct TargetFile<'a> {
     /// Its path in the corpus.
     pub path: &'a str,
     /// Its text.
@@ -41,8 +41,8 @@ pub struct Plot<'a> {
     pub seed: u64,
 }
 
-impl<'a> Plot<'a> {
-    /// A plot with seed 0.
+impl<'a> TargetFile<'a> {
+    /// A target with seed 0.
     pub fn new(path: &'a str, text: &'a str, wanted: usize) -> Self {
         Self { path, text, wanted, seed: 0 }
     }
@@ -51,7 +51,7 @@ impl<'a> Plot<'a> {
 /// Thinks of faults. It sees one file, and never a ticket.
 pub trait Planter {
     /// Faults for the file, best first. They are tried until the tests catch one.
-    fn propose(&self, plot: &Plot<'_>) -> Result<Vec<Mutation>, AgentError>;
+    fn propose(&self, target: &TargetFile<'_>) -> Result<Vec<Mutation>, AgentError>;
 }
 
 /// Writes the ticket. It is handed a [`Symptom`] and nothing else, and only the sanitiser can make
@@ -81,7 +81,7 @@ impl Reporter for Verbatim {
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each variant's `Display` text documents it")]
-pub enum Fate {
+pub enum FaultResult {
     Kept,
     Invalid,
     Survived,
@@ -91,7 +91,7 @@ pub enum Fate {
     SameSymptom,
 }
 
-impl fmt::Display for Fate {
+impl fmt::Display for FaultResult {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Kept => "kept",
@@ -112,7 +112,7 @@ pub struct Planted {
     /// Each in another file.
     pub tasks: Vec<Task>,
     /// How many faults met each fate.
-    pub fates: BTreeMap<Fate, usize>,
+    pub fates: BTreeMap<FaultResult, usize>,
     /// The source files that could have taken a fault.
     pub files: usize,
     /// What ended the planting early. The tasks found until then are good.
@@ -208,7 +208,7 @@ impl<'a> Planting<'a> {
     }
 
     /// Plants, and tells `progress` of each fault's path and fate.
-    pub fn run(&self, mut progress: impl FnMut(&str, Fate)) -> Result<Planted> {
+    pub fn run(&self, mut progress: impl FnMut(&str, FaultResult)) -> Result<Planted> {
         let layouts = self.corpus.layouts();
         let is_target = |file: &&File| {
             layouts[file.repo()].kind(file.repo_path()) == FileKind::Source
@@ -243,17 +243,14 @@ impl<'a> Planting<'a> {
         Ok(planted)
     }
 
-    fn scratch(&self) -> Result<Scratch> {
-        let (sandbox, files) = if let Some(given) = self.checkout.clone() {
-            given
-        } else {
-            let copy = ctxlab_io::Scratch::new()?;
-            self.corpus.write_to(copy.path())?;
-            (Sandbox::new(Isolation::None)?, Template::folder(copy.path(), |_, _| false)?)
+    fn scratch(&self) -> Result<MutantTester> {
+        let (sandbox, files) = match self.checkout.clone() {
+            Some(given) => given,
+            None => (Sandbox::new(Isolation::None)?, Template::corpus(self.corpus)?),
         };
         let setup = Vec::from_iter(Some(self.setup.clone()).filter(|words| !words.is_empty()));
         let tests = Task { test: Some(self.test.clone()), setup: Some(setup), ..Task::default() };
-        Scratch::prepare(Tester::new(sandbox), files, tests, self.timeout)
+        MutantTester::prepare(Tester::new(sandbox), files, tests, self.timeout)
     }
 
     fn task(&self, file: &File, mutation: Mutation, ticket: &str) -> Task {
@@ -277,7 +274,7 @@ impl<'a> Planting<'a> {
 /// A planting under way.
 struct Trial<'a> {
     planting: &'a Planting<'a>,
-    scratch: Scratch,
+    scratch: MutantTester,
     sanitiser: Sanitiser,
     symptoms: HashSet<Symptom>,
 }
@@ -291,21 +288,25 @@ struct Caught {
 }
 
 impl Trial<'_> {
-    fn plant_in(&mut self, file: &File, mut tally: impl FnMut(Fate)) -> Result<Option<Task>> {
+    fn plant_in(
+        &mut self,
+        file: &File,
+        mut tally: impl FnMut(FaultResult),
+    ) -> Result<Option<Task>> {
         let Planting { corpus, planter, reporter, tries, seed, .. } = self.planting;
         let text = corpus.read(file)?;
         // Writing a decoded file back would change more of it than the fault.
         if blake3::hash(text.as_bytes()) != file.id() {
             return Ok(None);
         }
-        let plot = Plot { path: file.path(), text: &text, wanted: *tries, seed: *seed };
-        let proposals = planter.propose(&plot).map_err(Error::Agent)?;
+        let target = TargetFile { path: file.path(), text: &text, wanted: *tries, seed: *seed };
+        let proposals = planter.propose(&target).map_err(Error::Agent)?;
         for mutation in proposals.into_iter().take(*tries) {
             let fate = match self.symptom_of(&mutation, file.path(), &text)? {
                 Ok(Caught { symptom, mutant, runs }) => {
                     let ticket = reporter.report(&symptom).map_err(Error::Agent)?;
                     if !ticket.trim().is_empty() {
-                        tally(Fate::Kept);
+                        tally(FaultResult::Kept);
                         let task = self.planting.task(file, mutation, &ticket);
                         if self.planting.repair {
                             return self
@@ -315,7 +316,7 @@ impl Trial<'_> {
                         }
                         return Ok(Some(task));
                     }
-                    Fate::NoSymptom
+                    FaultResult::NoSymptom
                 }
                 Err(fate) => fate,
             };
@@ -329,24 +330,24 @@ impl Trial<'_> {
         mutation: &Mutation,
         path: &str,
         text: &str,
-    ) -> Result<Result<Caught, Fate>> {
+    ) -> Result<Result<Caught, FaultResult>> {
         let mutant = mutation.apply(text).filter(|mutant| {
             mutation.path == path
                 && mutant != text
                 && (!has_syntax_error(path, mutant) || has_syntax_error(path, text))
         });
-        let Some(mutant) = mutant else { return Ok(Err(Fate::Invalid)) };
+        let Some(mutant) = mutant else { return Ok(Err(FaultResult::Invalid)) };
         let failing = match self.scratch.test_with(path, &mutant, text)? {
-            Outcome::Passed => return Ok(Err(Fate::Survived)),
-            Outcome::Hung => return Ok(Err(Fate::Hung)),
-            Outcome::NotBuilt => return Ok(Err(Fate::NotBuilt)),
-            Outcome::Failed(run) => run,
+            MutantRun::Passed => return Ok(Err(FaultResult::Survived)),
+            MutantRun::Hung => return Ok(Err(FaultResult::Hung)),
+            MutantRun::NotBuilt => return Ok(Err(FaultResult::NotBuilt)),
+            MutantRun::Failed(run) => run,
         };
         let Some(symptom) = self.sanitiser.symptom(&failing.output, &mutant) else {
-            return Ok(Err(Fate::NoSymptom));
+            return Ok(Err(FaultResult::NoSymptom));
         };
         if !self.symptoms.insert(symptom.clone()) {
-            return Ok(Err(Fate::SameSymptom));
+            return Ok(Err(FaultResult::SameSymptom));
         }
         // Only if the tests pass again without the fault was it the fault that failed them.
         let runs = [failing, self.scratch.confirm_passing()?];

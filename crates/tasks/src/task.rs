@@ -279,7 +279,7 @@ impl Mutation {
     }
 
     /// The mutated text, or `None` if `text` does not hold `before` at `offset`.
-    pub fn apply(&self, text: &str) -> Option<String> {
+    pub(crate) fn apply(&self, text: &str) -> Option<String> {
         let (head, rest) = text.split_at_checked(self.offset)?;
         Some([head, &self.after, rest.strip_prefix(self.before.as_str())?].concat())
     }

@@ -120,6 +120,6 @@ fn sandbox(name: &str) -> anyhow::Result<Sandbox> {
 fn files(path: &Path, rev: Option<&str>) -> anyhow::Result<Template> {
     Ok(match rev {
         Some(rev) => Template::commit(path, rev)?,
-        None => Template::folder(path, ctxlab_corpus::is_secret)?,
+        None => Template::folder(path)?,
     })
 }

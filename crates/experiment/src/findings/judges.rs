@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use ctxlab_grader::{Tilt, Visibility, same_family};
+use ctxlab_grader::{HedgingBias, Visibility, same_family};
 use ctxlab_stats::{Agreement, Finding, Guard, Table, binomial_tail};
 use ctxlab_tasks::Task;
 use serde::{Deserialize, Serialize};
@@ -304,7 +304,7 @@ fn hedge_penalty(ledger: &Ledger) -> Finding {
     let alpha = ALPHA / judges.len() as f64;
     let (mut problems, mut most) = (Vec::new(), 0);
     for (judge, answers) in judges {
-        let Tilt { confident, hedged, even, .. } = Tilt::of(answers);
+        let HedgingBias { confident, hedged, even, .. } = HedgingBias::of(answers);
         let p = binomial_tail(confident, confident + hedged, 0.5);
         most = most.max(confident + hedged + even);
         if p <= alpha {

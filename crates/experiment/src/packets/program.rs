@@ -4,7 +4,8 @@ use std::path::Path;
 use std::time::Duration;
 
 use ctxlab_corpus::Corpus;
-use ctxlab_io::{Process, Scratch};
+use ctxlab_io::Process;
+use ctxlab_sandbox::Template;
 
 use crate::error::{Error, Result, ensure};
 
@@ -22,8 +23,7 @@ pub(super) fn output(
     question: &str,
     budget: usize,
 ) -> Result<String> {
-    let checkout = Scratch::new()?;
-    corpus.write_to(checkout.path())?;
+    let checkout = Template::corpus(corpus)?.unpack()?;
     let fill = |argument: &String| match argument.as_str() {
         QUESTION => question.to_owned(),
         other => other

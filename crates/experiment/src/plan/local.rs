@@ -92,7 +92,7 @@ fn require_history(repo: &Path) -> Result<()> {
             "give a clone, or write a spec with this folder in `corpus.repos` and your own \
              `tasks.file`"
         ),
-        Err(ctxlab_corpus::Error::UnknownRevision { .. }) => bail!(
+        Err(ctxlab_corpus::Error::Git(ctxlab_io::GitError::UnknownRevision { .. })) => bail!(
             format!("`{shown}` has no commits, so no history to take tasks from"),
             "give a clone with its history, or write a spec with your own `tasks.file`"
         ),

@@ -16,7 +16,7 @@ const EPSILON: f64 = 1e-9;
 /// Answers to one task are not independent, so each task casts one vote.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
-pub struct Tilt {
+pub struct HedgingBias {
     /// Tasks where the confident answers got more.
     pub confident: usize,
     /// Tasks where the hedged answers got more.
@@ -25,7 +25,7 @@ pub struct Tilt {
     pub even: usize,
 }
 
-impl Tilt {
+impl HedgingBias {
     /// Counts over answers, each given as its task, its text, and its mechanical and judged score.
     pub fn of<'a>(answers: impl IntoIterator<Item = (&'a str, &'a str, f64, f64)>) -> Self {
         // By task and mechanical score: the judged scores of confident and of hedged answers.

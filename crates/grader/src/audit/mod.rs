@@ -3,5 +3,5 @@
 mod hedging;
 mod visibility;
 
-pub use self::hedging::Tilt;
-pub use self::visibility::{Tell, Visibility};
+pub use self::hedging::HedgingBias;
+pub use self::visibility::{MarkerWord, Visibility};

@@ -42,13 +42,13 @@ pub struct Visibility {
     /// The smallest `p` that so few tasks could give. Above your threshold, the test cannot fail.
     pub least_p: f64,
     /// The words that most set one group apart, strongest first.
-    pub tells: Vec<Tell>,
+    pub tells: Vec<MarkerWord>,
 }
 
 /// A word that one group uses more than the rest.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
-pub struct Tell {
+pub struct MarkerWord {
     /// The word, in lower case.
     pub word: String,
     /// The group that uses it.
@@ -199,18 +199,18 @@ fn guessed(likeness: &[Vec<f64>], labels: &[Vec<usize>], groups: usize) -> f64 {
 }
 
 /// Words whose share is 0.2 higher or more in one group than in the rest.
-fn tells(cells: &[Cell], groups: &[usize], vocabulary: &[String]) -> Vec<Tell> {
+fn tells(cells: &[Cell], groups: &[usize], vocabulary: &[String]) -> Vec<MarkerWord> {
     let mut tells = Vec::new();
     for &group in groups {
         let others = mean_shares(cells.iter().filter(|cell| cell.group != group));
         for (word, inside) in mean_shares(cells.iter().filter(|cell| cell.group == group)) {
             let outside = others.get(&word).copied().unwrap_or(0.0);
             if inside - outside >= 0.2 {
-                tells.push(Tell { word: vocabulary[word].clone(), group, inside, outside });
+                tells.push(MarkerWord { word: vocabulary[word].clone(), group, inside, outside });
             }
         }
     }
-    let gap = |tell: &Tell| tell.inside - tell.outside;
+    let gap = |tell: &MarkerWord| tell.inside - tell.outside;
     tells.sort_by(|a, b| gap(b).total_cmp(&gap(a)).then_with(|| a.word.cmp(&b.word)));
     tells.truncate(MOST_TELLS);
     tells

@@ -1,4 +1,4 @@
-use ctxlab_grader::{Tilt, Visibility};
+use ctxlab_grader::{HedgingBias, Visibility};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
@@ -43,7 +43,7 @@ fn identical_answers_are_at_chance_and_too_few_are_not_measured() {
 #[test]
 fn only_equally_wrong_answers_show_a_tilt() {
     let (sure, unsure) = ("It is in a.py.", "I couldn't confirm it; a.py?");
-    let tilt = Tilt::of([
+    let tilt = HedgingBias::of([
         ("tilted", sure, 0.0, 0.5),
         ("tilted", sure, 0.0, 0.5),
         ("tilted", unsure, 0.0, 0.0),

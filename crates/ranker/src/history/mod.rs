@@ -219,7 +219,7 @@ fn read_commits(git: &Git, ids: &[&str]) -> Result<Vec<Commit>> {
         --no-renames --no-show-signature --no-color --encoding=UTF-8 --format=%x00%H%x00%B";
     let arguments: Vec<&str> = options.split(' ').chain(["--stdin", "--"]).collect();
     let output = git.feed(&arguments, ids.join("\n") + "\n");
-    let output = output.map_err(|error| Error::History(error.into()))?;
+    let output = output.map_err(Error::History)?;
     let output = String::from_utf8_lossy(&output);
     let mut fields = output.split('\0').peekable();
     let mut found = FxHashMap::default();

@@ -47,7 +47,7 @@ pub enum Isolation {
 
 impl Isolation {
     /// Runs a trivial program this way, and gives [`Error::NoIsolation`] if that fails.
-    pub fn check(&self) -> Result<()> {
+    pub(crate) fn check(&self) -> Result<()> {
         static WORKING: Mutex<Vec<Isolation>> = Mutex::new(Vec::new());
         let mut working = WORKING.lock().unwrap_or_else(PoisonError::into_inner);
         if *self == Self::None || working.contains(self) {

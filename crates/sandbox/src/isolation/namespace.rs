@@ -6,24 +6,35 @@
 
 #![allow(unsafe_code, reason = "the standard library has no safe way to run code before `exec`")]
 
+use std::env;
 use std::ffi::CString;
 use std::fs::{self, File};
-use std::io::{self, BufRead as _, BufReader};
+use std::io::{self, BufRead as _, BufReader, IoSlice, IoSliceMut};
+use std::mem::MaybeUninit;
 use std::net::{Ipv4Addr, TcpListener};
-use std::os::fd::{AsRawFd as _, FromRawFd as _, RawFd};
+use std::os::fd::{AsFd as _, AsRawFd as _, BorrowedFd};
 use std::os::unix::net::UnixDatagram;
 use std::os::unix::process::CommandExt as _;
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, PoisonError};
-use std::{env, mem, ptr};
+
+use rustix::io::{FdFlags, fcntl_setfd};
+use rustix::net::{
+    RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
+    SendAncillaryMessage, SendFlags, recvmsg, sendmsg,
+};
+use rustix::thread::{LinkNameSpaceType, UnshareFlags, move_into_link_name_space, unshare_unsafe};
 
 use super::bubblewrap;
 use crate::environment::Overlay;
 use crate::error::last_lines;
 use crate::temporary::Temporary;
 use crate::{Error, Folder, Result, os};
+
+/// The room that a control message needs for one descriptor.
+const ONE_DESCRIPTOR: usize = rustix::cmsg_space!(ScmRights(1));
 
 /// A user namespace, and a network namespace in it that has only a loopback.
 #[derive(Debug)]
@@ -66,22 +77,20 @@ impl Namespaces {
     /// A listener on a free port of the namespace's loopback.
     pub(super) fn listen(&self) -> Result<TcpListener> {
         let (ours, theirs) = UnixDatagram::pair().map_err(not_started)?;
-        let (user, network) = (self.user.as_raw_fd(), self.network.as_raw_fd());
-        let channel = theirs.as_raw_fd();
+        let [user, network] = [&self.user, &self.network].map(File::try_clone);
+        let (user, network) = (user.map_err(not_started)?, network.map_err(not_started)?);
         let mut helper = Command::new("/bin/sh");
         helper.args(["-c", ":"]).stdin(Stdio::null());
-        // SAFETY: the closure only makes system calls, on descriptors that outlive the child.
+        // SAFETY: the closure only makes system calls, on descriptors that it owns.
         unsafe {
             helper.pre_exec(move || {
-                check(libc::setns(user, libc::CLONE_NEWUSER))?;
-                check(libc::setns(network, libc::CLONE_NEWNET))?;
+                join(&user, LinkNameSpaceType::User)?;
+                join(&network, LinkNameSpaceType::Network)?;
                 // A socket stays in the namespace where it was made, whoever holds it.
-                send_descriptor(channel, TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.as_raw_fd())
+                send(&theirs, &TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?)
             });
         }
-        let received = helper.status().and_then(|_| receive_descriptor(ours.as_raw_fd()));
-        // SAFETY: the kernel has just made this descriptor, so nothing else owns it.
-        Ok(unsafe { TcpListener::from_raw_fd(received.map_err(not_started)?) })
+        helper.status().and_then(|_| receive(&ours)).map_err(not_started)
     }
 
     /// Makes `command` start in the user namespace, with `overlays` in a mount namespace of its own.
@@ -89,15 +98,17 @@ impl Namespaces {
         // SAFETY: the closure only makes system calls, with descriptors and strings that it owns.
         unsafe {
             command.pre_exec(move || {
-                check(libc::setns(self.user.as_raw_fd(), libc::CLONE_NEWUSER))?;
+                join(&self.user, LinkNameSpaceType::User)?;
                 if with_network {
-                    check(libc::setns(self.network.as_raw_fd(), libc::CLONE_NEWNET))?;
+                    join(&self.network, LinkNameSpaceType::Network)?;
                 }
                 // Mounts do not propagate out of a less privileged namespace.
-                check(libc::unshare(libc::CLONE_NEWNS))?;
+                unshare_unsafe(UnshareFlags::NEWNS)?;
                 for Mount { target, options } in &overlays {
                     let kind = c"overlay".as_ptr();
-                    check(libc::mount(kind, target.as_ptr(), kind, 0, options.as_ptr().cast()))?;
+                    if libc::mount(kind, target.as_ptr(), kind, 0, options.as_ptr().cast()) != 0 {
+                        return Err(io::Error::last_os_error());
+                    }
                 }
                 Ok(())
             });
@@ -108,9 +119,11 @@ impl Namespaces {
 /// Lets `command` inherit `file`, which must stay open until it has started.
 pub(super) fn pass_on(command: &mut Command, file: &File) {
     let descriptor = file.as_raw_fd();
-    // SAFETY: the closure only makes a system call.
+    // SAFETY: the closure only makes a system call, on a descriptor that is still open.
     unsafe {
-        command.pre_exec(move || check(libc::fcntl(descriptor, libc::F_SETFD, 0)));
+        command.pre_exec(move || {
+            Ok(fcntl_setfd(BorrowedFd::borrow_raw(descriptor), FdFlags::empty())?)
+        });
     }
 }
 
@@ -175,44 +188,26 @@ fn not_started(cause: impl ToString) -> Error {
     Error::NotStarted { output: cause.to_string() }
 }
 
-fn check(result: impl TryInto<usize>) -> io::Result<()> {
-    result.try_into().map(drop).map_err(|_| io::Error::last_os_error())
+fn join(namespace: &File, kind: LinkNameSpaceType) -> io::Result<()> {
+    Ok(move_into_link_name_space(namespace.as_fd(), Some(kind))?)
 }
 
-/// A control message that carries one descriptor, laid out as cmsg(3) describes.
-#[repr(C)]
-struct Rights {
-    header: libc::cmsghdr,
-    descriptor: RawFd,
+fn send(channel: &UnixDatagram, listener: &TcpListener) -> io::Result<()> {
+    let (descriptors, mut space) = ([listener.as_fd()], [MaybeUninit::uninit(); ONE_DESCRIPTOR]);
+    let mut control = SendAncillaryBuffer::new(&mut space);
+    control.push(SendAncillaryMessage::ScmRights(&descriptors));
+    sendmsg(channel, &[IoSlice::new(&[0])], &mut control, SendFlags::empty())?;
+    Ok(())
 }
 
-/// Calls `transfer` with a message of one byte that carries `descriptor`, and returns the
-/// descriptor that the message carries afterwards.
-fn with_message(
-    descriptor: RawFd,
-    transfer: impl FnOnce(*mut libc::msghdr) -> isize,
-) -> io::Result<RawFd> {
-    let mut byte = 0_u8;
-    let mut data = libc::iovec { iov_base: ptr::from_mut(&mut byte).cast(), iov_len: 1 };
-    // SAFETY: both are C structures of numbers and pointers, for which zero is valid.
-    let (mut rights, mut message): (Rights, libc::msghdr) = unsafe { mem::zeroed() };
-    rights.header.cmsg_len = (mem::offset_of!(Rights, descriptor) + size_of::<RawFd>()) as _;
-    (rights.header.cmsg_level, rights.header.cmsg_type) = (libc::SOL_SOCKET, libc::SCM_RIGHTS);
-    rights.descriptor = descriptor;
-    (message.msg_iov, message.msg_iovlen) = (&raw mut data, 1);
-    (message.msg_control, message.msg_controllen) =
-        ((&raw mut rights).cast(), size_of::<Rights>() as _);
-    check(transfer(&raw mut message))?;
-    check(rights.descriptor).map(|()| rights.descriptor)
-}
-
-fn send_descriptor(channel: RawFd, descriptor: RawFd) -> io::Result<()> {
-    // SAFETY: the message and all that it points to live until the call returns.
-    with_message(descriptor, |message| unsafe { libc::sendmsg(channel, message, 0) }).map(drop)
-}
-
-fn receive_descriptor(channel: RawFd) -> io::Result<RawFd> {
-    let flags = libc::MSG_CMSG_CLOEXEC | libc::MSG_DONTWAIT;
-    // SAFETY: the message and all that it points to live until the call returns.
-    with_message(-1, |message| unsafe { libc::recvmsg(channel, message, flags) })
+fn receive(channel: &UnixDatagram) -> io::Result<TcpListener> {
+    let mut space = [MaybeUninit::uninit(); ONE_DESCRIPTOR];
+    let mut control = RecvAncillaryBuffer::new(&mut space);
+    let flags = RecvFlags::CMSG_CLOEXEC | RecvFlags::DONTWAIT;
+    recvmsg(channel, &mut [IoSliceMut::new(&mut [0])], &mut control, flags)?;
+    let descriptor = control.drain().find_map(|message| match message {
+        RecvAncillaryMessage::ScmRights(mut descriptors) => descriptors.next(),
+        _ => None,
+    });
+    descriptor.map(Into::into).ok_or_else(|| io::Error::other("no socket was sent"))
 }

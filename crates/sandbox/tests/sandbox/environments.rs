@@ -49,8 +49,6 @@ pub(crate) fn check(isolation: Isolation) {
     let tracked = first.with_file("src/version", "a\n").unwrap().with_file("deps/many/7", "b\n");
     let tracked = tracked.unwrap();
     assert_eq!(sh(&checkout(&tracked), "cat src/version deps/many/7 deps/many/8"), "a\nb\n8\n");
-    two.apply(&first.diff(&tracked).unwrap()).unwrap();
-    assert_eq!(sh(&two, "cat src/version deps/many/7"), "a\nb\n");
 
     let bumped = first.with_file("manifest", "2\n").unwrap();
     let bumped = checkout(&bumped);

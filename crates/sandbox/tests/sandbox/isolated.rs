@@ -231,7 +231,9 @@ fn check_builds(files: &[(&str, &str)], setup: &Setup, run: &str) {
         let environment = sandbox.prepare(&template("1"), setup).unwrap();
         let checkout = sandbox.checkout(&template("2"), Some(&environment)).unwrap();
         assert_eq!(sh(&checkout, run), "2\n");
-        checkout.apply(&template("2").diff(&template("3")).unwrap()).unwrap();
+        for path in template("2").diff(&template("3")).unwrap().paths() {
+            checkout.tree().write(&path, template("3").read(&path).unwrap().unwrap()).unwrap();
+        }
         assert_eq!(sh(&checkout, run), "3\n");
         assert_eq!(checkout.diff().unwrap(), template("2").diff(&template("3")).unwrap());
     }

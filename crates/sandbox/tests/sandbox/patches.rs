@@ -21,9 +21,8 @@ fn check(script: &str, expected: &[&str]) -> Patch {
     let patch: Patch = serde_json::from_str(&json).unwrap();
     assert_eq!(patch.paths(), expected);
 
-    let (fresh, patched) = (world.checkout(&template), template.patched(&patch).unwrap());
-    fresh.apply(&patch).unwrap();
-    assert_eq!(snapshot(fresh.path()), snapshot(edited.path()));
+    let patched = template.patched(&patch).unwrap();
+    assert_eq!(snapshot(patched.unpack().unwrap().path()), snapshot(edited.path()));
     assert_eq!(snapshot(world.checkout(&patched).path()), snapshot(edited.path()));
     assert_eq!(template.diff(&patched).unwrap(), patch);
     patch
@@ -109,7 +108,6 @@ fn the_programs_git_settings_never_run_on_the_host() {
     );
     sh(&checkout, &script);
     assert_eq!(checkout.diff().unwrap().paths(), [".gitattributes", "old/a"]);
-    checkout.restore(["old"]).unwrap();
     assert!(!ran.exists());
 }
 
@@ -124,7 +122,6 @@ fn ignored_files_caches_and_pipes_are_left_out() {
     );
     sh(&checkout, "echo x > src/run.log; echo x > locked; chmod 0 locked");
     assert_eq!(checkout.diff().unwrap().paths(), ["locked"]);
-    assert_eq!(checkout.ignored().unwrap(), ["src/run.log"]);
 }
 
 #[test]
@@ -156,10 +153,6 @@ fn writing_restoring_and_removing_follow_no_link() {
     tree.remove("old/a").unwrap();
     tree.write("old/a", "x").unwrap();
     tree.write("img", "x").unwrap();
-    plant();
-    sh(&checkout, ": > conftest.py; : > src/extra; : > src/lib");
-    checkout.restore(["old/a", "img", "conftest.py", "src", "absent"]).unwrap();
-    assert!(checkout.diff().unwrap().is_empty());
     assert_eq!(snapshot(&outside), before);
     assert!(matches!(tree.write("../x", ""), Err(Error::BadPath { .. })));
 }
@@ -192,10 +185,9 @@ fn patches_from_elsewhere_are_read() {
 
     let unified =
         Patch::new("--- a/old/a\t2020-01-01\n+++ b/old/a\n@@ -1 +1 @@\n-a\n+b\n").unwrap();
-    let checkout = world.checkout(&template);
-    checkout.apply(&unified).unwrap();
-    assert!(matches!(checkout.apply(&unified), Err(Error::DoesNotApply { .. })));
-    assert_eq!(checkout.tree().read("old/a").unwrap().unwrap(), b"b\n");
+    let patched = template.patched(&unified).unwrap();
+    assert!(matches!(patched.patched(&unified), Err(Error::DoesNotApply { .. })));
+    assert_eq!(patched.read("old/a").unwrap().unwrap(), b"b\n");
 }
 
 #[test]

@@ -1,9 +1,12 @@
-use ctxlab_sandbox::{Error, Reason, Template};
+use ctxlab_sandbox::{Error, Template};
 
 use crate::{World, paths, sh, snapshot};
 
-fn omissions(template: &Template) -> Vec<(&str, Reason)> {
-    template.omissions().iter().map(|it| (it.path.as_str(), it.reason)).collect()
+/// Checks that one path is omitted, with a message that starts with `start`.
+#[track_caller]
+fn omits(template: &Template, start: &str) {
+    let all: Vec<_> = template.omissions().iter().map(ToString::to_string).collect();
+    assert!(matches!(&all[..], [only] if only.starts_with(start)), "{all:?}");
 }
 
 #[test]
@@ -46,10 +49,10 @@ fn a_work_tree_is_taken_as_it_stands_without_untracked_secrets() {
     world.sh("echo old > a; echo x > gone; echo x > fixture.pem; echo '*.log' > .gitignore; save
         echo new > a; rm gone; echo x > untracked; echo x > key.pem; echo x > a.log; mkfifo pipe
         mkdir inner; cd inner; echo x > b; save");
-    let template = Template::folder(world.path("repo"), |path, _| path.contains(".pem")).unwrap();
+    let template = Template::folder(world.path("repo")).unwrap();
     world.sh("echo later > a");
     assert_eq!(paths(&template), [".gitignore", "a", "fixture.pem", "inner/b", "untracked"]);
-    assert_eq!(omissions(&template), [("key.pem", Reason::Secret)]);
+    omits(&template, "`key.pem` is untracked");
     assert_eq!(sh(&world.checkout(&template), "cat a"), "new\n");
 }
 
@@ -57,7 +60,7 @@ fn a_work_tree_is_taken_as_it_stands_without_untracked_secrets() {
 fn a_sparse_work_tree_is_whole() {
     let world = World::new();
     world.sh("mkdir a b; echo 1 > a/f; echo 2 > b/f; save; git sparse-checkout set a; test ! -e b");
-    let template = Template::folder(world.path("repo"), |_, _| false).unwrap();
+    let template = Template::folder(world.path("repo")).unwrap();
     assert_eq!(template.read("b/f").unwrap().unwrap(), b"2\n");
 }
 
@@ -67,7 +70,7 @@ fn sources_of_every_kind_go_side_by_side() {
     world.sh("mkdir sub; echo 1 > sub/f; echo 2 > top; echo vendor > .gitignore; save
         git clone -q --bare . ../bare; mkdir vendor; echo 5 > vendor/v
         mkdir ../plain; cd ../plain; echo 3 > p; echo q > .gitignore; echo 4 > q");
-    let folder = |name| Template::folder(world.path(name), |_, _| false).unwrap();
+    let folder = |name| Template::folder(world.path(name)).unwrap();
     let template = Template::side_by_side([
         ("bare", folder("bare")),
         ("commit/", Template::commit(world.path("repo/sub"), "HEAD").unwrap()),
@@ -92,7 +95,7 @@ fn submodules_are_included_at_the_commits_own_version_or_reported() {
     let read = |template: Template| template.read("vendor/f").unwrap().unwrap();
     let earlier = || Template::commit(world.path("repo"), "HEAD~").unwrap();
     assert_eq!(read(earlier()), b"one\n");
-    assert_eq!(read(Template::folder(world.path("repo"), |_, _| false).unwrap()), b"two\n");
+    assert_eq!(read(Template::folder(world.path("repo")).unwrap()), b"two\n");
     let checkout = world.checkout(&world.head());
     sh(&checkout, "echo three > vendor/f");
     assert_eq!(checkout.diff().unwrap().paths(), ["vendor/f"]);
@@ -100,8 +103,8 @@ fn submodules_are_included_at_the_commits_own_version_or_reported() {
     world.sh("git rm -q vendor; git commit -qm removed");
     assert_eq!(read(earlier()), b"two\n");
     let clone = world.path("clone");
-    for template in [Template::commit(&clone, "HEAD"), Template::folder(&clone, |_, _| false)] {
-        assert_eq!(omissions(&template.unwrap()), [("vendor", Reason::Submodule)]);
+    for template in [Template::commit(&clone, "HEAD"), Template::folder(&clone)] {
+        omits(&template.unwrap(), "`vendor` is a submodule");
     }
 }
 
@@ -115,7 +118,7 @@ fn lfs_content_replaces_its_pointer_or_is_reported() {
         echo '*.bin filter=lfs' > .gitattributes; save
         mkdir -p .git/lfs/objects/ab/ab; echo big > .git/lfs/objects/ab/ab/{here}"
     ));
-    assert_eq!(omissions(&world.head()), [("absent.bin", Reason::Lfs)]);
+    omits(&world.head(), "`absent.bin` is only a Git LFS");
     assert_eq!(sh(&world.checkout(&world.head()), "cat here.bin; git status --short"), "big\n");
 }
 
@@ -125,7 +128,7 @@ fn a_missing_object_is_reported_before_any_checkout() {
     world.sh(
         "echo 1 > a; echo 2 > b; save; rm -f .git/objects/$(git rev-parse HEAD:b | sed 's|..|&/|')",
     );
-    assert_eq!(omissions(&world.head()), [("b", Reason::Unreadable)]);
+    omits(&world.head(), "`b` cannot be read");
     assert_eq!(sh(&world.checkout(&world.head()), "ls"), "a\n");
 }
 
@@ -164,4 +167,22 @@ fn added_files_displace_what_is_in_their_way_and_stay_inside() {
     for path in ["../x", "/x", "a/../../x", ".git/config", "a/.GIT/x", ""] {
         assert!(matches!(template.with_file(path, ""), Err(Error::BadPath { .. })), "{path}");
     }
+}
+
+#[test]
+fn a_template_of_a_corpus_has_nothing_that_the_corpus_withholds() {
+    use ctxlab_corpus::{Corpus, Source};
+    let world = World::new();
+    world.sh("echo A=1 > .env; echo a > run; chmod +x run; echo n > NOTES.md; ln -s run inner
+        ln -s /etc/passwd outer; echo '*.log' > .gitignore; save");
+    let corpus = Corpus::builder().source(Source::git(world.path("repo"), "HEAD")).open().unwrap();
+    let view = corpus.without(["NOTES.md"]).unwrap().with_file("added.log", "b");
+    let template = Template::corpus(&view).unwrap();
+    assert_eq!(paths(&template), [".gitignore", "added.log", "inner", "run"]);
+    let (checkout, plain) = (world.checkout(&template), template.unpack().unwrap());
+    assert_eq!(sh(&checkout, "test -x run; cat inner; git rev-list --count HEAD"), "a\n1\n");
+    assert_eq!(snapshot(plain.path()), snapshot(checkout.path()));
+    assert!(!plain.path().join(".git").exists());
+    let escaping = Template::corpus(&corpus.with_file("../x", ""));
+    assert!(matches!(escaping, Err(Error::BadPath { .. })));
 }

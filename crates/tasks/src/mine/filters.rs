@@ -211,7 +211,7 @@ impl Funnel {
         } else if self.is_partial() {
             REFETCH
         } else if self.dropped.keys().any(|&why| why >= Dropped::NoTests) {
-            "a repair task comes from a fix that brought a test; with no such history, plant some with `ctxlab tasks plant --repair`"
+            "a repair task comes from a fix that brought a test; with no such history, plant some with `ctxlab tasks plant`"
         } else {
             "tasks come from commits that change a few source files and say why; with no such history, plant some with `ctxlab tasks plant`, or write them in a file"
         }

@@ -1,6 +1,6 @@
 //! The planter that needs no model.
 
-use super::{AgentError, Planter, Plot, draw};
+use super::{AgentError, Planter, TargetFile, draw};
 use crate::task::Mutation;
 
 /// Plants a wrong operator, an off-by-one or swapped arguments, in any language with a grammar.
@@ -9,8 +9,8 @@ use crate::task::Mutation;
 pub struct SyntaxPlanter;
 
 impl Planter for SyntaxPlanter {
-    fn propose(&self, plot: &Plot<'_>) -> Result<Vec<Mutation>, AgentError> {
-        let Plot { path, text, wanted, seed } = *plot;
+    fn propose(&self, target: &TargetFile<'_>) -> Result<Vec<Mutation>, AgentError> {
+        let TargetFile { path, text, wanted, seed } = *target;
         let mut mutations: Vec<_> = (ctxlab_syntax::mutations(path, text).into_iter())
             .map(|change| Mutation::new(path, change.bytes.start, &text[change.bytes], change.text))
             .collect();
@@ -28,7 +28,7 @@ mod tests {
 
     #[track_caller]
     fn check(path: &str, text: &str, expected: &[&str]) {
-        let mutations = SyntaxPlanter.propose(&Plot::new(path, text, 99)).unwrap();
+        let mutations = SyntaxPlanter.propose(&TargetFile::new(path, text, 99)).unwrap();
         let mut mutants = mutations.iter().map(|mutation| mutation.apply(text).unwrap());
         assert!(!mutants.any(|mutant| ctxlab_syntax::has_syntax_error(path, &mutant)));
         let mut found: Vec<_> = mutations

@@ -21,7 +21,7 @@ static NOT_BUILT: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 
-pub(super) enum Outcome {
+pub(super) enum MutantRun {
     Passed,
     Hung,
     NotBuilt,
@@ -29,7 +29,7 @@ pub(super) enum Outcome {
 }
 
 /// One checkout serves every mutant, so that builds are incremental.
-pub(super) struct Scratch {
+pub(super) struct MutantTester {
     tester: Tester,
     base: Template,
     checkout: Checkout,
@@ -39,7 +39,7 @@ pub(super) struct Scratch {
     passing: TestRun,
 }
 
-impl Scratch {
+impl MutantTester {
     /// Checks `base` out, runs the set-up of `tests`, and sees them pass.
     pub(super) fn prepare(
         tester: Tester,
@@ -61,19 +61,19 @@ impl Scratch {
     }
 
     /// Runs the tests with `mutant` at `path`, and puts `original` back.
-    pub(super) fn test_with(&self, path: &str, mutant: &str, original: &str) -> Result<Outcome> {
+    pub(super) fn test_with(&self, path: &str, mutant: &str, original: &str) -> Result<MutantRun> {
         self.checkout.tree().write(path, mutant)?;
         let run =
             self.tester.run_in(&self.checkout, &self.base, self.tests.suite(), self.timeout)?;
         self.checkout.tree().write(path, original)?;
         Ok(if run.code == Some(0) {
-            Outcome::Passed
+            MutantRun::Passed
         } else if run.timed_out {
-            Outcome::Hung
+            MutantRun::Hung
         } else if NOT_BUILT.is_match(&run.output) && !NOT_BUILT.is_match(&self.passing.output) {
-            Outcome::NotBuilt
+            MutantRun::NotBuilt
         } else {
-            Outcome::Failed(run)
+            MutantRun::Failed(run)
         })
     }
 

@@ -2,7 +2,7 @@
 
 use anyhow::ensure;
 use ctxlab_runner::{Model, ModelSpec, Prompt};
-use ctxlab_tasks::{AgentError, Mutation, Planter, Plot, Reporter, Symptom};
+use ctxlab_tasks::{AgentError, Mutation, Planter, Reporter, Symptom, TargetFile};
 use serde::Deserialize;
 use serde_json::json;
 
@@ -45,13 +45,13 @@ impl Reporter for Agent {
 }
 
 impl Planter for Agent {
-    fn propose(&self, plot: &Plot<'_>) -> Result<Vec<Mutation>, AgentError> {
+    fn propose(&self, target: &TargetFile<'_>) -> Result<Vec<Mutation>, AgentError> {
         #[derive(Deserialize)]
         struct Reply {
             line: usize,
             text: String,
         }
-        let Plot { path, text, wanted, seed, .. } = *plot;
+        let TargetFile { path, text, wanted, seed, .. } = *target;
         let schema = json!({
             "type": "object", "required": ["line", "text"], "additionalProperties": false,
             "properties": { "line": { "type": "integer" }, "text": { "type": "string" } },

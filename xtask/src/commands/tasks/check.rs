@@ -58,7 +58,10 @@ pub(super) fn run(args: &Args, output: Output) -> anyhow::Result<Status> {
         for task in tasks {
             match task.rev.as_ref().map_or_else(|| Ok(corpus.clone()), |rev| corpus.at(rev)) {
                 Ok(corpus) => flaws.extend(ctxlab_tasks::check_in_corpus(task, &corpus)?),
-                Err(ctxlab_corpus::Error::UnknownRevision { rev, .. }) => {
+                Err(ctxlab_corpus::Error::Git(ctxlab_io::GitError::UnknownRevision {
+                    rev,
+                    ..
+                })) => {
                     let detail = format!("`{}` has no commit {rev}", path.display());
                     flaws.push(Flaw::new(task, FlawKind::PinMismatch, detail));
                 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::ensure;
 use ctxlab_corpus::{Git, Globs};
-use ctxlab_tasks::{Fate, Planting};
+use ctxlab_tasks::{FaultResult, Planting};
 use serde_json::json;
 
 use super::agents::Agent;
@@ -108,7 +108,7 @@ pub(super) fn run(args: &Args, output: Output) -> anyhow::Result<Status> {
         )
     );
     let tried: usize = result.fates.values().sum();
-    let hint = match result.fates.get(&Fate::Survived) {
+    let hint = match result.fates.get(&FaultResult::Survived) {
         _ if tried == 0 => {
             "the syntax planter needs code in a language with a grammar; otherwise name a model with --planter"
         }

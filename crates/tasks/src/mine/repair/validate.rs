@@ -137,7 +137,7 @@ impl<'a> Validator<'a> {
         // The fix is what is left of the commit once its tests are taken back.
         let (code, _) = hidden_tests(&fixed, &base, &changed, &candidate.gold_files)?;
         let (test_patch, fix_patch) = (base.diff(&tests)?, base.diff(&code)?);
-        if test_patch.as_bytes().len() + fix_patch.as_bytes().len() > MAX_PATCH {
+        if test_patch.as_str().len() + fix_patch.as_str().len() > MAX_PATCH {
             return Ok(Err(Dropped::TooManyLines.into()));
         }
         let (git, rev) =
