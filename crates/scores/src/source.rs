@@ -1,10 +1,12 @@
 //! Finds out whose results a file or folder holds.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use ctxlab_io::read_text;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
+use serde_json::value::RawValue;
 
 use crate::run::Part;
 use crate::{Error, MAX_BYTES, Result, harbor, inspect, json, promptfoo};
@@ -17,11 +19,11 @@ pub(crate) enum Source {
     Parts(Vec<Part>),
 }
 
-/// The keys that tell the JSON formats apart.
+/// The keys that tell the JSON formats apart. Other harnesses use `eval` and `results` too.
 #[derive(Deserialize)]
 struct Shape {
-    eval: Option<IgnoredAny>,
-    results: Option<IgnoredAny>,
+    eval: Option<Box<RawValue>>,
+    results: Option<Box<RawValue>>,
     n_total_trials: Option<IgnoredAny>,
 }
 
@@ -51,14 +53,23 @@ fn from_json(path: &Path, text: &str) -> Result<Option<Vec<Part>>> {
         return Ok(None);
     }
     Ok(match json::parse(path.display(), text)? {
-        Shape { eval: Some(_), .. } => Some(vec![inspect::read_json(path, text)?]),
-        Shape { results: Some(_), .. } => Some(promptfoo::read(path, text)?),
+        Shape { eval: Some(eval), .. } if has_key(&eval, "task") => {
+            Some(vec![inspect::read_json(path, text)?])
+        }
+        Shape { results: Some(results), .. } if has_key(&results, "results") => {
+            Some(promptfoo::read(path, text)?)
+        }
         Shape { n_total_trials: Some(_), .. } => {
             let job = path.parent().filter(|job| !job.as_os_str().is_empty());
             Some(harbor::read(job.unwrap_or(Path::new(".")))?)
         }
         _ => None,
     })
+}
+
+fn has_key(json: &RawValue, key: &str) -> bool {
+    serde_json::from_str::<BTreeMap<String, &RawValue>>(json.get())
+        .is_ok_and(|keys| keys.contains_key(key))
 }
 
 fn folder(path: &Path) -> Result<Source> {

@@ -67,7 +67,11 @@ fn what_no_harness_wrote_is_refused() {
     let folder = Folder::new();
     folder.write("list.json", "[1]").write("cut.json", "{\"eval\": {").write("e/notes.txt", "");
     folder.write("a.csv", "task,arm,score\nt,a,1\n").write("text.eval", "no archive");
-    folder.refuses(&["list.json"], None, "not the results of a known harness");
+    folder.write("rows.json", r#"{"results": [{"task_id": "a"}]}"#);
+    folder.write("means.json", r#"{"results": {"arc": {"acc": 0.5}}, "eval": "arc"}"#);
+    for name in ["list.json", "rows.json", "means.json"] {
+        folder.refuses(&[name], None, "not the results of a known harness");
+    }
     folder.refuses(&["cut.json"], None, "cut.json:1: the JSON is cut short");
     folder.refuses(&["e"], None, "the folder has no results");
     folder.refuses(&["text.eval"], None, "not a whole `.eval` log");
