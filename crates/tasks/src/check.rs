@@ -6,6 +6,7 @@ use std::fmt;
 use ctxlab_corpus::Corpus;
 use serde::Serialize;
 
+use crate::copies::copies;
 use crate::error::Result;
 use crate::future::future_visible;
 use crate::item::{Item, Span};
@@ -92,16 +93,16 @@ impl fmt::Display for Flaw {
 /// The flaws that show without a corpus: duplicates, leaks, and truth that is absent or at odds.
 pub fn check_questions(tasks: &[Task]) -> Vec<Flaw> {
     let mut flaws = Vec::new();
-    let (mut questions, mut fixes) = (HashMap::new(), HashMap::new());
+    let copied: HashMap<_, _> =
+        copies(tasks).into_iter().map(|(copy, first)| (&copy.id, first)).collect();
+    let mut questions = HashMap::new();
     for (position, task) in tasks.iter().enumerate() {
         let mut flag = |kind, detail: String| flaws.push(Flaw::new(task, kind, detail));
         let asked = *questions.entry((&task.repo, fold(&task.question))).or_insert(position);
-        let answered =
-            task.fix.as_ref().map_or(position, |fix| *fixes.entry(fix).or_insert(position));
         if asked != position {
             flag(FlawKind::Duplicate, format!("it asks what `{}` asks", tasks[asked].id));
-        } else if answered != position {
-            flag(FlawKind::Duplicate, format!("it has the same fix as `{}`", tasks[answered].id));
+        } else if let Some(first) = copied.get(&task.id) {
+            flag(FlawKind::Duplicate, format!("it has the same fix as `{}`", first.id));
         }
         if !task.has_truth() {
             flag(FlawKind::NoTruth, "it has no gold, rubric, set or test".into());

@@ -16,6 +16,7 @@
 
 #[cfg(feature = "syntax")]
 mod check;
+mod copies;
 mod error;
 mod future;
 mod item;
@@ -34,6 +35,7 @@ mod text;
 
 #[cfg(feature = "syntax")]
 pub use check::{Flaw, FlawKind, check_in_corpus, check_questions};
+pub use copies::copies;
 pub use error::{Error, Result};
 pub use future::future_visible;
 pub use item::{Item, Span};
