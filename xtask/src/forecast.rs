@@ -54,7 +54,7 @@ fn power(reach: &Reach) -> String {
         format!(
             "Power: {tasks} tasks can show a gain of {effect:.3} or more, {} of the time.\n\
                  A task's difference has standard deviation {:.2} ({source}).",
-            summary::percent(assumptions.power),
+            ctxlab_report::percent(assumptions.power),
             assumptions.sd
         )
     });

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use ctxlab_experiment::ReportFormat;
-use ctxlab_report::{Report, TextTable};
-use ctxlab_stats::{Gradings, RuleKind, Table, Verdict};
+use ctxlab_report::{Explained, Report};
+use ctxlab_stats::{Gradings, RuleKind, Table};
 
 /// With more classes than this, a class is taken to label a single task, and the report is not
 /// divided by class.
@@ -17,8 +17,8 @@ pub(crate) fn write_scores(
     sources: &[std::path::PathBuf],
     notes: &[String],
     table: &Table,
-    verdict: &Verdict,
-    gradings: Option<&Gradings>,
+    verdict: &Explained,
+    gradings: Option<&Gradings<Explained>>,
 ) -> anyhow::Result<()> {
     let rule = &verdict.rule;
     let title = match (&rule.candidates[..], rule.defaults.join(" and ")) {
@@ -32,7 +32,7 @@ pub(crate) fn write_scores(
             }
         }
     };
-    let mut report = Report::new(title, verdict, table);
+    let mut report = Report::new(title, verdict.clone(), table);
     let names = sources.iter().map(|path| path.file_name().unwrap_or_default().to_string_lossy());
     let names = names.map(|name| format!("`{name}`")).collect::<Vec<_>>().join(", ");
     let [low, high] = table.scale();
@@ -51,15 +51,13 @@ pub(crate) fn write_scores(
     let pooled = table.tasks().iter().filter(|task| task.pooled);
     let classes: BTreeSet<&str> = pooled.map(|task| task.class.as_str()).collect();
     if (2..=MOST_CLASSES).contains(&classes.len()) {
-        let mut plain = rule.clone();
-        plain.sequential = false;
         for class in classes {
-            let part = plain.judge(&table.filter(|task| task.class == class))?;
+            let part = rule.judge(&table.filter(|task| task.class == class))?;
             report.slice("class", if class.is_empty() { "no class" } else { class }, part);
         }
     }
     if let Some(gradings) = gradings {
-        report.gradings(gradings).table(TextTable::agreement(gradings));
+        report.gradings(gradings).table(ctxlab_report::agreement_table(&gradings.pairs));
     }
     Ok(ctxlab_io::write_atomic(path, ReportFormat::of(path).render(&report)?.as_bytes())?)
 }

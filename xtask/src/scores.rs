@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use ctxlab_report::Explained;
 use ctxlab_scores::Reader;
 use ctxlab_stats::{Gradings, Rule, Table, Verdict};
 use serde::Serialize;
@@ -92,11 +93,11 @@ pub(crate) struct TableArgs {
 #[derive(Serialize)]
 struct Document<'a, T> {
     #[serde(flatten)]
-    verdict: &'a Verdict,
+    verdict: &'a Explained,
     #[serde(flatten)]
     headline: T,
     #[serde(skip_serializing_if = "Option::is_none")]
-    agreement: Option<&'a Gradings>,
+    agreement: Option<&'a Gradings<Explained>>,
     #[serde(skip_serializing_if = "<[String]>::is_empty")]
     #[serde(rename = "source_notes")]
     notes: &'a [String],
@@ -149,7 +150,8 @@ impl TableArgs {
     ) -> anyhow::Result<Status> {
         let names = self.columns().map(|score| score.unwrap_or("score"));
         let named: Vec<(&str, &Table)> = names.zip(tables).collect();
-        let gradings = self.complete(rule)?.judge_gradings(&named)?;
+        let rule = self.complete(rule)?;
+        let gradings = Gradings::of(&named, |table| rule.judge(table).map(Explained::from))?;
         let verdict = &gradings.gradings[0].verdict;
         let agreement = (tables.len() > 1).then_some(&gradings);
         if let Some(html) = &self.html {

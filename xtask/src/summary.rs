@@ -1,43 +1,36 @@
 //! A verdict as text for the terminal.
 
-use std::fmt::Write as _;
-
-use ctxlab_report::TextTable;
+use ctxlab_report::{Explained, TextTable, percent};
 use ctxlab_stats::{Comparison, Gate, Gradings, GuardStatus, Interval, Verdict};
 
 use crate::output::table;
 
-/// The advice, the figures, the guards that fired, and last the rule's decision with its reason.
-pub(crate) fn verdict(verdict: &Verdict, others: Option<&Gradings>) -> String {
+/// The advice, the figures, and the guards that fired.
+pub(crate) fn verdict(verdict: &Explained, others: Option<&Gradings<Explained>>) -> String {
     let fired = verdict.findings.iter().filter(|finding| finding.status == GuardStatus::Fired);
     let guards = fired.map(|finding| format!("guard {}: {}", finding.name, finding.detail));
     paragraphs([
-        advice(verdict),
+        advice(verdict, others),
         figures(verdict),
         others.map(gradings).unwrap_or_default(),
-        remarks(verdict),
+        remarks(verdict, others),
         lines(guards),
-        decision(verdict),
     ])
 }
 
-/// The headline, any other candidate that is harmful, and the notes that weaken the advice.
-pub(crate) fn advice(verdict: &Verdict) -> String {
-    lines([vec![verdict.headline()], verdict.other_harms(), verdict.caveats()].concat())
+/// The headline, any other candidate that is harmful, and what weakens the advice.
+pub(crate) fn advice(verdict: &Explained, gradings: Option<&Gradings<Explained>>) -> String {
+    let weakening = gradings.and_then(ctxlab_report::disagreement).into_iter();
+    let weakening = weakening.chain(verdict.caveats().iter().cloned());
+    lines([verdict.headline()].into_iter().chain(verdict.other_harms()).chain(weakening))
 }
 
 /// Arm means, paired differences, ratios, sections and the gate, as tables.
 pub(crate) fn figures(verdict: &Verdict) -> String {
     let gate = verdict.gate.as_ref().map(|figures| gate(verdict, figures));
-    let [ratios, parts] = [TextTable::ratios, TextTable::parts].map(|of| noted(of(verdict)));
+    let [ratios, parts] =
+        [ctxlab_report::ratio_table, ctxlab_report::part_table].map(|of| noted(of(verdict)));
     paragraphs([arms(verdict), comparisons(verdict), ratios, parts, gate.unwrap_or_default()])
-}
-
-/// The line that scripts look for. Its label keeps a reader from taking `STOP` for further advice.
-pub(crate) fn decision(verdict: &Verdict) -> String {
-    let label = "For scripts, where FUND stands for ADOPT and STOP for any other advice:";
-    let decision = verdict.decision.to_string().to_uppercase();
-    format!("{label}\n{decision} ({}): {}\n", verdict.outcome, verdict.reason)
 }
 
 pub(crate) fn lines(lines: impl IntoIterator<Item = String>) -> String {
@@ -49,11 +42,6 @@ pub(crate) fn lines(lines: impl IntoIterator<Item = String>) -> String {
 pub(crate) fn paragraphs(parts: impl IntoIterator<Item = String>) -> String {
     let parts: Vec<String> = parts.into_iter().filter(|part| !part.is_empty()).collect();
     parts.join("\n").replace(|c: char| c.is_control() && c != '\n', "\u{FFFD}")
-}
-
-/// A share as a percentage with at most two decimals.
-pub(crate) fn percent(share: f64) -> String {
-    format!("{}%", (share * 1e4).round() / 100.0)
 }
 
 fn cell<T>(value: Option<T>, show: impl FnOnce(T) -> String) -> String {
@@ -81,12 +69,12 @@ fn titled<const N: usize>(titles: [&str; N], rows: impl Iterator<Item = [String;
 }
 
 /// A table of the report's with its note; nothing if it has no rows.
-fn noted(TextTable { header, rows, note, .. }: TextTable) -> String {
-    if rows.is_empty() {
+fn noted(mut figures: TextTable) -> String {
+    if figures.is_empty() {
         return String::new();
     }
-    let header = header.iter().map(|title| title.to_lowercase()).collect();
-    format!("{}{note}\n", table(&[vec![header], rows].concat()))
+    figures.rows[0].iter_mut().for_each(|title| *title = title.to_lowercase());
+    format!("{}{}\n", table(&figures.rows), figures.note)
 }
 
 fn arms(verdict: &Verdict) -> String {
@@ -111,7 +99,7 @@ fn comparisons(verdict: &Verdict) -> String {
             format!("{:+.3}", c.diff),
             interval(c.deciding.as_ref()),
             format!("{}/{}/{}", c.wins, c.losses, c.ties),
-            c.word().to_string(),
+            c.change.to_string(),
         ]
     };
     let level = format!("{} interval", percent(verdict.level()));
@@ -132,56 +120,25 @@ fn gate(verdict: &Verdict, gate: &Gate) -> String {
     });
     let level = format!("{} interval", percent(verdict.level()));
     let titles = ["oracle over", "lead", "held out", &level, "shuffled", "p"];
-    let mut text = titled(titles, rows);
     let cost = gate.cost_ratio.map(|x| format!(", at {x:.3} times the cheaper default's tokens"));
-    let _ = writeln!(text, "The oracle scores {:.3}{}.", gate.oracle, cost.unwrap_or_default());
-    if let Some(guess) = &gate.guess {
-        let _ = writeln!(
-            text,
-            "The guess named the winner on {} of {} tasks ({} counting ties); chance gives {:.1} \
-             (p = {:.2}).",
-            guess.hits, guess.tasks, guess.hits_with_ties, guess.chance, guess.p
-        );
-    }
-    text
+    let score = format!("The oracle scores {:.3}{}.", gate.oracle, cost.unwrap_or_default());
+    titled(titles, rows) + &lines([score].into_iter().chain(ctxlab_report::guess_sentence(verdict)))
 }
 
-/// What was left out, the noise, and the missing runs that an interval allows for.
-pub(crate) fn remarks(verdict: &Verdict) -> String {
-    let (mut lines, caveats) = (verdict.notes.clone(), verdict.caveats());
-    lines.retain(|note| !caveats.contains(note));
-    match &verdict.noise {
-        Some(noise) => lines.push(format!(
-            "Noise band ±{:.3}, from {}. {}",
-            noise.band, noise.source, noise.advice
-        )),
-        None if verdict.comparisons.is_empty() => {}
-        None => lines.push("Noise is unmeasured: it takes two replicates or an A/A pair.".into()),
-    }
-    for c in verdict.comparisons.iter().filter(|c| c.missing > 0) {
-        lines.push(format!(
-            "The interval of {} - {} holds whatever its {} would have scored.",
-            c.arm,
-            c.baseline,
-            ctxlab_words::count(c.missing, "missing run")
-        ));
-    }
-    self::lines(lines)
+/// The notes that weaken nothing, and the missing runs that an interval allows for.
+pub(crate) fn remarks(verdict: &Explained, gradings: Option<&Gradings<Explained>>) -> String {
+    let missing = verdict.comparisons.iter().filter(|c| c.missing > 0).map(|c| {
+        let (Comparison { arm, baseline, .. }, runs) =
+            (c, ctxlab_words::count(c.missing, "missing run"));
+        format!("The interval of {arm} - {baseline} holds whatever its {runs} would have scored.")
+    });
+    let agreement = (gradings.filter(|all| all.same_advice))
+        .map(|all| format!("The advice is the same under all {} gradings.", all.gradings.len()));
+    lines(verdict.remarks().iter().cloned().chain(missing).chain(agreement))
 }
 
-/// The verdict under each grading, and how far the gradings agree.
-fn gradings(all: &Gradings) -> String {
-    let endings = all.gradings.iter().map(|grading| {
-        let Verdict { advice, outcome, decision, .. } = &grading.verdict;
-        [grading.name.clone(), advice.to_string(), outcome.to_string(), decision.to_string()]
-    });
-    let pairs = all.pairs.iter().map(|pair| {
-        let (name, agreement) = (format!("{} and {}", pair.first, pair.second), pair.agreement);
-        let [plain, linear, quadratic] =
-            [agreement.kappa, agreement.kappa_linear, agreement.kappa_quadratic]
-                .map(|kappa| cell(kappa, |kappa| format!("{kappa:.2}")));
-        [name, format!("{:.3}", agreement.mean_absolute_difference), plain, linear, quadratic]
-    });
+/// How far the gradings agree.
+fn gradings(all: &Gradings<Explained>) -> String {
     let means = all.mean_ranges.iter().map(|(arm, range)| (arm.clone(), range));
     let diffs = all.diff_ranges.iter().flat_map(|(arm, ranges)| {
         ranges.iter().map(move |(baseline, range)| (format!("{arm} - {baseline}"), range))
@@ -191,12 +148,6 @@ fn gradings(all: &Gradings) -> String {
         .chain(diffs)
         .chain(leads)
         .map(|(name, Interval { low, high })| [name, format!("{low:.3}"), format!("{high:.3}")]);
-    let sameness = if all.same_decision { "is the same under every" } else { "depends on the" };
-    let parts = [
-        titled(["grading", "advice", "outcome", "decision"], endings)
-            + &format!("The decision {sameness} grading.\n"),
-        titled(["agreement", "mean distance", "κ", "linear κ", "quadratic κ"], pairs),
-        titled(["over gradings", "lowest", "highest"], ranges),
-    ];
-    paragraphs(parts)
+    let agreement = noted(ctxlab_report::agreement_table(&all.pairs));
+    paragraphs([agreement, titled(["over gradings", "lowest", "highest"], ranges)])
 }

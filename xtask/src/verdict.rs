@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use ctxlab_experiment::{Slice, Verdict};
-use ctxlab_stats::{Advice, Decision, Guard, GuardStatus};
+use ctxlab_stats::{Advice, Guard, GuardStatus};
 use serde::Serialize;
 
 use crate::output::{Output, Status, note, table};
@@ -18,7 +18,7 @@ const WIDTH: usize = 150;
 pub(crate) enum Required {
     /// The advice is `adopt`
     Fund,
-    /// No candidate is shown to be harmful, and the advice is not `invalid`
+    /// No candidate is shown to be harmful, and the experiment is valid and finished
     NotHarmful,
 }
 
@@ -26,7 +26,7 @@ impl Required {
     /// How to exit after `verdict`.
     pub(crate) fn status(required: Option<Self>, verdict: &ctxlab_stats::Verdict) -> Status {
         let is_met = required.is_none_or(|required| match required {
-            Self::Fund => verdict.decision == Decision::Fund,
+            Self::Fund => verdict.advice == Advice::Adopt,
             Self::NotHarmful => verdict.is_not_harmful(),
         });
         if is_met { Status::Done } else { Status::CheckFailed }
@@ -55,14 +55,14 @@ pub(crate) fn print(
 }
 
 fn text(verdict: &Verdict) -> String {
+    let gradings = verdict.gradings.as_ref();
     summary::paragraphs([
-        summary::advice(&verdict.stats) + &summary::lines(verdict.correction.clone()),
+        summary::advice(&verdict.stats, gradings) + &summary::lines(verdict.correction.clone()),
         heading(verdict),
         summary::figures(&verdict.stats),
         slices(verdict),
-        summary::remarks(&verdict.stats) + &gradings(verdict),
+        summary::remarks(&verdict.stats, gradings),
         guards(verdict),
-        summary::decision(&verdict.stats),
         files(verdict),
     ])
 }
@@ -104,15 +104,6 @@ fn slices(verdict: &Verdict) -> String {
         1..=MOST_SLICES => table(&rows),
         all => format!("{}… and {} more in the report\n", table(&rows), all - MOST_SLICES),
     }
-}
-
-fn gradings(verdict: &Verdict) -> String {
-    let Some(all) = &verdict.gradings else { return String::new() };
-    if all.same_decision {
-        return format!("The decision is the same under all {} gradings.\n", all.gradings.len());
-    }
-    let each = all.gradings.iter().map(|g| format!("{} under {}", g.verdict.decision, g.name));
-    format!("The decision depends on the grading: {}.\n", each.collect::<Vec<_>>().join(", "))
 }
 
 fn guards(verdict: &Verdict) -> String {

@@ -17,7 +17,7 @@ use crate::folder::{Folder, read_document};
 use crate::spec::Spec;
 
 /// The version of today's rules.
-pub(crate) const RULES: u32 = 3;
+pub(crate) const RULES: u32 = ctxlab_stats::Verdict::VERSION;
 
 /// The version of a plan.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

@@ -1,5 +1,6 @@
 //! What a stage has to say beside the verdict.
 
+use ctxlab_report::TextTable;
 use ctxlab_stats::{Finding, Guard};
 use serde::{Deserialize, Serialize};
 
@@ -16,18 +17,25 @@ pub(crate) struct Evidence {
     /// Tasks that a guard puts in doubt.
     pub(crate) doubts: Vec<Doubt>,
     /// Reasons why the experiment cannot answer its question, the most basic first.
-    pub(crate) voids: Vec<Void>,
+    pub(crate) voids: Vec<InvalidReason>,
     /// Sentences on what weakens this experiment in particular.
     pub(crate) limits: Vec<String>,
     /// Sentences on what no experiment of its design can show. They follow the other limits.
     pub(crate) design_limits: Vec<String>,
     /// The report's tables.
-    pub(crate) sections: Vec<Section>,
+    pub(crate) sections: Vec<TextTable>,
+}
+
+impl Evidence {
+    /// Adds a table to the report, unless it has no rows.
+    pub(crate) fn show(&mut self, table: TextTable) {
+        self.sections.extend((!table.is_empty()).then_some(table));
+    }
 }
 
 /// Why a verdict is invalid.
 #[derive(Clone, Debug)]
-pub(crate) struct Void {
+pub(crate) struct InvalidReason {
     /// The cause, worded as the start of a sentence.
     pub(crate) cause: String,
     /// The remedy, which ends that sentence after a semicolon.
@@ -36,7 +44,7 @@ pub(crate) struct Void {
     pub(crate) candidate: Option<String>,
 }
 
-impl Void {
+impl InvalidReason {
     pub(crate) fn new(cause: impl Into<String>, remedy: impl Into<String>) -> Self {
         Self { cause: cause.into(), remedy: remedy.into(), candidate: None }
     }
@@ -53,18 +61,6 @@ pub(crate) struct Doubt {
     pub(crate) tasks: Vec<String>,
     /// Whether the headline leaves these tasks out.
     pub(crate) left_out: bool,
-}
-
-/// A titled table of text.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Section {
-    /// Its heading.
-    pub title: String,
-    /// How to read it, in a sentence or two.
-    pub note: String,
-    /// The header, then the body.
-    pub rows: Vec<Vec<String>>,
 }
 
 /// A figure for a table; one that does not exist is a dash, never 0.

@@ -63,7 +63,6 @@ mod verify;
 
 pub use check::{Check, Health};
 pub use error::{Error, ErrorKind};
-pub use evidence::Section;
 pub use findings::{ArmCost, Cost, Figures, GradingAudit};
 pub use folder::DEFAULT_ROOT;
 pub use forecast::{Estimate, Forecast, PacketTokens, Reach};

@@ -5,7 +5,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use ctxlab_io::secrets;
-use ctxlab_stats::{Advice, Decision, Outcome};
+use ctxlab_stats::{Advice, Decision, RuleOutcome};
 use serde::Serialize;
 use serde_json::{Map, Value};
 
@@ -18,8 +18,8 @@ use crate::receipts::{Link, LinkState, Receipts, STAGES, sealed, sources};
 use crate::verdict::{self, Verdict};
 
 /// The keys of a verdict, at any depth, that hold only sentences. All others are compared.
-const WORDS: [&str; 7] =
-    ["correction", "detail", "limits", "notes", "reason", "sections", "sentence"];
+const WORDS: [&str; 8] =
+    ["correction", "detail", "limits", "next_step", "notes", "reason", "sections", "sentence"];
 /// The keys that list guards. Only those that fired are compared, since a release may add guards.
 const GUARDS: [&str; 2] = ["findings", "guards"];
 /// The tolerance for comparing figures, since maths libraries differ in the last digits.
@@ -50,7 +50,7 @@ pub struct Audit {
     /// The advice, as recomputed under today's rules.
     pub advice: Option<Advice>,
     /// The outcome, as recomputed under today's rules.
-    pub outcome: Option<Outcome>,
+    pub outcome: Option<RuleOutcome>,
     /// The decision, as recomputed under today's rules.
     pub decision: Option<Decision>,
     /// The version of the rules that reached the stored verdict, if those are not today's. Only the

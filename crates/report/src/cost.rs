@@ -1,33 +1,12 @@
 //! What the arms spent, and what each of those figures means.
 
-use ctxlab_stats::{ByArm, Measure, Ratio, Ratios, Verdict};
+use ctxlab_stats::{Measure, Ratio, Ratios, Verdict};
 
 use crate::format::{self, count, percent};
-use crate::{Report, TextTable, summary};
-
-/// Stands for the interval of a ratio where it is too wide to say anything.
-pub(crate) const TOO_UNCERTAIN: &str = "Too uncertain to rely on";
-
-pub(crate) fn name(measure: Measure) -> &'static str {
-    match measure {
-        Measure::Cost => "Cost",
-        Measure::Seconds => "Seconds",
-        _ => "Tokens",
-    }
-}
-
-/// What a run of each arm spends on average.
-pub(crate) fn means(verdict: &Verdict, measure: Measure) -> &ByArm {
-    match measure {
-        Measure::Cost => &verdict.arm_costs,
-        Measure::Seconds => &verdict.arm_seconds,
-        _ => &verdict.arm_tokens,
-    }
-}
-
-pub(crate) fn amount(measure: Measure, value: f64) -> String {
-    if measure == Measure::Tokens { format::whole(value) } else { format::amount(value) }
-}
+use crate::measure::{amount, means, name};
+use crate::report::Report;
+use crate::summary;
+use crate::table::TextTable;
 
 /// Whether a mean score can be read as a share of the tasks solved.
 fn scores_are_shares(report: &Report<'_>) -> bool {
@@ -36,7 +15,7 @@ fn scores_are_shares(report: &Report<'_>) -> bool {
 }
 
 pub(crate) fn arm_table(report: &Report<'_>) -> TextTable {
-    let verdict @ Verdict { arm_means, control_means, failures, .. } = report.verdict;
+    let verdict @ Verdict { arm_means, control_means, failures, .. } = &*report.verdict;
     let arms = || report.arms.iter().copied();
     let mut table = TextTable::new("Arms", [""; 0]);
     table.push_column("Arm", arms().map(|arm| Some(arm.to_owned())));
@@ -60,7 +39,7 @@ pub(crate) fn arm_table(report: &Report<'_>) -> TextTable {
 }
 
 /// What each arm spends as a multiple of its baseline. It has no rows if nothing was measured.
-pub(crate) fn ratio_table(verdict: &Verdict) -> TextTable {
+pub fn ratio_table(verdict: &Verdict) -> TextTable {
     type Pick = fn(&Ratios) -> &Option<Ratio>;
     let note = format!(
         "Each figure is a multiple of the second arm's, paired by task, with its {} interval.",
@@ -84,15 +63,15 @@ pub(crate) fn ratio_table(verdict: &Verdict) -> TextTable {
             verdict.comparisons.iter().map(|c| pick(&c.ratios).as_ref().map(cell)),
         );
     }
-    if table.header.len() < 2 {
-        table.rows.clear();
+    if table.rows[0].len() < 2 {
+        table.rows.truncate(1);
     }
     table
 }
 
 /// A term and its meaning for each figure of [`arm_table`]; none if nothing was measured.
 pub(crate) fn definitions(report: &Report<'_>) -> Vec<(String, String)> {
-    let verdict = report.verdict;
+    let verdict = &*report.verdict;
     let meanings = [
         (Measure::Tokens, "The input and output tokens of a run, cached ones included."),
         (Measure::Cost, "The money that a run took, in the currency of the prices or the agent."),

@@ -46,7 +46,8 @@ pub(crate) fn p_value(p: f64) -> String {
     if p < 0.001 { "p < 0.001".to_owned() } else { format!("p = {p:.3}") }
 }
 
-pub(crate) fn percent(share: f64) -> String {
+/// A share as a percentage with at most two decimals.
+pub fn percent(share: f64) -> String {
     format!("{}%", (share * 1e4).round() / 100.0)
 }
 
@@ -81,8 +82,12 @@ pub(crate) fn ratio(estimate: f64, interval: Option<Interval>) -> String {
 
 /// Advice as a heading, such as "Not worth it".
 pub(crate) fn advice(advice: Advice) -> String {
-    let words = advice.to_string().replace('-', " ");
-    words[..1].to_uppercase() + &words[1..]
+    capitalised(&advice.to_string().replace('-', " "))
+}
+
+pub(crate) fn capitalised(words: &str) -> String {
+    let mut letters = words.chars();
+    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
 }
 
 /// Names in backticks: `a`, `b` and `c`.

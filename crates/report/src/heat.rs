@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use ctxlab_stats::{Row, TaskInfo};
 use serde_json::{Value, json};
 
+use crate::format;
+use crate::report::Report;
 use crate::store::Store;
-use crate::{Report, format};
 
 /// A larger map keeps the tasks on which the arms differ most, and says so.
 const MAX_CELLS: usize = 20_000;

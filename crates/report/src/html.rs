@@ -7,7 +7,9 @@ use minijinja::{Environment, UndefinedBehavior};
 use serde_json::{Value, json};
 
 use crate::plot::{self, Axis};
-use crate::{Report, TextTable, Topic, cost, format, heat, overview, summary};
+use crate::report::{Report, Topic};
+use crate::table::TextTable;
+use crate::{cost, format, heat, overview, summary};
 
 /// Rows of the heat map that show before the reader asks for more.
 const FIRST_ROWS: usize = 30;
@@ -17,8 +19,11 @@ const FIRST_ROWS: usize = 30;
 #[error("cannot render the report: {0}")]
 pub struct Error(String);
 
-pub(crate) fn render(report: &Report<'_>) -> Result<String, Error> {
-    fill(view(report)).map_err(|error| Error(error.to_string()))
+impl Report<'_> {
+    /// The page: one file that makes no requests. The same input gives the same bytes.
+    pub fn html(&self) -> Result<String, Error> {
+        fill(view(self)).map_err(|error| Error(error.to_string()))
+    }
 }
 
 fn fill(view: Value) -> Result<String, minijinja::Error> {
@@ -52,7 +57,7 @@ fn to_template(value: Value) -> minijinja::Value {
 }
 
 fn view(report: &Report<'_>) -> Value {
-    let verdict = report.verdict;
+    let verdict = &report.verdict;
     let (bar, bar_name) = summary::threshold(&verdict.rule);
     let effects = summary::effects(verdict);
     let mut store = report.store.clone();
@@ -97,9 +102,8 @@ fn view(report: &Report<'_>) -> Value {
         "plan_hash": report.plan_hash,
         "advice": verdict.advice,
         "advice_words": format::advice(verdict.advice),
-        "sentence": overview::around_step(&verdict.sentence),
-        "decision": verdict.decision,
-        "outcome": verdict.outcome,
+        "finding": verdict.sentence.strip_suffix(&verdict.next_step),
+        "next_step": verdict.next_step,
         "rule": summary::rule_sentences(verdict),
         "overview": overview,
         "confidence": format::percent(verdict.level()),
@@ -107,18 +111,17 @@ fn view(report: &Report<'_>) -> Value {
         "sections": plot::sections(verdict),
         "test_table": table(&summary::test_table(verdict)),
         "forest": plot::forest(&effects, Axis::of_effects(effects.iter(), bar), bar),
-        "notes": verdict.notes.iter().chain(verdict.noise.iter().map(|noise| &noise.advice))
-            .collect::<Vec<_>>(),
-    "cost": costs,
-    "delivery": tables_on(Topic::Delivery),
+        "notes": verdict.remarks(),
+        "cost": costs,
+        "delivery": tables_on(Topic::Delivery),
         "nulls": plot::nulls(verdict),
         "guess": summary::guess_sentence(verdict),
-    "list": list,
+        "list": list,
         "slices": slices(report),
         "tables": tables_on(Topic::Other),
         "guards": findings.into_iter().map(guard).collect::<Vec<_>>(),
         "tally": ([GuardStatus::Fired, GuardStatus::Passed, GuardStatus::NotApplicable].map(tally)),
-        "limits": summary::limits(verdict),
+        "limits": summary::limits(report),
         "chunks": store.into_chunks(),
     })
 }
@@ -126,7 +129,7 @@ fn view(report: &Report<'_>) -> Value {
 fn slices(report: &Report<'_>) -> Vec<Value> {
     let (bar, _) = summary::threshold(&report.verdict.rule);
     let view = |slices| {
-        let (name, effects) = summary::slice_effects(report.verdict, slices).unwrap_or_default();
+        let (name, effects) = summary::slice_effects(&report.verdict, slices).unwrap_or_default();
         json!({
             "effect": name,
             "forest": plot::forest(&effects, Axis::of_effects(effects.iter(), bar), bar),
@@ -145,8 +148,8 @@ fn table(table: &TextTable) -> Value {
     json!({
         "title": table.title,
         "note": table.note,
-        "header": aligned(&table.header),
-        "rows": table.rows.iter().map(aligned).collect::<Value>(),
+        "header": table.rows.first().map(aligned),
+        "rows": table.rows.iter().skip(1).map(aligned).collect::<Value>(),
     })
 }
 

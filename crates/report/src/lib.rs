@@ -1,5 +1,5 @@
 //! What does the reader see? A [`Report`] turns a verdict into one self-contained page, or into
-//! Markdown for a pull request.
+//! Markdown for a pull request. [`Explained`] is a verdict with its sentences.
 //!
 //! This crate must not know how runs were made or graded: it is handed plain data, opens no files
 //! and decides nothing. Whatever text it is given stays text.
@@ -24,10 +24,12 @@
 //! ```
 
 mod cost;
+mod explain;
 mod format;
 mod heat;
 mod html;
 mod markdown;
+mod measure;
 mod overview;
 mod plot;
 mod report;
@@ -36,7 +38,11 @@ mod store;
 mod summary;
 mod table;
 
+pub use cost::ratio_table;
+pub use explain::{Explained, Wording, disagreement};
+pub use format::percent;
 pub use html::Error;
 pub use report::{Report, Topic};
 pub use run::Run;
+pub use summary::{agreement_table, guess_sentence, part_table};
 pub use table::TextTable;

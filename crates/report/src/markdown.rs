@@ -3,11 +3,20 @@
 use ctxlab_stats::GuardStatus;
 
 use crate::overview::{self, Arm, Caveat, Effects, Figure};
+use crate::report::Report;
 use crate::summary::{self, Effect, Record};
-use crate::{Report, TextTable, cost, format};
+use crate::table::TextTable;
+use crate::{cost, format};
 
-pub(crate) fn render(report: &Report<'_>) -> String {
-    let verdict = report.verdict;
+impl Report<'_> {
+    /// The advice and its evidence as GitHub-flavoured Markdown, without the runs.
+    pub fn markdown(&self) -> String {
+        render(self)
+    }
+}
+
+fn render(report: &Report<'_>) -> String {
+    let verdict = &report.verdict;
     let rule = if report.plan_hash.is_some() { "Registered rule" } else { "Rule" };
     let facts = report.all_facts().into_iter().map(|(label, value)| format!("{label}: {value}"));
     let mut blocks = vec![
@@ -23,20 +32,18 @@ pub(crate) fn render(report: &Report<'_>) -> String {
         blocks.push(table(&differences(report)));
     }
     for figures in [summary::part_table(verdict), cost::ratio_table(verdict)] {
-        if !figures.rows.is_empty() {
+        if !figures.is_empty() {
             blocks.extend([table(&figures), prose(&figures.note)]);
         }
     }
     blocks.push(table(&cost::arm_table(report)));
-    let caveats = verdict.caveats();
-    let notes = verdict.notes.iter().filter(|note| !caveats.contains(note));
-    blocks.push(list(notes.cloned().chain(summary::guess_sentence(verdict))));
+    blocks.push(list(verdict.remarks().iter().cloned().chain(summary::guess_sentence(verdict))));
 
     let tally = [GuardStatus::Fired, GuardStatus::Passed, GuardStatus::NotApplicable]
         .map(|status| format!("{} {status}", report.guards.with_status(status).count()));
     blocks.push(format!("**Guards:** {}.", tally.join(", ")));
     blocks.push("**What this cannot show**".to_owned());
-    blocks.push(list(summary::limits(verdict).into_iter()));
+    blocks.push(list(summary::limits(report).into_iter()));
 
     let mut guards = TextTable::new("Every guard", ["Guard", "Status", "Detail"]);
     for finding in report.guards.all() {
@@ -46,7 +53,7 @@ pub(crate) fn render(report: &Report<'_>) -> String {
     blocks.push("<details><summary>Definitions, breakdowns and every guard</summary>".to_owned());
     blocks.push(terms(cost::definitions(report)));
     let tables = report.tables.iter().map(|(_, table)| table.clone());
-    let tests = Some(summary::test_table(verdict)).filter(|tests| !tests.rows.is_empty());
+    let tests = Some(summary::test_table(verdict)).filter(|tests| !tests.is_empty());
     for more in slices.chain(tables).chain(tests).chain([guards]) {
         blocks.extend([format!("#### {}", escape(&more.title)), prose(&more.note), table(&more)]);
     }
@@ -92,7 +99,7 @@ fn differences(report: &Report<'_>) -> TextTable {
     let interval = format!("{} interval", format::percent(report.verdict.level()));
     let mut table = TextTable::new("", ["Comparison", "Difference", &interval, "Evidence"]);
     for Effect { label, context, estimate, interval, change, record, remark, .. } in
-        summary::effects(report.verdict)
+        summary::effects(&report.verdict)
     {
         let evidence =
             record.iter().map(Record::words).chain(Some(remark).filter(|r| !r.is_empty()));
@@ -112,7 +119,7 @@ fn list(sentences: impl Iterator<Item = String>) -> String {
 }
 
 fn table(table: &TextTable) -> String {
-    if table.rows.is_empty() {
+    if table.is_empty() {
         return String::new();
     }
     // A pipe ends a cell even inside a code span.
@@ -121,8 +128,8 @@ fn table(table: &TextTable) -> String {
         format!("| {} |", cells.join(" | "))
     };
     let rules = table.wordy_columns().into_iter().map(|wordy| if wordy { "---|" } else { "--:|" });
-    let head = [line(&table.header), format!("|{}", rules.collect::<String>())];
-    head.into_iter().chain(table.rows.iter().map(line)).collect::<Vec<_>>().join("\n")
+    let head = [line(&table.rows[0]), format!("|{}", rules.collect::<String>())];
+    head.into_iter().chain(table.rows[1..].iter().map(line)).collect::<Vec<_>>().join("\n")
 }
 
 /// A sentence whose backticks stay code spans, and whose other text is inert.

@@ -1,34 +1,21 @@
 //! The first screen: what was found, what was compared, and what weakens the result.
 
 use ctxlab_stats::{
-    Advice, Change, Comparison, Gate, Guard, GuardStatus, Interval, Measure, Part, RuleKind,
-    Verdict,
+    Advice, Comparison, Gate, Guard, GuardStatus, Interval, Measure, Part, RuleKind, Verdict,
 };
 use serde::Serialize;
 use serde_json::Value;
 
 use crate::format::{self, count, percent, signed};
+use crate::measure::{TOO_UNCERTAIN, amount, means, name};
 use crate::plot::{self, Axis};
+use crate::report::Report;
 use crate::summary::{self, Record, ends};
-use crate::{Report, cost};
 
 /// After this many characters of caveats the rest are folded, so that a phone's screen holds them.
 const CAVEAT_CHARS: usize = 420;
 /// A limit on spending beyond this multiple would squash the plot that it is drawn in.
 const FURTHEST_LIMIT: f64 = 3.0;
-
-/// A verdict's sentence in three parts, of which the second is the step that it advises. That step
-/// follows the last semicolon outside brackets and backticks.
-pub(crate) fn around_step(sentence: &str) -> [&str; 3] {
-    let is_outside = |at: &usize| {
-        let count = |mark| sentence[..*at].matches(mark).count();
-        count('`') % 2 == 0 && count('(') == count(')')
-    };
-    let places = |mark| sentence.match_indices(mark).map(|(at, _)| at).filter(is_outside);
-    let Some(start) = places("; ").last().map(|at| at + 2) else { return [sentence, "", ""] };
-    let end = places(". ").find(|&at| at > start).map_or(sentence.len(), |at| at + 1);
-    [&sentence[..start], &sentence[start..end], &sentence[end..]]
-}
 
 /// The effect on success and the effect on cost, of the comparison that decides.
 #[derive(Serialize)]
@@ -57,7 +44,7 @@ pub(crate) struct Figure {
 
 /// `None` if nothing could be compared.
 pub(crate) fn effects(report: &Report<'_>) -> Option<Effects> {
-    let verdict = report.verdict;
+    let verdict = &report.verdict;
     let mut effects = if let Some(gate) = &verdict.gate {
         of_oracle(report, gate)?
     } else if verdict.parts.is_empty() {
@@ -73,33 +60,28 @@ pub(crate) fn effects(report: &Report<'_>) -> Option<Effects> {
 }
 
 fn of_comparison(report: &Report<'_>, c: &Comparison) -> Effects {
-    let verdict = report.verdict;
-    let measure = if verdict.is_stopped_by_tokens() { Measure::Tokens } else { verdict.measure() };
+    let verdict = &report.verdict;
+    let measure = verdict.deciding_measure();
     let mut success = success(report, c.diff, c.deciding);
     let mean = |mean: f64| match report.pass_rate {
         Some(_) => format!("{:.0}%", 100.0 * mean),
         None => format::score(mean),
     };
-    if let Some(theirs) = c.baseline_mean.or(verdict.arm_means.get(&c.baseline).copied()) {
-        success.sides = format!("{} against {}", mean(theirs + c.diff), mean(theirs));
-    }
+    success.sides = format!("{} against {}", mean(c.baseline_mean + c.diff), mean(c.baseline_mean));
     success.record = Some(Record::of(verdict, c));
-    if c.word() == Change::Unchanged {
+    if c.is_inside_noise() {
         success.tone = "";
     }
 
     let ratio = c.ratios.of(measure);
-    let estimate =
-        ratio.map(|r| r.estimate).or(c.cost_ratio.filter(|_| measure == Measure::Tokens));
+    let estimate = ratio.map(|r| r.estimate);
     let unmeasured = ratio.map_or(0, |ratio| ratio.unmeasured);
     let interval = ratio.filter(|_| unmeasured == 0).and_then(ctxlab_stats::Ratio::shown_interval);
     let mut spending = spending(verdict, measure, estimate, interval);
     if unmeasured > 0 {
         spending.interval = format!("Unreliable: {} had no figure", count(unmeasured, "run"));
-    } else if ratio.is_some() && interval.is_none() {
-        spending.interval = cost::TOO_UNCERTAIN.into();
     }
-    let a_run = |arm| Some(cost::amount(measure, *cost::means(verdict, measure).get(arm)?));
+    let a_run = |arm| Some(amount(measure, *means(verdict, measure).get(arm)?));
     if let (Some(ours), Some(theirs)) = (a_run(&c.arm), a_run(&c.baseline)) {
         spending.sides = format!("{ours} against {theirs}");
         if let Some(money) = c.ratios.cost.as_ref().filter(|_| verdict.is_stopped_by_tokens()) {
@@ -119,7 +101,8 @@ fn of_oracle(report: &Report<'_>, gate: &Gate) -> Option<Effects> {
         Some(_) => format!("on runs that it did not choose by; {} in hindsight", signed(lead)),
         None => "in hindsight, which flatters it".into(),
     };
-    let mut spending = spending(report.verdict, Measure::Tokens, gate.cost_ratio, None);
+    let interval = gate.tokens.as_ref().and_then(ctxlab_stats::Ratio::shown_interval);
+    let mut spending = spending(&report.verdict, Measure::Tokens, gate.cost_ratio, interval);
     spending.sides.extend(gate.cost_ratio.map(|_| "against the cheaper default"));
     Some(Effects {
         subject: format!("The oracle against `{default}`"),
@@ -129,15 +112,12 @@ fn of_oracle(report: &Report<'_>, gate: &Gate) -> Option<Effects> {
 
 /// Of the sections that share the verdict's advice, the one that moves the score most.
 fn of_part(report: &Report<'_>) -> Option<Effects> {
-    let verdict = report.verdict;
+    let verdict = &report.verdict;
     let size = |part: &&Part| part.diff.unwrap_or(0.0).abs();
     let own = verdict.parts.iter().filter(|part| part.advice == verdict.advice);
     let part = own.max_by(|a, b| size(a).total_cmp(&size(b)))?;
     let interval = part.shown_ratio_interval();
-    let mut spending = spending(verdict, verdict.measure(), part.ratio, interval);
-    if part.ratio.is_some() && interval.is_none() {
-        spending.interval = cost::TOO_UNCERTAIN.into();
-    }
+    let spending = spending(verdict, verdict.measure(), part.ratio, interval);
     let subject = format!("With the section `{}` against without it", part.name);
     Some(Effects { subject, figures: [success(report, part.diff?, part.interval), spending] })
 }
@@ -150,7 +130,7 @@ fn success(report: &Report<'_>, diff: f64, interval: Option<Interval>) -> Figure
     Figure {
         label: report.pass_rate.clone().unwrap_or_else(|| "Mean score".into()),
         value: show(diff) + unit,
-        interval: interval_words(report.verdict, interval, show),
+        interval: interval_words(&report.verdict, interval, show).unwrap_or("No interval".into()),
         tone: tone(interval.map(|Interval { low, high }| (low > 0.0, high < 0.0))),
         gauge: Some(plot::gauge(axis, diff, interval.as_ref().map(ends), Some(bar))),
         line: format!("{} {}", if bar < 0.0 { "allowed:" } else { "wanted:" }, show(bar)),
@@ -164,7 +144,7 @@ fn spending(
     ratio: Option<f64>,
     interval: Option<Interval>,
 ) -> Figure {
-    let label = format!("{} a run", cost::name(measure));
+    let label = format!("{} a run", name(measure));
     let Some(ratio) = ratio else {
         let interval = "The runs gave no figure to compare".into();
         return Figure { label, value: "Unknown".into(), interval, ..Figure::default() };
@@ -185,7 +165,7 @@ fn spending(
     Figure {
         label,
         value: format::change(ratio),
-        interval: interval_words(verdict, interval, format::change),
+        interval: interval_words(verdict, interval, format::change).unwrap_or(TOO_UNCERTAIN.into()),
         tone: tone(interval.map(|Interval { low, high }| (high < 1.0, low > 1.0))),
         gauge: Some(plot::gauge(axis, ratio - 1.0, span, limit)),
         line,
@@ -197,8 +177,8 @@ fn interval_words(
     verdict: &Verdict,
     interval: Option<Interval>,
     show: fn(f64) -> String,
-) -> String {
-    interval.map_or("No interval".into(), |Interval { low, high }| {
+) -> Option<String> {
+    interval.map(|Interval { low, high }| {
         format!("{} interval: {} to {}", percent(verdict.level()), show(low), show(high))
     })
 }
@@ -222,7 +202,7 @@ pub(crate) struct Arm {
 
 /// The candidates, then the defaults, then the arms that decide nothing.
 pub(crate) fn arms(report: &Report<'_>) -> Vec<Arm> {
-    let Verdict { rule, parts, gate, .. } = report.verdict;
+    let Verdict { rule, parts, gate, .. } = &*report.verdict;
     let arm = |&name: &&str| {
         let is_in = |arms: &[String]| arms.iter().any(|arm| arm == name);
         let (place, role) = match (is_in(&rule.candidates), is_in(&rule.defaults)) {
@@ -268,7 +248,7 @@ pub(crate) fn caveats(report: &Report<'_>) -> Vec<Caveat> {
     });
     let own = report.verdict.caveats();
     let limits = report.limits.iter().map(String::as_str).chain(unregistered);
-    let notices = report.notices.iter().chain(&own).map(|notice| (None, notice.as_str()));
+    let notices = report.notices.iter().chain(own).map(|notice| (None, notice.as_str()));
     let (mut caveats, mut length) = (Vec::<Caveat>::new(), 0);
     for (guard, text) in notices.chain(fired).chain(limits.map(|limit| (None, limit))) {
         let is_said = report.verdict.sentence.contains(text.trim_end_matches('.'))
@@ -280,16 +260,4 @@ pub(crate) fn caveats(report: &Report<'_>) -> Vec<Caveat> {
         }
     }
     caveats
-}
-
-#[cfg(test)]
-mod tests {
-    use super::around_step;
-
-    #[test]
-    fn the_step_is_found_outside_brackets_and_names() {
-        let parts = ["It gains (a; b); ", "adopt `x; y. z`.", " Then rest."];
-        assert_eq!(around_step(&parts.concat()), parts);
-        assert_eq!(around_step("It gains (a; b)."), ["It gains (a; b).", "", ""]);
-    }
 }

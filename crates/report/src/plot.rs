@@ -3,8 +3,8 @@
 use ctxlab_stats::{Interval, Measure, Null, Part, RuleKind, Verdict};
 use serde_json::{Value, json};
 
-use crate::cost;
 use crate::format::{self, signed};
+use crate::measure::{TOO_UNCERTAIN, means};
 use crate::summary::{Effect, ends};
 
 const SCATTER_HEIGHT: f64 = 200.0;
@@ -103,7 +103,7 @@ pub(crate) fn sections(verdict: &Verdict) -> Option<Value> {
                 format!("{} to {}", format::change(low), format::change(high))
             });
             let gauge = gauge(axes[1], in_percent(ratio), cost_span(part), Some(goal));
-            (gauge, format::change(ratio), range.unwrap_or(cost::TOO_UNCERTAIN.to_lowercase()))
+            (gauge, format::change(ratio), range.unwrap_or(TOO_UNCERTAIN.to_lowercase()))
         });
         json!({
             "name": part.name,
@@ -134,7 +134,7 @@ pub(crate) fn forest(effects: &[Effect], axis: Axis, bar: f64) -> Value {
             "estimate": signed(effect.estimate),
             "range": effect.interval.map_or_else(|| "no interval".into(), format::span),
             "record": effect.record,
-        "remark": effect.remark,
+            "remark": effect.remark,
             "x": axis.percent(effect.estimate),
             "interval": effect.interval.map(|ends| axis.stretch(ends)),
             "noise": effect.noise.filter(|&band| band > 0.0).map(|band| axis.stretch([-band, band])),
@@ -152,7 +152,7 @@ pub(crate) fn forest(effects: &[Effect], axis: Axis, bar: f64) -> Value {
 /// Score against the verdict's measure, with a point for each arm; `None` with fewer than two points.
 pub(crate) fn scatter(verdict: &Verdict, [lowest, highest]: [f64; 2]) -> Option<Value> {
     let measure = verdict.measure();
-    let spent = cost::means(verdict, measure);
+    let spent = means(verdict, measure);
     let mut points: Vec<(&String, f64, f64)> = (verdict.arm_means.iter())
         .filter_map(|(arm, &score)| Some((arm, *spent.get(arm)?, score)))
         .collect();
@@ -190,7 +190,7 @@ pub(crate) fn scatter(verdict: &Verdict, [lowest, highest]: [f64; 2]) -> Option<
     Some(json!({
         "marks": marks.collect::<Vec<_>>(),
         "cross": cross,
-    "ticks": across.ticks(),
+        "ticks": across.ticks(),
         "levels": levels.collect::<Vec<_>>(),
         "limit": limit.map(|tokens| across.percent(tokens)),
         "height": SCATTER_HEIGHT,
@@ -204,7 +204,7 @@ fn deciding_spans(verdict: &Verdict) -> [Option<[f64; 2]>; 2] {
     let measure = verdict.measure();
     let spending = || {
         let ratio = c.ratios.of(measure).filter(|ratio| ratio.unmeasured == 0)?;
-        let theirs = cost::means(verdict, measure).get(&c.baseline)?;
+        let theirs = means(verdict, measure).get(&c.baseline)?;
         Some(ends(&ratio.shown_interval()?).map(|end| end * theirs))
     };
     let score = || {

@@ -1,13 +1,15 @@
 //! Gathers what a report shows.
 
+use std::borrow::Borrow;
 use std::collections::{BTreeMap, BTreeSet};
 
 use ctxlab_stats::{Finding, Gradings, Guards, Table, Verdict};
 
+use crate::explain::{Explained, disagreement};
 use crate::format::{self, clip};
-use crate::run::{PATCH_BYTES, TEXT_BYTES};
+use crate::run::{PATCH_BYTES, Run, TEXT_BYTES};
 use crate::store::{ROOM_FOR_TEXTS, Store};
-use crate::{Error, Run, TextTable};
+use crate::table::TextTable;
 
 /// A verdict with everything that a reader needs to trust it, or not.
 ///
@@ -16,7 +18,7 @@ use crate::{Error, Run, TextTable};
 #[derive(Clone, Debug)]
 pub struct Report<'a> {
     pub(crate) title: String,
-    pub(crate) verdict: &'a Verdict,
+    pub(crate) verdict: Explained,
     pub(crate) scores: &'a Table,
     pub(crate) arms: Vec<&'a str>,
     pub(crate) plan_hash: Option<String>,
@@ -53,7 +55,7 @@ pub(crate) struct Slices {
     pub(crate) by: String,
     pub(crate) parts: Vec<(String, Verdict)>,
     /// Whether each part's advice is shown. It means something only if the part has all the tasks.
-    pub(crate) with_outcomes: bool,
+    pub(crate) with_advice: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -71,9 +73,9 @@ pub(crate) struct About {
 impl<'a> Report<'a> {
     /// A report on `verdict`, which was reached from `scores`. The title is best put as the
     /// question that the experiment asked.
-    pub fn new(title: impl Into<String>, verdict: &'a Verdict, scores: &'a Table) -> Self {
-        let mut guards = Guards::default();
-        guards.extend(verdict.findings.iter().cloned());
+    pub fn new(title: impl Into<String>, verdict: impl Into<Explained>, scores: &'a Table) -> Self {
+        let verdict = verdict.into();
+        let (guards, defaults) = (verdict.findings.clone().into(), verdict.rule.defaults.clone());
         let mut report = Self {
             title: title.into(),
             verdict,
@@ -93,7 +95,7 @@ impl<'a> Report<'a> {
             runs: BTreeMap::new(),
             store: Store::default(),
         };
-        report.arm_order(&verdict.rule.defaults);
+        report.arm_order(&defaults);
         report
     }
 
@@ -164,23 +166,22 @@ impl<'a> Report<'a> {
         match self.slices.iter_mut().find(|slices| slices.by == by) {
             Some(slices) => slices.parts.push(part),
             None => {
-                self.slices.push(Slices { by: by.into(), parts: vec![part], with_outcomes: false });
+                self.slices.push(Slices { by: by.into(), parts: vec![part], with_advice: false });
             }
         }
         self
     }
 
-    /// Adds the verdict under each grading. [`TextTable::agreement`] says how far they agree.
-    pub fn gradings(&mut self, gradings: &Gradings) -> &mut Self {
+    /// Adds the verdict under each grading.
+    pub fn gradings(&mut self, gradings: &Gradings<impl Borrow<Verdict>>) -> &mut Self {
+        let each = gradings.gradings.iter();
         let parts: Vec<_> =
-            gradings.gradings.iter().map(|one| (one.name.clone(), one.verdict.clone())).collect();
+            each.map(|one| (one.name.clone(), one.verdict.borrow().clone())).collect();
         if parts.len() < 2 {
             return self;
         }
-        if !gradings.same_decision {
-            self.notice("The decision depends on the grading: see the results by grading.");
-        }
-        self.slices.push(Slices { by: "grading".into(), parts, with_outcomes: true });
+        self.notices.extend(disagreement(gradings));
+        self.slices.push(Slices { by: "grading".into(), parts, with_advice: true });
         self
     }
 
@@ -191,7 +192,7 @@ impl<'a> Report<'a> {
 
     /// Adds a table to the part of the page that is about `topic`.
     pub fn table_on(&mut self, topic: Topic, table: TextTable) -> &mut Self {
-        self.tables.extend((!table.rows.is_empty()).then_some((topic, table)));
+        self.tables.extend((!table.is_empty()).then_some((topic, table)));
         self
     }
 
@@ -228,20 +229,15 @@ impl<'a> Report<'a> {
         self
     }
 
-    /// The page: one file that makes no requests. The same input gives the same bytes.
-    pub fn html(&self) -> Result<String, Error> {
-        crate::html::render(self)
-    }
-
-    /// The advice and its evidence as GitHub-flavoured Markdown, without the runs.
-    pub fn markdown(&self) -> String {
-        crate::markdown::render(self)
+    /// How many tasks the advice rests on.
+    pub(crate) fn deciding_tasks(&self) -> usize {
+        self.verdict.deciding().map_or(self.verdict.tasks, |comparison| comparison.tasks)
     }
 
     /// The caller's facts, then the size of the experiment and its plan.
     pub(crate) fn all_facts(&self) -> Vec<(String, String)> {
         let replicates: BTreeSet<u32> = self.scores.rows().map(|row| row.replicate).collect();
-        let deciding = crate::summary::tasks(self.verdict);
+        let deciding = self.deciding_tasks();
         let outside = match self.scores.tasks().len().saturating_sub(deciding) {
             0 => String::new(),
             tasks => format!(" and {tasks} outside the decision"),

@@ -121,11 +121,11 @@ impl<'a> Run<'a> {
             if text.is_empty() { json!(title) } else { json!(Folded { title, text: keep(&text) }) }
         });
         let json = json!({
-        "packet": packet,
-        "patch": patch,
-        "failed_tests": self.failed_tests,
-        "test_output": test_output,
-        "facts": self.facts,
+            "packet": packet,
+            "patch": patch,
+            "failed_tests": self.failed_tests,
+            "test_output": test_output,
+            "facts": self.facts,
             "answer": self.answer.map(|text| clip(text, TEXT_BYTES)),
             "failure": self.failure.map(|text| clip(text, TEXT_BYTES)),
             "steps": steps.collect::<Vec<_>>(),

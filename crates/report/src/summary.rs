@@ -1,11 +1,12 @@
 //! The verdict in words and tables, the same for the page and for Markdown.
 
-use ctxlab_stats::{Comparison, Gate, Interval, Part, Rule, RuleKind, Verdict};
+use ctxlab_stats::{Comparison, Gate, GradingPair, Interval, Part, Rule, RuleKind, Verdict};
 use serde::Serialize;
 
 use crate::format::{self, count, names, percent, signed};
-use crate::report::Slices;
-use crate::{Report, TextTable, cost};
+use crate::measure;
+use crate::report::{Report, Slices};
+use crate::table::TextTable;
 
 /// One difference, as a row of a forest plot or of a table.
 #[derive(Clone, Debug, Default)]
@@ -64,7 +65,7 @@ impl Effect {
             interval: comparison.deciding.as_ref().map(ends),
             noise: comparison.noise.as_ref().map(|noise| noise.band),
             band: None,
-            change: comparison.word().to_string(),
+            change: comparison.change.to_string(),
             record: Some(Record::of(verdict, comparison)),
             remark,
         }
@@ -95,11 +96,6 @@ impl Effect {
 /// The line that a difference must pass, and its name.
 pub(crate) fn threshold(rule: &Rule) -> (f64, &'static str) {
     if rule.kind == RuleKind::Saving { (-rule.loss_margin(), "margin") } else { (rule.bar, "bar") }
-}
-
-/// How many tasks the decision rests on.
-pub(crate) fn tasks(verdict: &Verdict) -> usize {
-    verdict.deciding().map_or(verdict.tasks, |comparison| comparison.tasks)
 }
 
 pub(crate) fn hardest_default(gate: &Gate) -> Option<&String> {
@@ -157,7 +153,7 @@ pub(crate) fn slice_table(report: &Report<'_>, slices: &Slices) -> TextTable {
     let verdicts = || slices.parts.iter().map(|(_, verdict)| verdict);
     table.push_column("Mean score", slices.parts.iter().map(|(name, _)| Some(name.clone())));
     let decided = |part: &Verdict| part.advice.to_string();
-    table.push_column("Advice", verdicts().map(|part| slices.with_outcomes.then(|| decided(part))));
+    table.push_column("Advice", verdicts().map(|part| slices.with_advice.then(|| decided(part))));
     table.push_column("Tasks", verdicts().map(|part| Some(format::whole(part.tasks as f64))));
     for &arm in &report.arms {
         let means = verdicts().map(|part| part.arm_means.get(arm).copied().map(format::score));
@@ -169,7 +165,7 @@ pub(crate) fn slice_table(report: &Report<'_>, slices: &Slices) -> TextTable {
 }
 
 /// What each section does. It has no rows unless the verdict is on parts.
-pub(crate) fn part_table(verdict: &Verdict) -> TextTable {
+pub fn part_table(verdict: &Verdict) -> TextTable {
     let note = format!(
         "Each effect is that of having the section, on average over the others being there or not, \
          with its {} interval.",
@@ -186,11 +182,30 @@ pub(crate) fn part_table(verdict: &Verdict) -> TextTable {
             Some(format!("{} ({})", signed(part.diff?), format::span(ends(&part.interval?))))
         }),
     );
-    let spending = format!("{} a run", cost::name(verdict.measure()));
+    let spending = format!("{} a run", measure::name(verdict.measure()));
     table.push_column(
         &spending,
         column(|part| Some(format::ratio(part.ratio?, part.shown_ratio_interval()))),
     );
+    table
+}
+
+/// How far each two gradings of the same runs agree.
+pub fn agreement_table(pairs: &[GradingPair]) -> TextTable {
+    let header = ["Gradings", "Runs", "Same score", "Mean gap", "κ", "Linear κ", "Quadratic κ"];
+    let mut table = TextTable::new("Agreement between gradings", header)
+        .note("Cohen's κ is 1 for full agreement and 0 for chance.");
+    for pair in pairs {
+        table.push([
+            format!("{} and {}", pair.first, pair.second),
+            format::whole(pair.agreement.runs as f64),
+            format!("{:.0}%", pair.agreement.exact * 100.0),
+            format::score(pair.agreement.mean_absolute_difference),
+            format::or_absent(pair.agreement.kappa, format::score),
+            format::or_absent(pair.agreement.kappa_linear, format::score),
+            format::or_absent(pair.agreement.kappa_quadratic, format::score),
+        ]);
+    }
     table
 }
 
@@ -224,16 +239,17 @@ pub(crate) fn rule_sentences(verdict: &Verdict) -> Vec<String> {
         "{candidates} must beat {defaults} by {bar}, with the {level} interval above zero."
     );
     let cheaper = format!(
-        "save {} of the {}, with the {level} intervals ruling out no saving and a loss of {} in score.",
+        "save {} of the {}. The {level} intervals must show a saving, also for each solved task, \
+         and rule out a loss of {} in score.",
         percent(rule.least_saving()),
         verdict.measure(),
         rule.loss_margin()
     );
-    let tokens = format!("It may use {} times the tokens.", rule.cost_limit);
+    let tokens = format!("It must be shown to use at most {} times the tokens.", rule.cost_limit);
     let mut sentences = match rule.kind {
         _ if !verdict.parts.is_empty() => vec![
             format!(
-                "A section must raise the score by {bar}, with the {level} interval above zero."
+                "A section must raise the score by {bar}, with the {level} interval above zero. {tokens}"
             ),
             format!("Or else it must {cheaper}"),
         ],
@@ -267,7 +283,7 @@ pub(crate) fn rule_sentences(verdict: &Verdict) -> Vec<String> {
 }
 
 /// How the guess that was registered for the oracle did.
-pub(crate) fn guess_sentence(verdict: &Verdict) -> Option<String> {
+pub fn guess_sentence(verdict: &Verdict) -> Option<String> {
     let guess = verdict.gate.as_ref()?.guess.as_ref()?;
     Some(format!(
         "The guess made beforehand named the best arm on {} of {} ({} with ties); chance gives \
@@ -281,11 +297,12 @@ pub(crate) fn guess_sentence(verdict: &Verdict) -> Option<String> {
 }
 
 /// What no experiment of this size and design can show.
-pub(crate) fn limits(verdict: &Verdict) -> Vec<String> {
+pub(crate) fn limits(report: &Report<'_>) -> Vec<String> {
+    let verdict = &report.verdict;
     let mut limits = vec![format!(
         "The result rests on {}. It says nothing of other kinds of task, other code or another \
          model.",
-        count(tasks(verdict), "task")
+        count(report.deciding_tasks(), "task")
     )];
     if let Some(Comparison { arm, baseline, deciding: Some(interval), .. }) = verdict.deciding() {
         limits.push(format!(
@@ -304,12 +321,6 @@ pub(crate) fn limits(verdict: &Verdict) -> Vec<String> {
         limits.push(
             "Sections that repeat or need each other share their effect, so dropping several at \
              once may do more than their figures add up to."
-                .to_owned(),
-        );
-    } else if verdict.noise.is_none() {
-        limits.push(
-            "How much identical runs differ is unmeasured: that takes two replicates or an A/A \
-             pair."
                 .to_owned(),
         );
     }

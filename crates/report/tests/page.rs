@@ -1,7 +1,7 @@
 //! The page and the Markdown, on tables from ordinary to degenerate.
 
-use ctxlab_report::{Report, Run, TextTable, Topic};
-use ctxlab_stats::{Design, Guard, Measure, Row, Rule, Table};
+use ctxlab_report::{Explained, Report, Run, TextTable, Topic};
+use ctxlab_stats::{Design, Guard, Measure, Reason, Row, Rule, Table};
 
 /// A row for each task, arm and replicate, in which later arms score higher.
 fn table(tasks: usize, arms: &[&str], replicates: u32) -> Table {
@@ -65,7 +65,7 @@ fn the_decision_comes_first_and_every_guard_is_listed() {
         "| map against listing | +0.500 |",
     ];
     assert!(order.map(|text| markdown.find(text).expect(text)).is_sorted());
-    assert!(markdown.contains("**Guards:** 1 fired, 2 passed, 25 not applicable."));
+    assert!(markdown.contains("**Guards:** 1 fired, 2 passed, 26 not applicable."));
     assert_eq!(report.html().unwrap(), report.html().unwrap());
 }
 
@@ -134,9 +134,9 @@ fn every_cost_figure_leaves_out_the_controls() {
 #[test]
 fn many_caveats_are_folded_under_a_line_that_names_their_guards() {
     let scores = table(40, &["a", "b"], 1);
-    let mut verdict = quick(Rule::lift(["a"], 0.1)).judge(&scores).unwrap();
-    verdict.invalidate("The notes never came", "mend that");
-    let mut report = Report::new("Sound?", &verdict, &scores);
+    let mut verdict = Explained::from(quick(Rule::lift(["a"], 0.1)).judge(&scores).unwrap());
+    verdict.overrule(Reason::Invalidated, "The notes never came", "mend that");
+    let mut report = Report::new("Sound?", verdict, &scores);
     report.registered("abc").notice("Long. ".repeat(70)).limit("A limit.");
     report.finding(Guard::NotDelivered.fired("The notes never came."));
     report.finding(Guard::TestsEdited.fired("1 of 40 runs edited tests."));
@@ -201,7 +201,7 @@ fn thin_tables_give_a_page_without_nonsense() {
             let verdict = quick(rule).judge(&scores).unwrap();
             let report = Report::new("Thin", &verdict, &scores);
             let text = visible(&report) + &report.markdown();
-            assert!(text.contains("outcome: inconclusive"));
+            assert!(text.contains("**Undecided.**") || text.contains("**Invalid.**"));
             for nonsense in ["NaN", "inf%", "none%", "None%"] {
                 assert!(!text.contains(nonsense), "{nonsense} in {text}");
             }
@@ -210,16 +210,16 @@ fn thin_tables_give_a_page_without_nonsense() {
 }
 
 #[test]
-fn a_decision_that_depends_on_the_grading_says_so() {
+fn advice_that_depends_on_the_grading_says_so() {
     let kind = table(40, &["listing", "map"], 1);
     let harsh = Table::from_rows(kind.rows().map(|row| Row::new(row.task, row.arm, 1, Some(0.0))));
     let rule = quick(Rule::lift(["listing"], 0.1));
     let gradings = rule.judge_gradings(&[("kind", &kind), ("harsh", &harsh.unwrap())]).unwrap();
     let mut report = Report::new("Map?", &gradings.gradings[0].verdict, &kind);
-    report.gradings(&gradings).table(TextTable::agreement(&gradings));
+    report.gradings(&gradings).table(ctxlab_report::agreement_table(&gradings.pairs));
     let markdown = report.markdown();
     for words in [
-        "> The decision depends on the grading",
+        "> The advice depends on the grading: adopt under `kind`, invalid under `harsh`.",
         "| kind | adopt | 40 | 0.250 | 0.750 |",
         "| kind and harsh | 80 | 50% | 0.500 | 0.000 |",
     ] {

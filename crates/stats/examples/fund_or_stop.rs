@@ -18,10 +18,9 @@ fn main() -> Result<(), Error> {
             }
         }
         done = look;
-        let verdict = rule.judge_planned(&table.clone().build()?, planned, 1)?;
-        println!("after {done} of {planned} tasks: {}", verdict.reason);
+        let verdict = rule.judging(&table.clone().build()?).planned(planned, 1).verdict()?;
+        println!("after {done} of {planned} tasks: {} {:?}", verdict.advice, verdict.reasons);
         if verdict.sequential.is_some_and(|look| look.settled) {
-            println!("decision: {}", verdict.decision);
             break;
         }
     }

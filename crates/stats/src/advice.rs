@@ -1,16 +1,12 @@
-//! The one word that a verdict leads with, and the ways to overrule it.
+//! The one word that a verdict leads with, the reasons for it, and the words that scripts read.
 
 use serde::{Deserialize, Serialize};
-
-use crate::notes::{NO_ROOM, SAME_SCORE};
-use crate::sentence::percent;
-use crate::{Change, Decision, Interval, Outcome, Verdict};
 
 /// What to do about a candidate.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Advice {
-    /// It passed the rule. Nothing else is funded.
+    /// It passed the rule.
     Adopt,
     /// What the rule asks for is ruled out, and no harm is shown.
     NotWorthIt,
@@ -22,85 +18,142 @@ pub enum Advice {
     Invalid,
 }
 
+/// Whether the bar was met.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum RuleOutcome {
+    /// It was.
+    Pass,
+    /// It was not.
+    Fail,
+    /// The data cannot tell.
+    Inconclusive,
+}
+
+/// Whether the advice is [`Advice::Adopt`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Decision {
+    /// It is.
+    Fund,
+    /// It is anything else.
+    Stop,
+}
+
 impl Advice {
-    /// Whether a check that asks only for no harm passes: the experiment is valid, and shows none.
-    pub fn is_not_harmful(self) -> bool {
-        !matches!(self, Self::Harmful | Self::Invalid)
-    }
-
-    pub(crate) fn decision(self) -> Decision {
-        if self == Self::Adopt { Decision::Fund } else { Decision::Stop }
-    }
-}
-
-impl Verdict {
-    /// The advice in capitals, then its sentence.
-    pub fn headline(&self) -> String {
-        format!("{}: {}", self.advice.to_string().to_uppercase(), self.sentence)
-    }
-
-    /// Whether a check that asks only for no harm passes: the experiment is valid, and no candidate
-    /// is shown to be harmful.
-    pub fn is_not_harmful(&self) -> bool {
-        self.advice.is_not_harmful() && self.harmful.is_empty()
-    }
-
-    /// A sentence on each [harmful](Self::harmful) candidate that the verdict's own sentence is not
-    /// about.
-    pub fn other_harms(&self) -> Vec<String> {
-        let others = self.harmful.iter().filter(|&arm| Some(arm) != self.candidate.as_ref());
-        let sentence = |arm: &String| {
-            let losses =
-                self.comparisons.iter().filter(|c| &c.arm == arm && c.change == Change::Worse);
-            let c = losses.min_by(|a, b| a.diff.total_cmp(&b.diff))?;
-            let (Interval { low, high }, level) = (c.deciding?, percent(self.level()));
-            Some(format!(
-                "`{arm}` is harmful: it scores lower than `{}` ({:+.3}, {level} interval {low:+.3} \
-                 to {high:+.3}); drop or rework it.",
-                c.baseline, c.diff
-            ))
-        };
-        others.filter_map(sentence).collect()
-    }
-
-    /// Keeps the figures, but says that the experiment cannot answer its question. The sentence
-    /// becomes `cause; remedy.`
-    pub fn invalidate(&mut self, cause: &str, remedy: &str) {
-        let [cause, remedy] = [cause, remedy].map(|part| part.trim().trim_end_matches('.'));
-        self.overrule(Advice::Invalid, format!("{cause}; {remedy}."));
-    }
-
-    /// Keeps the figures, but draws no conclusion from them yet. `sentence` says why, and what to
-    /// do next.
-    pub fn withhold(&mut self, sentence: &str) {
-        self.overrule(Advice::Undecided, sentence.to_owned());
-    }
-
-    fn overrule(&mut self, advice: Advice, sentence: String) {
-        (self.advice, self.outcome, self.decision) =
-            (advice, Outcome::Inconclusive, Decision::Stop);
-        (self.tasks_needed, self.cost_needed) = (None, None);
-        self.harmful.clear();
-        self.parts.iter_mut().for_each(|part| part.advice = advice);
-        self.reason.clone_from(&sentence);
-        self.sentence = sentence;
+    /// The advice as scripts read it. An oracle's outcome is about its lead in hindsight alone, so
+    /// it can pass where no router is adopted.
+    pub(crate) fn for_scripts(self, reasons: &[Reason]) -> (RuleOutcome, Decision) {
+        match (self, reasons) {
+            (Self::Adopt, _) => (RuleOutcome::Pass, Decision::Fund),
+            (_, [Reason::Luck | Reason::HeldOutRuledOut]) => (RuleOutcome::Pass, Decision::Stop),
+            (Self::NotWorthIt | Self::Harmful, _) => (RuleOutcome::Fail, Decision::Stop),
+            (Self::Undecided | Self::Invalid, _) => (RuleOutcome::Inconclusive, Decision::Stop),
+        }
     }
 }
 
-/// Gives a version 1 verdict the advice that follows from its figures. Its decision stands.
-pub(crate) fn derive(verdict: &mut Verdict) {
-    let Verdict { failures, candidate, reason, .. } = &*verdict;
-    let mut own = verdict.comparisons.iter().filter(|c| Some(&c.arm) == candidate.as_ref());
-    let note = |words: &str| verdict.notes.iter().find(|note| note.contains(words));
-    let unanswerable = note(&format!("is 0, {SAME_SCORE}")).or_else(|| note(NO_ROOM));
-    let is_broken = failures.failed == failures.runs || reason.ends_with("%; rerun them.");
-    let (advice, sentence) = match (verdict.outcome, unanswerable) {
-        _ if verdict.decision == Decision::Fund => (Advice::Adopt, reason),
-        _ if is_broken => (Advice::Invalid, reason),
-        (Outcome::Fail, _) if own.any(|c| c.word() == Change::Worse) => (Advice::Harmful, reason),
-        (_, Some(note)) => (Advice::Invalid, note),
-        (Outcome::Fail, None) => (Advice::NotWorthIt, reason),
-        (_, None) => (Advice::Undecided, reason),
-    };
-    (verdict.advice, verdict.sentence) = (advice, sentence.clone());
+/// Something that a candidate must show.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Condition {
+    /// It scores higher, by the bar.
+    Gain,
+    /// Its gain takes no more tokens than the cost limit allows.
+    TokenLimit,
+    /// It loses less than the margin.
+    Margin,
+    /// It spends less, by the rule's saving.
+    Saving,
+    /// It spends less for each solved task too, so its saving does not come from giving up.
+    SavingPerSolved,
+}
+
+/// How a [`Condition`] is not met.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Shortfall {
+    /// The whole interval falls short.
+    RuledOut,
+    /// The estimate falls short, but not the whole interval.
+    EstimateShort,
+    /// The estimate is enough, but the interval is not.
+    MayBeChance,
+    /// The rest of a sequential plan could well take the estimate back under its threshold.
+    TooEarly,
+}
+
+/// Why a verdict has its advice.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Reason {
+    /// The gain is shown, within the cost limit.
+    Better,
+    /// The saving is shown, within the margin.
+    Cheaper,
+    /// A loss in score is shown.
+    Worse,
+    /// This condition is not met.
+    Unmet(Condition, Shortfall),
+    /// The gain lies in the registered band.
+    InBand,
+    /// Identical runs differ by as much.
+    InsideNoise,
+    /// The tasks are too few for an interval.
+    NoInterval,
+    /// The scored runs alone would settle it, but the missing ones could change that.
+    MissingRuns,
+    /// This default has this mean score, which no arm could beat by the bar.
+    Ceiling(String, f64),
+    /// This default has this mean score, so an arm that solved nothing would be within the margin.
+    Floor(String, f64),
+    /// So many scored runs lack the measure of a saving. 0 stands for all of an arm's.
+    Unmeasured(usize),
+    /// The oracle's lead in hindsight may be [luck](crate::Gate::luck).
+    Luck,
+    /// The oracle leads in hindsight, but held-out replicates rule out a gain of the bar.
+    HeldOutRuledOut,
+    /// This is the advice that follows from that on each [part](crate::Verdict::parts).
+    Parts(Advice),
+    /// There is no arm to set against a default.
+    NoCandidate,
+    /// The arms have no scored task in common.
+    NoSharedTask,
+    /// Every task is a control.
+    OnlyControls,
+    /// No run has a score.
+    NoScores,
+    /// Failed runs are over the limit: those of this arm, or else of all arms together.
+    TooManyFailures(Option<String>),
+    /// Every score is the lowest possible.
+    AllAtFloor,
+    /// A sequential plan has not yet reached enough of its repositories.
+    TooFewRepos,
+    /// A sequential plan does not look before it has this many tasks.
+    NextLook(usize),
+    /// The caller knows that some of the plan's runs are still to be made.
+    Unfinished,
+    /// The caller knows that the experiment did not test what its plan says.
+    Invalidated,
+}
+
+impl Reason {
+    pub(crate) fn advice(&self) -> Advice {
+        match self {
+            Self::Better | Self::Cheaper => Advice::Adopt,
+            Self::Worse => Advice::Harmful,
+            Self::Unmet(_, Shortfall::RuledOut) | Self::HeldOutRuledOut => Advice::NotWorthIt,
+            Self::Parts(advice) => *advice,
+            Self::Unmet(..)
+            | Self::InBand
+            | Self::InsideNoise
+            | Self::NoInterval
+            | Self::MissingRuns
+            | Self::Luck
+            | Self::TooFewRepos
+            | Self::NextLook(_)
+            | Self::Unfinished => Advice::Undecided,
+            _ => Advice::Invalid,
+        }
+    }
 }

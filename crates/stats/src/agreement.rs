@@ -1,10 +1,11 @@
-//! How far gradings of the same runs agree, and whether the decision depends on which is believed.
+//! How far gradings of the same runs agree, and whether the advice depends on which is believed.
 
+use std::borrow::Borrow;
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{ByArm, Decision, Error, Interval, Outcome, Rule, Table, Verdict, math};
+use crate::{ByArm, Error, Interval, Rule, Table, Verdict, math};
 
 /// Agreement between two gradings of the same runs.
 ///
@@ -89,9 +90,9 @@ impl Agreement {
 /// One rule applied to several gradings of the same runs.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
-pub struct Gradings {
+pub struct Gradings<V = Verdict> {
     /// The verdict under each grading, in the order given.
-    pub gradings: Vec<Grading>,
+    pub gradings: Vec<Grading<V>>,
     /// Agreement for each two gradings that share a scored run.
     pub pairs: Vec<GradingPair>,
     /// The lowest and highest mean of each arm.
@@ -100,20 +101,22 @@ pub struct Gradings {
     pub diff_ranges: ByArm<ByArm<Interval>>,
     /// The lowest and highest lead of the oracle over each default.
     pub lead_ranges: ByArm<Interval>,
-    /// Whether every grading gives the same [`Outcome`].
+    /// Whether the gradings agree: every one gives the same advice.
+    pub same_advice: bool,
+    /// Whether every grading gives the same [outcome](Verdict::outcome).
     pub same_outcome: bool,
-    /// Whether every grading gives the same [`Decision`].
+    /// Whether every grading gives the same [decision](Verdict::decision).
     pub same_decision: bool,
 }
 
 /// The verdict under one grading.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
-pub struct Grading {
+pub struct Grading<V = Verdict> {
     /// The grading's name.
     pub name: String,
     /// Its verdict.
-    pub verdict: Verdict,
+    pub verdict: V,
 }
 
 /// Agreement between two named gradings.
@@ -136,11 +139,11 @@ impl Rule {
     }
 }
 
-impl Gradings {
+impl<V: Borrow<Verdict>> Gradings<V> {
     /// Gives each named table to `judge`, and measures how far they agree.
     pub fn of(
         tables: &[(&str, &Table)],
-        judge: impl Fn(&Table) -> Result<Verdict, Error>,
+        judge: impl Fn(&Table) -> Result<V, Error>,
     ) -> Result<Self, Error> {
         let (mut gradings, mut pairs) = (Vec::new(), Vec::new());
         for (index, &(name, table)) in tables.iter().enumerate() {
@@ -150,19 +153,19 @@ impl Gradings {
                 Some(GradingPair { first: name.to_owned(), second: second.to_owned(), agreement })
             }));
         }
-        let verdicts = || gradings.iter().map(|grading| &grading.verdict);
+        let verdicts = || gradings.iter().map(|grading| -> &Verdict { grading.verdict.borrow() });
         let mut diffs = BTreeMap::<&String, Vec<(&String, &f64)>>::new();
         for c in verdicts().flat_map(|verdict| &verdict.comparisons) {
             diffs.entry(&c.arm).or_default().push((&c.baseline, &c.diff));
         }
-        let endings: Vec<(Outcome, Decision)> =
-            verdicts().map(|v| (v.outcome, v.decision)).collect();
+        let neighbours = || verdicts().zip(verdicts().skip(1));
         Ok(Self {
             mean_ranges: ranges(verdicts().flat_map(|verdict| &verdict.arm_means)),
             diff_ranges: diffs.into_iter().map(|(arm, of)| (arm.clone(), ranges(of))).collect(),
             lead_ranges: ranges(verdicts().flat_map(|v| &v.gate).flat_map(|gate| &gate.lead)),
-            same_outcome: endings.windows(2).all(|pair| pair[0].0 == pair[1].0),
-            same_decision: endings.windows(2).all(|pair| pair[0].1 == pair[1].1),
+            same_advice: neighbours().all(|(a, b)| a.advice == b.advice),
+            same_outcome: neighbours().all(|(a, b)| a.outcome == b.outcome),
+            same_decision: neighbours().all(|(a, b)| a.decision == b.decision),
             gradings,
             pairs,
         })

@@ -92,6 +92,7 @@ catalogue! {
     ControlContaminated "control-contaminated" Invalidate "Context reached the model under an arm that was meant to lack it."
     TestsEdited "tests-edited" Flag "An agent changed the tests that grade it, which could pass for a fix."
     TestsBroken "tests-broken" LeaveOut "A task's tests cannot run, so every arm would fail it whatever it did."
+    CopiedTask "copied-task" LeaveOut "A task repeats another, so one result would count as several."
 }
 
 impl Guard {
@@ -109,6 +110,16 @@ impl Guard {
     pub fn check(self, fired: bool, detail: impl Into<String>) -> Finding {
         let status = if fired { GuardStatus::Fired } else { GuardStatus::Passed };
         Finding { name: self, status, detail: detail.into() }
+    }
+
+    /// The check found `problems`, which are sentences, or else passed with the detail `clean`.
+    pub fn unless(
+        self,
+        problems: impl IntoIterator<Item = String>,
+        clean: impl Into<String>,
+    ) -> Finding {
+        let problems = Vec::from_iter(problems);
+        if problems.is_empty() { self.passed(clean) } else { self.fired(problems.join(" ")) }
     }
 
     /// There was nothing to check; `detail` says why.

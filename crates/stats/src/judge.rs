@@ -2,47 +2,27 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::decide::{self, Ruling};
+use crate::decide::Ruling;
 use crate::interval::{MIN_CLUSTERS, Swing};
-use crate::notes::notes;
 use crate::paired::Analysis;
 use crate::table::{Cell, Cells, Run};
 use crate::{
-    Advice, ByArm, Comparison, Design, Error, Failures, Gate, Interval, LeftOut, Look, Measure,
-    Outcome, Part, Rule, RuleKind, Table, Verdict, Wording, advice, guards, math, oracle, parts,
-    sentence,
+    Advice, ByArm, Caveat, Comparison, Design, Error, Failures, Gate, Interval, LeftOut, Look,
+    Measure, Part, Reason, Rule, RuleKind, Table, Verdict, caveat, failures, math, oracle, parts,
 };
 
 impl Rule {
     /// Judges a finished experiment.
     ///
-    /// Only a rule that does not fit the table is an error. Too little data is an inconclusive
-    /// verdict that says what is lacking.
+    /// Only a rule that does not fit the table is an error. Too little data gives a verdict
+    /// that says what is lacking.
     pub fn judge(&self, table: &Table) -> Result<Verdict, Error> {
         self.judging(table).verdict()
     }
 
-    /// Judges the first tasks of a plan: see [`Judging::planned`].
-    pub fn judge_planned(
-        &self,
-        table: &Table,
-        planned: usize,
-        repos: usize,
-    ) -> Result<Verdict, Error> {
-        self.judging(table).planned(planned, repos).verdict()
-    }
-
     /// Prepares to judge `table`, with more options than [`judge`](Self::judge) has.
     pub fn judging<'a>(&'a self, table: &'a Table) -> Judging<'a> {
-        Judging {
-            rule: self,
-            table,
-            planned: 0,
-            repos: 0,
-            version: Verdict::VERSION,
-            wording: None,
-            design: None,
-        }
+        Judging { rule: self, table, planned: 0, repos: 0, design: None }
     }
 }
 
@@ -54,16 +34,15 @@ pub struct Judging<'a> {
     table: &'a Table,
     planned: usize,
     repos: usize,
-    version: u32,
-    wording: Option<&'a Wording>,
     design: Option<&'a Design>,
 }
 
-struct Findings {
+/// The estimates that a rule's question calls for.
+#[derive(Default)]
+struct Estimates {
     comparisons: Vec<Comparison>,
     gate: Option<Gate>,
     parts: Vec<Part>,
-    ruling: Ruling,
 }
 
 impl<'a> Judging<'a> {
@@ -76,84 +55,81 @@ impl<'a> Judging<'a> {
         Self { planned: tasks, repos, ..self }
     }
 
-    /// Decides as that [version](Verdict::VERSION) did, to check a verdict that it stored.
-    pub fn version(self, version: u32) -> Self {
-        Self { version, ..self }
-    }
-
-    /// Gives the words for the verdict's sentence.
-    pub fn wording(self, wording: &'a Wording) -> Self {
-        Self { wording: Some(wording), ..self }
-    }
-
     /// Judges the [parts](Verdict::parts) of one arm's context, whose runs followed `design`. That
-    /// arm is the rule's first default. The rule gives the bar, the saving and the margin.
+    /// arm is the rule's first default. Each part is judged as an arm is under `better-or-cheaper`.
     pub fn parts(self, design: &'a Design) -> Self {
         Self { design: Some(design), ..self }
     }
 
     /// Applies the rule.
     pub fn verdict(self) -> Result<Verdict, Error> {
-        let Self { table, version, .. } = self;
-        let rule = self.resolved()?;
+        let table = self.table;
         let (pooled, controls): (Vec<Run>, Vec<Run>) =
             table.runs.iter().partition(|run| table.tasks[run.task].pooled);
         let tasks = table.tasks.iter().filter(|task| task.pooled).count();
+        let attempted = table.cells(&pooled);
+        let has_costs = table.runs.iter().any(|run| run.cost > Some(0.0));
+        let measure = self.rule.measure.unwrap_or(Measure::usual(has_costs));
+        let mut rule = self.rule.resolve(table.arms())?;
+        rule.measure = rule.kind.weighs_saving().then_some(measure);
+        let strays = if self.rule.candidates.is_empty() {
+            strays(&mut rule, &attempted)
+        } else {
+            Vec::new()
+        };
         let planned = self.planned.max(tasks);
         let looks = rule.looks(planned);
         let look = rule.sequential.then_some(Look { tasks, planned, looks, settled: false });
 
-        let attempted = table.cells(&pooled);
         let runs = analysed_runs(table, &rule, &pooled);
         let cells = table.cells(&runs);
         let spread = Interval::spanning(runs.iter().filter_map(|run| run.score));
         let range =
             spread.map(|scores| scores.high - scores.low).filter(|&range| range > math::TIE);
         let scale = table.scale[1] - table.scale[0];
+        let part_count = self.design.map_or(0, |design| design.parts.len());
         let analysis = Analysis {
             table,
             rule: &rule,
-            version,
+            measure,
+            parts: part_count,
             cells: &cells,
             pooled: &pooled,
             attempted: &attempted,
             swing: Swing { seen: range.unwrap_or(scale), scale },
-            alpha: rule.deciding_alpha(look.as_ref(), version),
+            alpha: rule.alpha(look.as_ref(), part_count),
             early: look.as_ref().filter(|look| look.is_early()),
         };
-        let failures = guards::failures(&analysis);
-        let Findings { comparisons, gate, parts, ruling } = self.findings(&analysis, &runs)?;
-        let obstacle = self.obstacle(&analysis, &failures, look.as_ref(), &ruling);
-        // A router's options may each be worse than a default, and still be worth choosing from.
-        let may_harm = obstacle.is_none() && rule.kind != RuleKind::Oracle;
-        let harmful = if may_harm { decide::harmful(&analysis, &comparisons) } else { Vec::new() };
-        let mut ruling = obstacle.unwrap_or(ruling);
+        let failures = failures::count(&analysis);
+        let (Estimates { comparisons, gate, parts }, rulings) = self.estimate(&analysis, &runs)?;
+        let harmful = rulings.iter().filter(|ruling| ruling.advice == Advice::Harmful);
+        let harmful = harmful.filter_map(|ruling| ruling.candidate.clone()).collect();
+        let Ruling { advice, reasons, candidate, baseline, tasks_needed } =
+            rulings.into_iter().next().unwrap_or(Ruling::of(Reason::NoCandidate));
+        let obstacle = self.obstacle(&analysis, &failures, look.as_ref(), candidate.as_ref());
         // If every run has the same score, more tasks of this kind would not show a gain either.
-        ruling.tasks_needed = (ruling.tasks_needed)
-            .filter(|_| range.is_some() || tasks < 2 || rule.kind.weighs_saving());
+        let tasks_needed =
+            tasks_needed.filter(|_| range.is_some() || tasks < 2 || rule.kind.weighs_saving());
 
         let shared = shared_tasks(table, &rule, &cells);
         let on_shared = |value: fn(&Cell) -> Option<f64>| {
             means(&cells, |cell| value(cell).filter(|_| shared[cell.task]))
         };
-        let is_other = |arm: &String| version > 1 && ruling.candidate.iter().any(|own| own != arm);
-        let deciding: Vec<_> =
-            comparisons.iter().filter(|c| rule.decides(c) && !is_other(&c.arm)).collect();
-        let noises = deciding.iter().filter_map(|comparison| comparison.noise.as_ref());
+        let (outcome, decision) = advice.for_scripts(&reasons);
         let mut verdict = Verdict {
-            advice: ruling.advice,
-            sentence: String::new(),
-            stats_version: version,
-            outcome: ruling.outcome,
-            decision: ruling.advice.decision(),
-            reason: ruling.reason(),
-            candidate: ruling.candidate.clone(),
-            baseline: ruling.baseline.clone().filter(|_| version > 1),
+            advice,
+            reasons,
+            caveats: strays,
+            stats_version: Verdict::VERSION,
+            outcome,
+            decision,
+            candidate,
+            baseline,
             harmful,
-            tasks_needed: ruling.tasks_needed,
-            cost_needed: ruling
-                .tasks_needed
-                .and_then(|needed| cost_of_more(&pooled, tasks, needed)),
+            tasks_needed,
+            cost_needed: tasks_needed.and_then(|needed| cost_of_more(&pooled, tasks, needed)),
+            scale: table.scale,
+            repos: pooled_repos(table),
             tasks: shared.iter().filter(|&&shared| shared).count(),
             arm_means: on_shared(|cell| cell.mean),
             arm_tokens: on_shared(|cell| cell.tokens),
@@ -161,65 +137,51 @@ impl<'a> Judging<'a> {
             arm_seconds: on_shared(|cell| cell.seconds),
             class_means: class_means(table, &cells, &shared),
             control_means: means(&table.cells(&controls), |cell| cell.mean),
-            noise: noises.max_by(|a, b| a.band.total_cmp(&b.band)).cloned(),
+            noise: None,
             left_out: left_out(table, &runs, &shared, failures.runs - failures.failed),
-            sequential: look.map(|look| Look {
-                settled: !look.is_early() || ruling.outcome != Outcome::Inconclusive,
-                ..look
-            }),
-            findings: vec![
-                guards::inside_noise(&rule, &deciding),
-                guards::oracle_luck(&rule, gate.as_ref()),
-                guards::failed_runs(&failures),
-            ],
-            notes: Vec::new(),
+            sequential: look.clone(),
             parts,
             comparisons,
             gate,
             failures,
-            rule,
+            rule: rule.clone(),
         };
-        let constant = spread.filter(|_| range.is_none()).map(|scores| scores.low);
-        verdict.notes = notes(table, &verdict, constant);
-        Ok(self.advised(verdict, &ruling))
+        if let Some(reason) = obstacle {
+            verdict.overrule(reason);
+        }
+        let noises = verdict.decisive().filter_map(|comparison| comparison.noise.as_ref());
+        verdict.noise = noises.max_by(|a, b| a.band.total_cmp(&b.band)).cloned();
+        if let Some(look) = &mut verdict.sequential {
+            look.settled =
+                !look.is_early() || !matches!(verdict.advice, Advice::Undecided | Advice::Invalid);
+        }
+        let constant = spread.filter(|_| range.is_none()).map(|all| Caveat::SameScore(all.low));
+        verdict.caveats.extend(constant.into_iter().chain(caveat::of(&analysis, &verdict)));
+        Ok(verdict)
     }
 
-    /// The estimates that the rule's question calls for, and the ruling on them.
-    fn findings(&self, analysis: &Analysis<'_>, runs: &[Run]) -> Result<Findings, Error> {
+    /// The estimates, and the rulings on them. The first ruling leads.
+    fn estimate(
+        &self,
+        analysis: &Analysis<'_>,
+        runs: &[Run],
+    ) -> Result<(Estimates, Vec<Ruling>), Error> {
         if let Some(design) = self.design {
-            let parts = parts::analyse(analysis, design, self.measure())?;
-            let ruling = parts::overall(analysis, &parts);
-            return Ok(Findings { comparisons: Vec::new(), gate: None, parts, ruling });
+            let (parts, ruling) = parts::analyse(analysis, design)?;
+            return Ok((Estimates { parts, ..Estimates::default() }, vec![ruling]));
         }
         let scored = analysis.comparisons();
         let mut comparisons = scored.clone();
         analysis.allow_for_missing(&mut comparisons);
-        let (gate, ruling) = if analysis.rule.kind == RuleKind::Oracle {
+        // A router's options may each be worse than a default, and still be worth choosing from.
+        let (gate, rulings) = if analysis.rule.kind == RuleKind::Oracle {
             let gate = oracle::gate(analysis, runs);
-            let ruling = decide::oracle(analysis, gate.as_ref(), &comparisons);
-            (gate, ruling)
+            let ruling = analysis.router(gate.as_ref());
+            (gate, vec![ruling])
         } else {
-            let if_complete = decide::best(analysis, &scored);
-            (None, decide::best(analysis, &comparisons).beside(&if_complete, &comparisons))
+            (None, analysis.rulings(&comparisons, &scored))
         };
-        Ok(Findings { comparisons, gate, parts: Vec::new(), ruling })
-    }
-
-    fn measure(&self) -> Measure {
-        let has_costs = self.table.runs.iter().any(|run| run.cost > Some(0.0));
-        self.rule.measure.unwrap_or(if has_costs { Measure::Cost } else { Measure::Tokens })
-    }
-
-    /// The rule with all that it left open filled in.
-    fn resolved(&self) -> Result<Rule, Error> {
-        let is_known = (1..=Verdict::VERSION).contains(&self.version);
-        Error::unless(is_known, "stats_version", "upgrade ctxlab to judge by this version")?;
-        let mut rule = self.rule.resolve_as(self.table.arms(), self.version)?;
-        if rule.kind.weighs_saving() {
-            Error::unless(self.version > 1, "kind", "version 1 has only `lift` and `oracle`")?;
-            rule.measure = Some(self.measure());
-        }
-        Ok(rule)
+        Ok((Estimates { comparisons, gate, parts: Vec::new() }, rulings))
     }
 
     /// Why no conclusion can be drawn, whatever the differences are.
@@ -228,49 +190,23 @@ impl<'a> Judging<'a> {
         analysis: &Analysis<'_>,
         failures: &Failures,
         look: Option<&Look>,
-        ruling: &Ruling,
-    ) -> Option<Ruling> {
-        let Analysis { table, rule, .. } = *analysis;
-        let candidate = ruling.candidate.as_ref();
-        let obstacle = if analysis.pooled.is_empty() {
-            let cause = "The table has no task that is not a control";
-            Ruling::invalid(cause, "add runs of tasks that count toward the decision")
-        } else if let Some(cause) = guards::over_failure_limit(rule, failures, candidate) {
-            Ruling::invalid(
-                format!("{cause}; rerun them"),
-                "mend what made them fail, then rerun them",
-            )
-            .found(cause)
-        } else if self.version > 1 && failures.failed == failures.runs {
-            Ruling::invalid("No run has a score", "mend what made them fail, then rerun them")
-        } else if let Some(reason) = look.and_then(|look| too_early(look, self.repos, table)) {
-            Ruling::open(reason, None).step("run more of the plan")
-        } else if self.version > 1 && is_all_at_floor(analysis) {
-            Ruling::invalid(
-                format!(
-                    "Every score is {}, the lowest possible, which cannot tell the arms apart",
-                    table.scale[0]
-                ),
-                "check that a right answer would score, then use easier tasks or a stronger model",
-            )
-        } else {
-            return None;
-        };
-        Some(Ruling { candidate: candidate.filter(|_| self.version > 1).cloned(), ..obstacle })
+        candidate: Option<&String>,
+    ) -> Option<Reason> {
+        (analysis.pooled.is_empty().then_some(Reason::OnlyControls))
+            .or_else(|| failures::over_limit(analysis.rule, failures, candidate))
+            .or_else(|| (failures.failed == failures.runs).then_some(Reason::NoScores))
+            .or_else(|| too_early(look?, self.repos, self.table))
+            .or_else(|| is_all_at_floor(analysis).then_some(Reason::AllAtFloor))
     }
+}
 
-    fn advised(&self, mut verdict: Verdict, ruling: &Ruling) -> Verdict {
-        if self.version == 1 {
-            advice::derive(&mut verdict);
-            return verdict;
-        }
-        if verdict.advice == Advice::Invalid {
-            verdict.parts.iter_mut().for_each(|part| part.advice = Advice::Invalid);
-        }
-        let plain = Wording::default();
-        verdict.sentence = sentence::of(&verdict, ruling, self.wording.unwrap_or(&plain));
-        verdict
-    }
+/// Takes out of the candidates each arm that has at most half the tasks of the fullest. Such an arm,
+/// often a misspelt name, could show nothing, but would narrow the tasks that all arms share.
+fn strays(rule: &mut Rule, attempted: &Cells<'_>) -> Vec<Caveat> {
+    let tasks = |arm: &String| attempted[arm.as_str()].len();
+    let most = rule.candidates.iter().map(tasks).max().unwrap_or(0);
+    let strays = rule.candidates.extract_if(.., |arm| most > 0 && 2 * tasks(arm) <= most);
+    strays.map(|arm| Caveat::StrayArm(arm.clone(), tasks(&arm))).collect()
 }
 
 fn is_all_at_floor(analysis: &Analysis<'_>) -> bool {
@@ -298,20 +234,18 @@ fn analysed_runs(table: &Table, rule: &Rule, pooled: &[Run]) -> Vec<Run> {
     by_task.flat_map(|runs| oracle::complete_replicates(runs, &arms)).collect()
 }
 
-pub(crate) fn pooled_repos(table: &Table) -> usize {
+fn pooled_repos(table: &Table) -> usize {
     let pooled = table.tasks.iter().filter(|task| task.pooled);
     pooled.map(|task| &task.repo).collect::<BTreeSet<_>>().len()
 }
 
 /// Why the sequential rule may not decide yet, whatever the scores.
-fn too_early(look: &Look, planned_repos: usize, table: &Table) -> Option<String> {
+fn too_early(look: &Look, planned_repos: usize, table: &Table) -> Option<Reason> {
     if look.is_early() && planned_repos >= MIN_CLUSTERS && pooled_repos(table) < MIN_CLUSTERS {
-        return Some("The tasks so far come from too few repositories to cluster by".to_owned());
+        return Some(Reason::TooFewRepos);
     }
     let next = look.looks.iter().find(|&&tasks| tasks >= look.tasks)?;
-    (*next != look.tasks).then(|| {
-        format!("The sequential rule does not look at {} tasks, but next at {next}", look.tasks)
-    })
+    (*next != look.tasks).then_some(Reason::NextLook(*next))
 }
 
 /// For each task, whether it has a score under every arm of the rule that has any.
@@ -350,7 +284,13 @@ fn class_means(table: &Table, cells: &Cells<'_>, shared: &[bool]) -> BTreeMap<St
 
 fn left_out(table: &Table, runs: &[Run], shared: &[bool], scored: usize) -> LeftOut {
     let unpaired = table.tasks.iter().zip(shared).filter(|&(task, shared)| task.pooled && !shared);
+    let is_uneven = |runs: &[Run]| {
+        let scored = |cell: &[Run]| cell.iter().filter(|run| run.score.is_some()).count();
+        let mut counts = runs.chunk_by(|a, b| a.arm == b.arm).map(scored).filter(|&n| n > 0);
+        counts.next().is_some_and(|first| counts.any(|other| other != first))
+    };
     LeftOut {
+        uneven: runs.chunk_by(|a, b| a.task == b.task).filter(|runs| is_uneven(runs)).count(),
         controls: table.tasks.iter().filter(|task| !task.pooled).count(),
         tasks: unpaired.map(|(task, _)| task.id.clone()).collect(),
         runs: scored - runs.iter().filter(|run| run.score.is_some() && shared[run.task]).count(),

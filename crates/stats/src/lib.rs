@@ -1,9 +1,10 @@
 //! How sure are we? A [`Rule`] turns a [`Table`] of scores into a [`Verdict`], which leads
 //! with one word of [`Advice`].
 //!
-//! This crate opens no files and must not know what an arm is or how a run was graded. Its results
-//! do not depend on the order of rows or the number of threads. [`Power`] sizes a plan before it
-//! runs, [`Agreement`] compares gradings, and [`Guard`] lists the ways to be fooled.
+//! This crate opens no files and must not know what an arm is or how a run was graded. A verdict
+//! gives its [`Reason`]s as types, which `ctxlab-report` puts into words. Results do not depend on
+//! the order of rows or the number of threads. [`Power`] sizes a plan before it runs, [`Agreement`]
+//! compares gradings, and [`Guard`] lists the ways to be fooled.
 //!
 //! ```
 //! use ctxlab_stats::{Advice, Decision, Row, Rule, Table};
@@ -26,34 +27,33 @@ mod agreement;
 mod budget;
 mod builder;
 mod catalogue;
+mod caveat;
 mod decide;
 mod draws;
 mod error;
-mod guards;
+mod failures;
 mod interval;
 mod judge;
 mod math;
 mod missing;
 mod noise;
-mod notes;
 mod oracle;
 mod paired;
 mod parts;
 mod power;
 mod ratio;
 mod rule;
-mod sentence;
 mod sequential;
 mod significance;
-mod stored;
 mod table;
 mod verdict;
 
-pub use advice::Advice;
+pub use advice::{Advice, Condition, Decision, Reason, RuleOutcome, Shortfall};
 pub use agreement::{Agreement, Grading, GradingPair, Gradings};
 pub use budget::{Pilot, Split};
 pub use builder::TableBuilder;
 pub use catalogue::{Finding, Guard, GuardAction, GuardStatus, Guards};
+pub use caveat::Caveat;
 pub use error::Error;
 pub use interval::Interval;
 pub use judge::Judging;
@@ -61,10 +61,9 @@ pub use parts::{Design, Part};
 pub use power::Power;
 pub use ratio::{Ratio, Ratios};
 pub use rule::{Measure, Rule, RuleKind};
-pub use sentence::Wording;
 pub use significance::binomial_tail;
 pub use table::{Row, Table, TaskInfo};
 pub use verdict::{
-    ArmFailures, ByArm, Change, Comparison, Decision, Failures, Gate, Guess, Histogram, LeftOut,
-    Look, Noise, NoiseSource, Null, Outcome, Test, Verdict,
+    ArmFailures, ByArm, Change, Comparison, Failures, Gate, Guess, Histogram, LeftOut, Look, Luck,
+    Noise, NoiseSource, Null, Test, Verdict,
 };

@@ -46,13 +46,13 @@ impl TaskSides<'_> {
 
 /// How an arm is replicated over the whole table.
 #[derive(Default)]
-struct Habit {
+struct Replication {
     /// The most runs that it has of any task.
     most: usize,
     replicates: BTreeSet<u32>,
 }
 
-impl Habit {
+impl Replication {
     /// How many runs the arm lacks of a task, given its `own` and those of `all` arms.
     ///
     /// An arm with fewer replicates throughout lacks none. One that has replicate 1 of some tasks
@@ -70,24 +70,24 @@ impl<'a> Analysis<'a> {
     /// Each pooled task that any of `arms` has, with a side for each of them in that order.
     pub(crate) fn sides(&self, arms: &[&str]) -> Vec<TaskSides<'a>> {
         let mut tasks = BTreeMap::<usize, Vec<Side<'a>>>::new();
-        let mut habits = Vec::new();
+        let mut replications = Vec::new();
         for (column, &arm) in arms.iter().enumerate() {
-            let mut habit = Habit::default();
+            let mut replication = Replication::default();
             for cell in &self.attempted[arm] {
                 let runs = cell.runs(self.pooled);
-                habit.most = habit.most.max(runs.len());
-                habit.replicates.extend(runs.iter().map(|run| run.replicate));
+                replication.most = replication.most.max(runs.len());
+                replication.replicates.extend(runs.iter().map(|run| run.replicate));
                 let sides =
                     tasks.entry(cell.task).or_insert_with(|| vec![Side::default(); arms.len()]);
                 sides[column].runs = runs;
             }
-            habits.push(habit);
+            replications.push(replication);
         }
-        let most = habits.iter().map(|habit| habit.most).max().unwrap_or(0);
+        let most = replications.iter().map(|replication| replication.most).max().unwrap_or(0);
         let complete = |(task, mut sides): (usize, Vec<Side<'a>>)| {
-            for (column, habit) in habits.iter().enumerate() {
+            for (column, replication) in replications.iter().enumerate() {
                 if sides[column].runs.len() < most {
-                    sides[column].absent = habit.absent(sides[column].runs, &sides, most);
+                    sides[column].absent = replication.absent(sides[column].runs, &sides, most);
                 }
             }
             TaskSides { task, sides }
@@ -97,7 +97,7 @@ impl<'a> Analysis<'a> {
 
     /// Widens the intervals that decide, until they hold whatever the missing runs would have given.
     pub(crate) fn allow_for_missing(&self, comparisons: &mut [Comparison]) {
-        for c in comparisons.iter_mut().filter(|_| self.version > 1) {
+        for c in comparisons {
             let tasks = self.sides(&[&c.arm, &c.baseline]);
             c.missing = tasks.iter().map(TaskSides::missing).sum();
             if c.missing == 0 {
@@ -109,7 +109,7 @@ impl<'a> Analysis<'a> {
             c.failure_bounds = Interval::spanning(cases.iter().flatten().map(|(diff, _)| *diff));
             let intervals = cases.iter().flatten().filter_map(|(_, interval)| *interval);
             c.deciding = c.deciding.map(|scored| intervals.fold(scored, Interval::hull));
-            c.change = c.word();
+            c.change = self.change(c);
             self.widen_ratios(&tasks, &mut c.ratios);
         }
     }

@@ -27,30 +27,12 @@ pub(crate) fn measure(pairs: &[[&Cell; 2]], twins: &[f64], confidence: f64) -> O
     let total = math::variance(&differences).unwrap_or(0.0).max(rerun.variance);
     let varies = total.sqrt() > math::TIE;
     let replicate_share = if varies { rerun.variance / total } else { 0.0 };
-    let percent = 100.0 * replicate_share;
-    let advice = if differences.len() < 2 {
-        "Add tasks: one task cannot show how the difference varies.".to_owned()
-    } else if !varies {
-        "Add tasks: nothing varied among these, so replicates would add nothing.".to_owned()
-    } else if replicate_share > 0.5 {
-        format!(
-            "Add replicates if new tasks are dear: reruns cause {percent:.0}% of the variance, so \
-             twice the replicates would cut it by {:.0}%, and twice the tasks by 50%.",
-            percent / 2.0
-        )
-    } else {
-        format!(
-            "Add tasks, not replicates: reruns cause only {percent:.0}% of the variance, and twice \
-             the tasks would cut it by 50%."
-        )
-    };
     Some(Noise {
         source: rerun.source,
         band,
         task_variance: total - rerun.variance,
         replicate_variance: rerun.variance / thinning,
         replicate_share,
-        advice,
     })
 }
 

@@ -11,7 +11,9 @@ use crate::missing::TaskSides;
 use crate::paired::Analysis;
 use crate::significance::{binomial_tail, sampled_p};
 use crate::table::Run;
-use crate::{ByArm, Gate, Guess, Histogram, Interval, Null, Rule, Table, TaskInfo, math};
+use crate::{
+    ByArm, Gate, Guess, Histogram, Interval, Luck, Null, Ratio, Rule, Table, TaskInfo, math,
+};
 
 const BINS: usize = 40;
 
@@ -135,6 +137,7 @@ pub(crate) fn gate(analysis: &Analysis<'_>, runs: &[Run]) -> Option<Gate> {
     let resampled = (!held_out.is_empty())
         .then(|| draws.map(|dice| redrawn_leads(&grids, &defaults, dice, resample_replicates)));
 
+    let tokens = token_ratio(analysis, &grids, &defaults);
     let mut gate = Gate {
         oracle,
         lead: ByArm::new(),
@@ -145,7 +148,9 @@ pub(crate) fn gate(analysis: &Analysis<'_>, runs: &[Run]) -> Option<Gate> {
         held_out_bounds: ByArm::new(),
         worst_null_p: ByArm::new(),
         null: ByArm::new(),
-        cost_ratio: cost_ratio(&grids, &defaults),
+        luck: Vec::new(),
+        cost_ratio: tokens.as_ref().map(|tokens| tokens.estimate),
+        tokens,
         picks: grids.iter().map(|grid| (grid.task.id.clone(), names[grid.pick].clone())).collect(),
         guess: guess(&grids, &names, rule),
         draws: draws.count,
@@ -170,10 +175,20 @@ pub(crate) fn gate(analysis: &Analysis<'_>, runs: &[Run]) -> Option<Gate> {
             gate.held_out_interval.insert(name(), interval);
         }
     }
-    if analysis.version > 1 {
-        bound(analysis, &arms, &defaults, &mut gate);
-    }
+    bound(analysis, &arms, &defaults, &mut gate);
+    gate.luck = luck(rule, &gate);
     Some(gate)
+}
+
+fn luck(rule: &Rule, gate: &Gate) -> Vec<Luck> {
+    let held_out = match gate.held_out.iter().min_by(|a, b| a.1.total_cmp(b.1)) {
+        None => Some(Luck::OneReplicate),
+        Some((default, &gain)) => (!rule.clears(gain)).then(|| Luck::HeldOut(default.clone())),
+    };
+    let shuffled = (gate.null.iter().max_by(|a, b| a.1.p.total_cmp(&b.1.p)))
+        .filter(|(_, null)| null.p > rule.error_rate() + math::TIE)
+        .map(|(default, _)| Luck::Shuffled(default.clone()));
+    held_out.into_iter().chain(shuffled).collect()
 }
 
 /// Adds what the lead and the held-out gain would be had every missing run gone against the
@@ -266,15 +281,18 @@ fn null(sorted: &[f64], lead: f64) -> Null {
     }
 }
 
-fn cost_ratio(grids: &[Grid<'_>], defaults: &[usize]) -> Option<f64> {
+/// The oracle's tokens against those of the cheaper default.
+fn token_ratio(analysis: &Analysis<'_>, grids: &[Grid<'_>], defaults: &[usize]) -> Option<Ratio> {
     let counted = || {
         grids.iter().filter(|grid| {
             defaults.iter().chain([&grid.pick]).all(|&arm| grid.tokens[arm].is_some())
         })
     };
-    let cost = |&arm: &usize| math::mean(counted().filter_map(|grid| grid.tokens[arm]));
-    let oracle = math::mean(counted().filter_map(|grid| grid.tokens[grid.pick]));
-    math::ratio(oracle, defaults.iter().filter_map(cost).reduce(f64::min))
+    let total = |arm: usize| counted().filter_map(|grid| grid.tokens[arm]).sum::<f64>();
+    let cheaper = *defaults.iter().min_by(|&&a, &&b| total(a).total_cmp(&total(b)))?;
+    analysis.ratio_of(counted().filter_map(|grid| {
+        Some(([grid.tokens[grid.pick]?, grid.tokens[cheaper]?, 1.0, 1.0], grid.task.repo.as_str()))
+    }))
 }
 
 fn guess(grids: &[Grid<'_>], names: &[&String], rule: &Rule) -> Option<Guess> {

@@ -4,13 +4,21 @@ use crate::draws::Draws;
 use crate::interval::{Estimate, Swing, clusters};
 use crate::significance::{holm, sign_flip};
 use crate::table::{Cell, Cells, Run, difference, pair};
-use crate::{Change, Comparison, Interval, Look, Ratios, Rule, RuleKind, Table, Test, math, noise};
+use crate::{
+    Change, Comparison, Interval, Look, Measure, Rule, RuleKind, Table, Test, math, noise,
+};
+
+/// A difference is unchanged only if its interval reaches no further than this share of the scale.
+const UNCHANGED: f64 = 0.1;
 
 /// What the estimators of one verdict share.
 pub(crate) struct Analysis<'a> {
     pub(crate) table: &'a Table,
     pub(crate) rule: &'a Rule,
-    pub(crate) version: u32,
+    /// What a saving is measured in.
+    pub(crate) measure: Measure,
+    /// How many parts of a context are judged; 0 where arms are.
+    pub(crate) parts: usize,
     /// The cells that are analysed.
     pub(crate) cells: &'a Cells<'a>,
     /// Every run that is not a control's, failed ones too.
@@ -78,23 +86,15 @@ impl Analysis<'_> {
         let (p, test) = sign_flip(&differences, draws);
         let is_binary = |cell: &&Cell| cell.mean == Some(0.0) || cell.mean == Some(1.0);
         let noise = noise::measure(&pairs, twins, self.rule.confidence);
-        let change = Change::of(
-            diff,
-            if self.version > 1 { at(self.alpha) } else { interval },
-            noise.as_ref(),
-        );
-        let baseline_mean = math::mean(pairs.iter().filter_map(|[_, cell]| cell.mean));
-        let is_current = self.version > 1;
-        let ratios = if is_current { self.ratios(arm, baseline) } else { Ratios::default() };
-        let counted = || pairs.iter().filter_map(|[a, b]| Some((a.tokens?, b.tokens?)));
+        let ratios = self.ratios(arm, baseline);
         let wins = differences.iter().filter(|&&d| d > 0.0).count();
         let losses = differences.iter().filter(|&&d| d < 0.0).count();
-        Some(Comparison {
+        let comparison = Comparison {
             arm: arm.to_owned(),
             baseline: baseline.to_owned(),
             tasks: pairs.len(),
             diff,
-            baseline_mean: baseline_mean.filter(|_| is_current),
+            baseline_mean: math::mean(pairs.iter().filter_map(|[_, cell]| cell.mean))?,
             low: interval.map(|interval| interval.low),
             high: interval.map(|interval| interval.high),
             deciding: at(self.alpha),
@@ -107,29 +107,24 @@ impl Analysis<'_> {
             wins,
             losses,
             ties: pairs.len() - wins - losses,
-            change,
+            change: Change::Unclear,
             noise,
-            cost_ratio: ratios.tokens.as_ref().map(|tokens| tokens.estimate).or_else(|| {
-                math::ratio(
-                    math::mean(counted().map(|(tokens, _)| tokens)),
-                    math::mean(counted().map(|(_, tokens)| tokens)),
-                )
-            }),
+            cost_ratio: ratios.tokens.as_ref().map(|tokens| tokens.estimate),
             ratios,
             missing: 0,
-            failure_bounds: self.failure_bounds(arm, baseline),
-        })
+            failure_bounds: None,
+        };
+        Some(Comparison { change: self.change(&comparison), ..comparison })
     }
 
-    /// The bounds that version 1 computes. They allow for failed runs, but not for absent or
-    /// retried ones.
-    fn failure_bounds(&self, arm: &str, baseline: &str) -> Option<Interval> {
-        let pairs = pair(&self.attempted[arm], &self.attempted[baseline]);
-        pairs.iter().flatten().find(|cell| cell.failed > 0)?;
-        let [lowest, highest] = self.table.scale;
-        let with = |ours, theirs| {
-            math::mean(pairs.iter().map(|[a, b]| a.mean_with(ours) - b.mean_with(theirs)))
-        };
-        Some(Interval { low: with(lowest, highest)?, high: with(highest, lowest)? })
+    /// The word that agrees with the interval that decides.
+    pub(crate) fn change(&self, c: &Comparison) -> Change {
+        let Some(Interval { low, high }) = c.deciding else { return Change::Unclear };
+        match c.is_inside_noise() {
+            true if high.max(-low) <= UNCHANGED * self.swing.scale => Change::Unchanged,
+            false if low > 0.0 => Change::Better,
+            false if high < 0.0 => Change::Worse,
+            _ => Change::Unclear,
+        }
     }
 }

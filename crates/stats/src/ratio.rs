@@ -57,7 +57,7 @@ impl Ratios {
 }
 
 /// An arm's total divided by its baseline's, over the tasks that have the measure under both.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Ratio {
     /// Under 1 is a saving.
@@ -72,7 +72,7 @@ pub struct Ratio {
     pub log_error: Option<f64>,
     /// How many tasks are paired.
     pub tasks: usize,
-    /// Scored runs that lack the measure. With any, the ratio funds nothing.
+    /// Scored runs that lack the measure. With any, the ratio shows no saving.
     #[serde(default, skip_serializing_if = "is_zero")]
     pub unmeasured: usize,
     /// With failed or absent runs, the estimate had they been the cheapest and the dearest seen.
@@ -190,7 +190,7 @@ fn runs<'a>(tasks: &'a [TaskSides<'a>], side: usize) -> impl Iterator<Item = &'a
 
 /// The scored runs of one side that lack `measure`. Harnesses write 0 for what they did not count,
 /// so 0 is believed only as the cost of an arm that is free throughout.
-pub(crate) fn unmeasured(tasks: &[TaskSides<'_>], side: usize, measure: Measure) -> usize {
+fn unmeasured(tasks: &[TaskSides<'_>], side: usize, measure: Measure) -> usize {
     let amounts = runs(tasks, side).filter(|run| run.score.is_some()).map(|run| run.spent(measure));
     let is_free = measure == Measure::Cost && amounts.clone().all(|amount| amount == Some(0.0));
     if is_free { 0 } else { amounts.filter(|amount| amount.is_none_or(|x| x <= 0.0)).count() }
@@ -211,8 +211,7 @@ impl Analysis<'_> {
             let unmeasured = unmeasured(&tasks, 0, measure) + unmeasured(&tasks, 1, measure);
             Some(Ratio { unmeasured, ..ratio })
         };
-        let floor =
-            if self.table.is_bounded { self.table.scale[0] } else { self.table.scale[0].min(0.0) };
+        let floor = self.table.floor();
         let solved = |side: &Side<'_>| {
             math::mean(side.runs.iter().filter_map(|run| Some((run.score? - floor).max(0.0))))
         };
@@ -268,11 +267,17 @@ impl Analysis<'_> {
         tasks: &[TaskSides<'_>],
         terms: impl Fn([&Side<'_>; 2]) -> Option<Terms>,
     ) -> Option<Ratio> {
-        let (terms, repos): (Vec<Terms>, Vec<&str>) = (tasks.iter())
-            .filter_map(|TaskSides { task, sides }| {
-                Some((terms([&sides[0], &sides[1]])?, self.table.tasks[*task].repo.as_str()))
-            })
-            .unzip();
+        self.ratio_of(tasks.iter().filter_map(|TaskSides { task, sides }| {
+            Some((terms([&sides[0], &sides[1]])?, self.table.tasks[*task].repo.as_str()))
+        }))
+    }
+
+    /// The ratio from each task's terms and repository.
+    pub(crate) fn ratio_of<'a>(
+        &self,
+        tasks: impl Iterator<Item = (Terms, &'a str)>,
+    ) -> Option<Ratio> {
+        let (terms, repos): (Vec<Terms>, Vec<&str>) = tasks.unzip();
         let estimate = Some(quotient(totals(terms.iter()))).filter(|ratio| *ratio < 1e100)?;
         let log = LogEstimate::new(&terms, &repos, Draws::of(self.rule));
         // If the arm costs nothing, the ratio is exactly zero and has no logarithm.

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Verdict};
+use crate::Error;
 
 /// The arm that has no context at all. It shows the floor, and is rarely what is under test.
 const NO_CONTEXT: &str = "none";
@@ -49,6 +49,13 @@ pub enum Measure {
     Tokens,
     /// Time.
     Seconds,
+}
+
+impl Measure {
+    /// The measure of a rule that names none.
+    pub(crate) fn usual(has_costs: bool) -> Self {
+        if has_costs { Self::Cost } else { Self::Tokens }
+    }
 }
 
 /// What must be true to fund.
@@ -157,12 +164,6 @@ impl Rule {
 
     /// Checks the rule against the arms of a plan, and returns it with its candidates filled in.
     pub fn resolve(&self, arms: &[impl AsRef<str>]) -> Result<Self, Error> {
-        self.resolve_as(arms, Verdict::VERSION)
-    }
-
-    /// [`resolve`](Self::resolve) as that [version](Verdict::VERSION) did it. Version 1 made a
-    /// candidate of `none` like any other arm.
-    pub fn resolve_as(&self, arms: &[impl AsRef<str>], version: u32) -> Result<Self, Error> {
         self.check_settings()?;
         let mut arms: Vec<String> = arms.iter().map(|arm| arm.as_ref().to_owned()).collect();
         arms.sort();
@@ -185,7 +186,7 @@ impl Rule {
                 arms.retain(|arm| arm != twin);
             }
             let is_floor = |arm: &String| arm.eq_ignore_ascii_case(NO_CONTEXT);
-            if version > 1 && self.kind != RuleKind::Oracle && !arms.iter().all(is_floor) {
+            if self.kind != RuleKind::Oracle && !arms.iter().all(is_floor) {
                 arms.retain(|arm| !is_floor(arm));
             }
             rule.candidates = arms;
@@ -266,15 +267,16 @@ impl Rule {
         require(margin.is_finite() && margin > 0.0, "margin", "give a loss above 0, such as 0.1")
     }
 
-    /// The registered band, if `gains` (one for each default, in order) lie in it, with that gain.
-    pub(crate) fn band_holding(&self, gains: &[f64]) -> Option<(usize, [f64; 2])> {
+    /// If `gains` (one for each default, in order) lie in the registered band: which gain does, and
+    /// its distance from the nearer end.
+    pub(crate) fn band_holding(&self, gains: &[f64]) -> Option<(usize, f64)> {
         let [low, high] = self.band?;
         let index = match &self.band_against {
             Some(arm) => self.defaults.iter().position(|default| default == arm)?,
             None => crate::math::position_of_least(gains)?,
         };
-        let tolerance = crate::math::TIE;
-        (low - tolerance..=high + tolerance).contains(&gains[index]).then_some((index, [low, high]))
+        let distance = (gains[index] - low).min(high - gains[index]);
+        (distance >= -crate::math::TIE).then_some((index, distance))
     }
 
     /// Whether a comparison is about a candidate, rather than an arm that is only there to be seen.
@@ -285,10 +287,5 @@ impl Rule {
     /// Whether `gain` reaches the bar, rounding error aside.
     pub(crate) fn clears(&self, gain: f64) -> bool {
         gain >= self.bar - crate::math::TIE
-    }
-
-    /// `ratio`, if it is over the cost limit.
-    pub(crate) fn too_dear(&self, ratio: Option<f64>) -> Option<f64> {
-        ratio.filter(|&ratio| ratio > self.cost_limit + crate::math::TIE)
     }
 }

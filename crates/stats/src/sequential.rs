@@ -19,7 +19,7 @@ const EARLY_SHARE: f64 = 0.1;
 const FIRST_LOOK: usize = 12;
 
 impl Rule {
-    /// The task counts at which to [judge](Self::judge_planned) a plan of `planned` tasks, controls
+    /// The task counts at which to [judge](crate::Judging::planned) a plan of `planned` tasks, controls
     /// aside. The last is `planned`; without `sequential` it is the only one.
     ///
     /// Run the tasks in random order: an early look is valid only on a fair sample of the plan.
@@ -45,16 +45,25 @@ impl Rule {
         self.extends.iter().fold(1.0 - self.confidence, |rate, _| rate / 2.0)
     }
 
-    /// The error rate of each candidate's deciding interval, at `look` or at the end of a long plan.
-    pub(crate) fn alpha(&self, look: Option<&Look>) -> f64 {
+    /// The error rate of each interval that decides, at `look` or at the end of a long plan. `parts`
+    /// is the number of parts of a context that are judged, or 0.
+    pub(crate) fn alpha(&self, look: Option<&Look>, parts: usize) -> f64 {
         let share = match look {
             Some(look) if look.is_early() => EARLY_SHARE,
             Some(look) => 1.0 - EARLY_SHARE * (look.looks.len() - 1) as f64,
             None if self.sequential => 1.0 - EARLY_SHARE * EIGHTHS.len() as f64,
             None => 1.0,
         };
-        let questions = if self.kind == RuleKind::BetterOrCheaper { 2 } else { 1 };
-        self.error_rate() * share / (questions * self.candidates.len().max(1)) as f64
+        let chances = match self.kind {
+            // A part has two ways to pass. Sharing the whole rate between them ran slightly over it
+            // in simulation, so a third is kept in reserve.
+            _ if parts > 0 => 3 * parts,
+            // The oracle is one candidate, however many arms it chooses from.
+            RuleKind::Oracle => 1,
+            RuleKind::BetterOrCheaper => 2 * self.candidates.len().max(1),
+            RuleKind::Lift | RuleKind::Saving => self.candidates.len().max(1),
+        };
+        self.error_rate() * share / chances as f64
     }
 }
 

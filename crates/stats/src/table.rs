@@ -272,6 +272,11 @@ impl Table {
         self
     }
 
+    /// The score of a run that solved nothing.
+    pub(crate) fn floor(&self) -> f64 {
+        if self.is_bounded { self.scale[0] } else { self.scale[0].min(0.0) }
+    }
+
     fn task_index(&self, id: &str) -> Option<usize> {
         self.tasks.binary_search_by(|task| task.id.as_str().cmp(id)).ok()
     }

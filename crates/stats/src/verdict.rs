@@ -3,36 +3,40 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
-use crate::{Advice, Finding, Interval, Measure, Part, Ratios, Rule, RuleKind};
+use crate::{
+    Advice, Caveat, Condition, Decision, Interval, Measure, Part, Ratio, Ratios, Reason, Rule,
+    RuleOutcome,
+};
 
 /// A figure for each arm, by the arm's name.
 pub type ByArm<T = f64> = BTreeMap<String, T>;
 
 /// What to do, with the evidence.
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Verdict {
     /// What to do, in a word.
     pub advice: Advice,
-    /// What was found and the next step, in one plain sentence.
-    pub sentence: String,
+    /// Why. Under `better-or-cheaper` there can be a reason for each way to pass.
+    pub reasons: Vec<Reason>,
+    /// What weakens the advice.
+    pub caveats: Vec<Caveat>,
     /// The [version](Self::VERSION) of the procedure that reached it.
+    #[serde(deserialize_with = "known_version")]
     pub stats_version: u32,
-    /// Whether the bar was met.
-    pub outcome: Outcome,
-    /// Whether to fund: only under [`Advice::Adopt`].
+    /// The advice as scripts read it.
+    pub outcome: RuleOutcome,
+    /// The same, in two words.
     pub decision: Decision,
-    /// Which of the rule's conditions gave the outcome, in a sentence.
-    pub reason: String,
-    /// The candidate that the outcome is about; `None` under `oracle`.
+    /// The candidate that does best, which the advice is about; `None` under `oracle`.
     pub candidate: Option<String>,
-    /// The default against which that candidate's outcome was settled.
+    /// The default against which the advice was settled.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub baseline: Option<String>,
-    /// Every candidate whose own advice would be `harmful`, whether or not the outcome is about it.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    /// Every candidate whose own advice would be `harmful`, whether or not the advice is about it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub harmful: Vec<String>,
     /// When undecided, about how many tasks in all would settle it.
     pub tasks_needed: Option<usize>,
@@ -41,6 +45,10 @@ pub struct Verdict {
     pub cost_needed: Option<f64>,
     /// The rule that was applied, with its candidates filled in.
     pub rule: Rule,
+    /// The lowest and highest score possible.
+    pub scale: [f64; 2],
+    /// How many repositories the tasks come from.
+    pub repos: usize,
     /// How many tasks the arm means rest on.
     pub tasks: usize,
     /// Mean over tasks of the mean over replicates, on the tasks that the arms share.
@@ -49,10 +57,10 @@ pub struct Verdict {
     /// Mean tokens per run on the same tasks, for arms that have counts.
     pub arm_tokens: ByArm,
     /// Mean cost per run on the same tasks, for arms that have costs.
-    #[serde(skip_serializing_if = "ByArm::is_empty")]
+    #[serde(default, skip_serializing_if = "ByArm::is_empty")]
     pub arm_costs: ByArm,
     /// Mean seconds per run on the same tasks, for arms that have times.
-    #[serde(skip_serializing_if = "ByArm::is_empty")]
+    #[serde(default, skip_serializing_if = "ByArm::is_empty")]
     pub arm_seconds: ByArm,
     /// Arm means within each task class.
     pub class_means: BTreeMap<String, ByArm>,
@@ -63,7 +71,7 @@ pub struct Verdict {
     /// Under `oracle`, the gate's figures.
     pub gate: Option<Gate>,
     /// In a study of parts, what each of them does.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub parts: Vec<Part>,
     /// How far identical runs differ; `None` when that is unmeasured.
     pub noise: Option<Noise>,
@@ -73,18 +81,16 @@ pub struct Verdict {
     pub left_out: LeftOut,
     /// Under the sequential rule, where the experiment stands.
     pub sequential: Option<Look>,
-    /// The guards `inside-noise`, `oracle-luck` and `failed-runs`.
-    pub findings: Vec<Finding>,
-    /// Sentences that qualify the result, such as what was left out.
-    pub notes: Vec<String>,
 }
 
 impl Verdict {
     /// The newest version of the format, and of the procedure behind it. A newer one is refused on
-    /// reading. Version 1 drew its conclusions from the scored runs alone.
-    pub const VERSION: u32 = 2;
+    /// reading.
+    pub const VERSION: u32 = 3;
+    /// The fewest repositories that an interval is clustered by.
+    pub const MIN_CLUSTERS: usize = crate::interval::MIN_CLUSTERS;
 
-    /// The comparison that the outcome turns on; `None` under `oracle`.
+    /// The comparison that the advice turns on; `None` under `oracle`.
     pub fn deciding(&self) -> Option<&Comparison> {
         let own = self.comparisons.iter().filter(|c| {
             Some(&c.arm) == self.candidate.as_ref()
@@ -93,57 +99,62 @@ impl Verdict {
         own.min_by(|a, b| a.diff.total_cmp(&b.diff))
     }
 
+    /// The comparisons of the candidate that the advice is about, or of all candidates if it is
+    /// about none.
+    pub fn decisive(&self) -> impl Iterator<Item = &Comparison> {
+        let is_own = |c: &Comparison| self.candidate.as_ref().is_none_or(|arm| *arm == c.arm);
+        self.comparisons.iter().filter(move |c| self.rule.decides(c) && is_own(c))
+    }
+
     /// The confidence of every [`Comparison::deciding`] and [`Part`] interval.
     pub fn level(&self) -> f64 {
-        if !self.parts.is_empty() {
-            return 1.0 - crate::parts::alpha(&self.rule, self.parts.len());
-        }
-        1.0 - self.rule.deciding_alpha(self.sequential.as_ref(), self.stats_version)
+        1.0 - self.rule.alpha(self.sequential.as_ref(), self.parts.len())
     }
 
     /// The measure that a reader is shown first: the rule's, or else cost, or else tokens.
     pub fn measure(&self) -> Measure {
-        let has_costs = self.arm_costs.values().any(|&cost| cost > 0.0);
-        self.rule.measure.unwrap_or(if has_costs { Measure::Cost } else { Measure::Tokens })
+        self.rule.measure.unwrap_or(Measure::usual(self.arm_costs.values().any(|&cost| cost > 0.0)))
+    }
+
+    /// The measure that the advice turns on: tokens if the cost limit stopped the candidate.
+    pub fn deciding_measure(&self) -> Measure {
+        if self.is_stopped_by_tokens() { Measure::Tokens } else { self.measure() }
     }
 
     /// Whether the cost limit, which counts tokens, is what stopped the candidate.
     pub fn is_stopped_by_tokens(&self) -> bool {
-        self.reason.contains(crate::decide::OVER_LIMIT)
+        self.reasons.iter().any(|reason| matches!(reason, Reason::Unmet(Condition::TokenLimit, _)))
     }
-}
 
-impl Rule {
-    /// The oracle is one candidate however many arms it chooses from.
-    pub(crate) fn deciding_alpha(&self, look: Option<&Look>, version: u32) -> f64 {
-        if version > 1 && self.kind == RuleKind::Oracle {
-            self.error_rate()
-        } else {
-            self.alpha(look)
+    /// Whether a check that asks only for no harm passes: the experiment is valid and finished, and
+    /// no candidate is shown to be harmful.
+    pub fn is_not_harmful(&self) -> bool {
+        !matches!(self.advice, Advice::Harmful | Advice::Invalid)
+            && self.harmful.is_empty()
+            && self.reasons != [Reason::Unfinished]
+    }
+
+    /// Keeps the figures, but draws no conclusion from them, for `reason`.
+    pub fn overrule(&mut self, reason: Reason) {
+        (self.advice, self.reasons) = (reason.advice(), vec![reason]);
+        (self.outcome, self.decision) = self.advice.for_scripts(&self.reasons);
+        (self.tasks_needed, self.cost_needed) = (None, None);
+        self.harmful.clear();
+        for part in &mut self.parts {
+            (part.advice, part.reasons, part.tasks_needed) =
+                (self.advice, self.reasons.clone(), None);
         }
     }
 }
 
-/// Whether the bar was met.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Outcome {
-    /// It was.
-    Pass,
-    /// It was not.
-    Fail,
-    /// The data cannot tell.
-    Inconclusive,
-}
-
-/// What to do.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Decision {
-    /// Build or buy it.
-    Fund,
-    /// Anything short of that.
-    Stop,
+fn known_version<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u32, D::Error> {
+    match u32::deserialize(deserializer)? {
+        version @ ..=Verdict::VERSION => Ok(version),
+        version => Err(serde::de::Error::custom(format_args!(
+            "verdict version {version} is newer than {}; upgrade ctxlab to read it",
+            Verdict::VERSION
+        ))),
+    }
 }
 
 /// One word for a difference.
@@ -155,9 +166,9 @@ pub enum Change {
     Better,
     /// The interval lies below zero.
     Worse,
-    /// The difference is zero or inside the noise band.
+    /// The difference is zero or inside the noise band, and its interval is narrow.
     Unchanged,
-    /// The interval holds zero, or there is none.
+    /// None of those is shown.
     Unclear,
 }
 
@@ -189,8 +200,7 @@ pub struct Comparison {
     /// Mean over tasks of the arm's score less the baseline's.
     pub diff: f64,
     /// The baseline's mean score on those tasks.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub baseline_mean: Option<f64>,
+    pub baseline_mean: f64,
     /// The low end of the scored runs' interval at the rule's confidence; `None` with a single task.
     pub low: Option<f64>,
     /// The interval's high end.
@@ -233,22 +243,9 @@ pub struct Comparison {
 }
 
 impl Comparison {
-    /// The word that agrees with the interval that decides. Since version 2 it is [`Self::change`].
-    pub fn word(&self) -> Change {
-        Change::of(self.diff, self.deciding, self.noise.as_ref())
-    }
-}
-
-impl Change {
-    pub(crate) fn of(diff: f64, interval: Option<Interval>, noise: Option<&Noise>) -> Self {
-        match interval {
-            _ if diff.abs() <= noise.map_or(0.0, |noise| noise.band) + crate::math::TIE => {
-                Self::Unchanged
-            }
-            Some(interval) if interval.low > 0.0 => Self::Better,
-            Some(interval) if interval.high < 0.0 => Self::Worse,
-            _ => Self::Unclear,
-        }
+    /// Whether identical runs differ by as much. Where noise is unmeasured, only 0 is inside it.
+    pub fn is_inside_noise(&self) -> bool {
+        self.diff.abs() <= self.noise.as_ref().map_or(0.0, |noise| noise.band) + crate::math::TIE
     }
 }
 
@@ -282,14 +279,30 @@ pub struct Gate {
     pub worst_null_p: ByArm,
     /// The lead that luck alone gives.
     pub null: ByArm<Null>,
+    /// The signs that the lead is luck.
+    pub luck: Vec<Luck>,
     /// The oracle's tokens divided by the cheaper default's.
     pub cost_ratio: Option<f64>,
+    /// The same, with its interval.
+    pub tokens: Option<Ratio>,
     /// The oracle's arm for each task.
     pub picks: BTreeMap<String, String>,
     /// How the registered guess did.
     pub guess: Option<Guess>,
     /// Draws behind the null and `lead_interval`: fewer than asked on a very large table.
     pub draws: usize,
+}
+
+/// A sign that the oracle's lead is luck.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Luck {
+    /// No replicate can be held out.
+    OneReplicate,
+    /// The held-out gain over this default is under the bar.
+    HeldOut(String),
+    /// Shuffled labels lead this default too.
+    Shuffled(String),
 }
 
 /// The oracle's lead when arm labels are shuffled within each task and replicate.
@@ -346,8 +359,6 @@ pub struct Noise {
     pub replicate_variance: f64,
     /// The share of the estimate's variance that is due to replicates.
     pub replicate_share: f64,
-    /// Whether to buy more tasks or more replicates, in a sentence.
-    pub advice: String,
 }
 
 /// What a noise band was measured from.
@@ -403,6 +414,8 @@ pub struct LeftOut {
     pub tasks: Vec<String>,
     /// Scored runs that had no partner, those of `tasks` included.
     pub runs: usize,
+    /// Tasks that did enter, though the arms have different numbers of scored replicates of them.
+    pub uneven: usize,
 }
 
 /// Where a sequential experiment stands.
@@ -430,7 +443,7 @@ macro_rules! display_as {
 }
 
 display_as! {
-    Outcome { Pass => "pass", Fail => "fail", Inconclusive => "inconclusive" }
+    RuleOutcome { Pass => "pass", Fail => "fail", Inconclusive => "inconclusive" }
     Advice {
         Adopt => "adopt", NotWorthIt => "not-worth-it", Harmful => "harmful",
         Undecided => "undecided", Invalid => "invalid"

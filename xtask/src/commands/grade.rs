@@ -9,7 +9,7 @@ use clap::ArgGroup;
 use ctxlab_experiment::{GradingAudit, JudgeMode, JudgeSpec, Regrade, Results, Verdict};
 use ctxlab_grader::{FileMeasure, TrajectorySummary};
 use ctxlab_runner::ModelSpec;
-use ctxlab_stats::{ByArm, Comparison, Decision, Finding, Guard, Outcome};
+use ctxlab_stats::{Advice, ByArm, Comparison, Decision, Finding, Guard, RuleOutcome};
 use serde::Serialize;
 
 use crate::error::hinted;
@@ -116,8 +116,10 @@ impl Args {
 #[derive(Serialize)]
 struct Report<'a> {
     /// The verdict under the registered grading, which is the only one that decides.
-    outcome: Outcome,
+    advice: Advice,
+    outcome: RuleOutcome,
     decision: Decision,
+    same_advice: bool,
     same_decision: bool,
     gradings: Vec<Row<'a>>,
     guards: Vec<&'a Finding>,
@@ -129,7 +131,8 @@ struct Report<'a> {
 #[derive(Serialize)]
 struct Row<'a> {
     name: &'a str,
-    outcome: Outcome,
+    advice: Advice,
+    outcome: RuleOutcome,
     decision: Decision,
     arm_means: &'a ByArm,
     comparisons: &'a [Comparison],
@@ -139,6 +142,7 @@ impl<'a> Report<'a> {
     fn of(verdict: &'a Verdict) -> Self {
         let row = |name, verdict: &'a ctxlab_stats::Verdict| Row {
             name,
+            advice: verdict.advice,
             outcome: verdict.outcome,
             decision: verdict.decision,
             arm_means: &verdict.arm_means,
@@ -149,6 +153,8 @@ impl<'a> Report<'a> {
         let gradings: Vec<_> =
             [row("mechanical", &verdict.stats)].into_iter().chain(others).collect();
         Self {
+            advice: verdict.stats.advice,
+            same_advice: gradings.iter().all(|row| row.advice == verdict.stats.advice),
             outcome: verdict.stats.outcome,
             decision: verdict.stats.decision,
             same_decision: gradings.iter().all(|row| row.decision == verdict.stats.decision),
@@ -162,11 +168,12 @@ impl<'a> Report<'a> {
     fn text(&self, verdict: &Verdict) -> String {
         let arms: BTreeSet<_> = self.gradings.iter().flat_map(|row| row.arm_means.keys()).collect();
         let header = ["Grading"].into_iter().chain(arms.iter().map(|arm| arm.as_str()));
-        let mut rows = vec![header.chain(["Outcome", "Decision"]).map(String::from).collect()];
-        for Row { name, outcome, decision, arm_means, .. } in &self.gradings {
+        let mut rows = vec![header.chain(["Advice"]).map(String::from).collect()];
+        for Row { name, advice, arm_means, .. } in &self.gradings {
             let means = arms.iter().map(|&arm| figure(arm_means.get(arm).copied()));
-            let ending = [outcome.to_string(), decision.to_string()];
-            rows.push([(*name).to_owned()].into_iter().chain(means).chain(ending).collect());
+            rows.push(
+                [(*name).to_owned()].into_iter().chain(means).chain([advice.to_string()]).collect(),
+            );
         }
         let mut text = table(&rows);
         for section in self.audit.tables() {
@@ -179,7 +186,7 @@ impl<'a> Report<'a> {
         for limit in self.audit.caveats(&verdict.model) {
             let _ = writeln!(text, "{limit}");
         }
-        let _ = writeln!(text, "\nThe mechanical grading decides: {}.", self.decision);
+        let _ = writeln!(text, "\nThe mechanical grading decides: {}.", self.advice);
         text
     }
 }

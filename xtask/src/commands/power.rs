@@ -5,15 +5,15 @@ use std::fmt::Write as _;
 use std::path::{Path, PathBuf};
 
 use anyhow::Context as _;
+use ctxlab_report::percent;
 use ctxlab_scores::Reader;
-use ctxlab_stats::{Pilot, Power, Rule, Split, Verdict};
+use ctxlab_stats::{Pilot, Power, Rule, Split};
 use ctxlab_words::count;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::error::hinted;
 use crate::output::{Output, Status, table};
 use crate::scores::range;
-use crate::summary::percent;
 
 const MAX_VERDICT_BYTES: u64 = 1 << 30;
 
@@ -129,8 +129,12 @@ impl Args {
 }
 
 fn stored_rule(path: &Path) -> anyhow::Result<Rule> {
+    #[derive(Deserialize)]
+    struct Stored {
+        rule: Rule,
+    }
     let text = ctxlab_io::read_text(path, MAX_VERDICT_BYTES)?;
-    let verdict: Verdict = serde_json::from_str(&text).with_context(|| {
+    let verdict: Stored = serde_json::from_str(&text).with_context(|| {
         hinted(
             format!("cannot read `{}`", path.display()),
             "give a folder that `ctxlab experiment` wrote",

@@ -44,7 +44,6 @@ fn compare_pairs_by_task_and_leaves_controls_out() {
     near(&c["p"], 0.000_488);
     assert!(c["low"].as_f64() > Some(0.1) && c["high"].as_f64() < Some(0.5));
     let text = run(&clean(), &format!("{COMPARE} --require fund")).ok().stdout;
-    assert!(text.lines().last().unwrap().starts_with("FUND (pass): `map` scores +0.300"), "{text}");
     assert!(text.starts_with("ADOPT: Against `listing`, `map` scores higher"), "{text}");
     run(&clean(), &format!("{COMPARE} --require fund --cost-limit 1.1")).fails(1, &[]);
 }
@@ -194,19 +193,28 @@ fn too_little_data_gives_a_sentence() {
     {
         for command in [COMPARE, "gate s.csv --defaults listing --draws 200"] {
             let text = run(&format!("task,arm,score\n{rows}"), command).ok().stdout;
-            assert!(text.contains("STOP (") && !text.contains("NaN"), "{text}");
+            assert!(
+                (text.starts_with("UNDECIDED") || text.starts_with("INVALID"))
+                    && !text.contains("NaN"),
+                "{text}"
+            );
         }
     }
 }
 
 #[test]
-fn other_gradings_show_whether_the_decision_holds() {
+fn other_gradings_show_whether_the_advice_holds() {
     let mut csv = "task,arm,score,judge\n".to_owned();
     for task in 0..20 {
         writeln!(csv, "t{task},listing,fail,0\nt{task},map,TRUE,0").unwrap();
     }
     let command = format!("{COMPARE} --other-scores judge");
-    assert!(run(&csv, &command).ok().stdout.contains("The decision depends on the grading."));
+    assert!(
+        run(&csv, &command)
+            .ok()
+            .stdout
+            .contains("depends on the grading: adopt under `score`, invalid")
+    );
     let all = &run(&csv, &format!("{command} --json")).ok().json()["agreement"];
     near(&all["pairs"][0]["mean_absolute_difference"], 0.5);
 }

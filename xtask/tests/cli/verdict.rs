@@ -77,7 +77,7 @@ mod scripted {
             assert_eq!(guard(&verdict, name).0, "passed");
         }
         let text = lab.run(&["experiment", "--out", "out"]).ok().stdout;
-        assert!(text.contains("FUND (pass): `new` scores +1.000") && text.contains("tier tier1"));
+        assert!(text.contains("`new` scores higher") && text.contains("tier tier1"));
         assert!(text.lines().count() < 40, "{text}");
 
         let part =
@@ -139,7 +139,6 @@ mod scripted {
         let right = format!("mkdir '{}'$arm$n 2>/dev/null || [ $arm$n = new1 ]", seen.display());
         let lab = study(6, &right, "replicates = 2\nrule.kind = 'oracle'\n");
         let verdict = lab.experiment(&[]).ok().json();
-        assert_eq!(verdict["comparisons"][0]["change"], "unchanged");
         for name in ["inside-noise", "oracle-luck"] {
             assert_eq!(guard(&verdict, name).0, "fired");
         }

@@ -52,7 +52,7 @@ pub(crate) fn table(simulation: &mut Simulation) {
         "Funded",
         "Called harmful",
         "Funded by `oracle`",
-        "Funded by version 1",
+        "Funded on the scored runs alone",
     ]);
     let mut gate = Rule::oracle(["a"], BAR);
     gate.draws = 200;
@@ -79,12 +79,12 @@ pub(crate) fn table(simulation: &mut Simulation) {
                     score,
                     rng,
                 );
-                let released = rule.judging(&table).version(1).verdict().expect("a valid rule");
+                let naive = judge(&rule, &table).comparisons.remove(0);
                 [
                     judge(&rule, &table).advice == Advice::Adopt,
                     judge(&reversed, &table).advice == Advice::Harmful,
                     judge(&gate, &arms).advice == Advice::Adopt,
-                    released.advice == Advice::Adopt,
+                    naive.low > Some(0.0) && naive.diff >= BAR,
                 ]
                 .map(f64::from)
             });

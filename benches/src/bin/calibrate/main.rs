@@ -76,7 +76,10 @@ fn run_sequentially(rule: &Rule, table: &Table, rng: &mut ChaCha8Rng) -> (usize,
     let at = |tasks: usize| {
         let seen: BTreeSet<_> = ids[..tasks].iter().copied().collect();
         let so_far = table.filter(|task| seen.contains(&task.id));
-        (tasks, rule.judge_planned(&so_far, ids.len(), repos.len()).expect("a valid rule"))
+        (
+            tasks,
+            rule.judging(&so_far).planned(ids.len(), repos.len()).verdict().expect("a valid rule"),
+        )
     };
     let settled = |(_, v): &(usize, Verdict)| v.sequential.as_ref().is_some_and(|s| s.settled);
     rule.looks(ids.len()).into_iter().map(at).find(settled).expect("the last look settles")

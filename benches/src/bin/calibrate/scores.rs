@@ -1,6 +1,6 @@
 //! Coverage, false funding, early stopping and extension under `lift` and `oracle`.
 
-use ctxlab_stats::{Advice, Decision, Interval, Outcome, Power, Rule, Table, Verdict};
+use ctxlab_stats::{Advice, Interval, Power, Rule, RuleOutcome, Table, Verdict};
 
 use crate::world::World;
 use crate::{
@@ -98,10 +98,10 @@ impl Simulation {
             [
                 covers(&null, 0.0),
                 covers(&real, EFFECT),
-                null.decision == Decision::Fund,
-                run_sequentially(&sequential, &table, rng).1.decision == Decision::Fund,
-                oracle.decision == Decision::Fund,
-                oracle.outcome == Outcome::Pass && as_published,
+                null.advice == Advice::Adopt,
+                run_sequentially(&sequential, &table, rng).1.advice == Advice::Adopt,
+                oracle.advice == Advice::Adopt,
+                oracle.outcome == RuleOutcome::Pass && as_published,
             ]
             .map(f64::from)
         });
@@ -130,7 +130,8 @@ impl Simulation {
                 let (used, verdict) = run_sequentially(&rule, &table, rng);
                 [used as f64 / tasks as f64, f64::from(verdict.outcome == wanted)]
             };
-            let ([a, b], [c, d]) = (ending(2.0 * bar, Outcome::Pass), ending(-bar, Outcome::Fail));
+            let ([a, b], [c, d]) =
+                (ending(2.0 * bar, RuleOutcome::Pass), ending(-bar, RuleOutcome::Fail));
             [a, b, c, d]
         });
         print_row(name, tasks, &figures);

@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use ctxlab_report::TextTable;
 use serde::{Deserialize, Serialize};
 
-use crate::evidence::{Evidence, Section, TOOL_CALLS};
+use crate::evidence::{Evidence, TOOL_CALLS};
 use crate::ledger::{Ledger, ToolUse};
 
 /// One arm's use of one tool.
@@ -19,17 +20,14 @@ pub(crate) struct ToolCalls {
 
 pub(super) fn add(ledger: &Ledger, evidence: &mut Evidence) -> Vec<ToolCalls> {
     let header = ["Arm", "Tool", "Calls", "Refused", "Runs that called it"];
-    let (mut rows, mut listed) = (vec![header.map(String::from).to_vec()], Vec::new());
+    let note = "A tool that was offered and never called was not tested.";
+    let (mut table, mut listed) = (TextTable::new(TOOL_CALLS, header).note(note), Vec::new());
     for ((arm, tool), &ToolUse { calls, refused, runs }) in &ledger.tally.calls {
         let counts = [calls, refused, runs].map(|count| count.to_string());
-        rows.push([arm.clone(), tool.clone()].into_iter().chain(counts).collect());
+        table.push([arm.clone(), tool.clone()].into_iter().chain(counts));
         listed.push(ToolCalls { arm: arm.clone(), tool: tool.clone(), calls, refused, runs });
     }
-    evidence.sections.extend((rows.len() > 1).then(|| Section {
-        title: TOOL_CALLS.into(),
-        note: "A tool that was offered and never called was not tested.".into(),
-        rows,
-    }));
+    evidence.show(table);
     evidence.limits.extend(untested(&listed).map(|arm| {
         format!(
             "No call to a tool that sets `{arm}` apart succeeded, so those tools were not tested."

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use ctxlab_report::TextTable;
 use ctxlab_runner::{CostSource, Usage};
 use serde::{Deserialize, Serialize};
 
 use crate::error::Result;
-use crate::evidence::{Evidence, SPENDING, Section, figure};
+use crate::evidence::{Evidence, SPENDING, figure};
 use crate::ledger::{Grading, Ledger};
 use crate::packets::Packets;
 use crate::spec::is_agent;
@@ -162,7 +163,7 @@ pub(super) fn add(ledger: &Ledger, evidence: &mut Evidence) -> Result<Cost> {
         let minimum = prices.and_then(|prices| prices.cache_minimum).unwrap_or(CACHE_MINIMUM);
         notes.extend(cache_note(minimum, &Packets::load_index(ledger.folder)?));
     }
-    evidence.sections.push(Section { title: SPENDING.into(), note: notes.join(" "), rows });
+    evidence.sections.push(TextTable { title: SPENDING.into(), note: notes.join(" "), rows });
     let estimated_cost = source.and_then(|_| arms.values().map(|arm| arm.cost).sum());
     Ok(Cost { tokens: total, estimated_cost, source, arms, notes })
 }

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use ctxlab_report::TextTable;
 use ctxlab_stats::{ByArm, Guard};
 
-use crate::evidence::{DELIVERY, Evidence, Section, some};
+use crate::evidence::{DELIVERY, Evidence, some};
 use crate::ledger::{Delivered, Ledger};
 use crate::spec::is_native;
 
@@ -49,11 +50,11 @@ pub(super) fn add(ledger: &Ledger, evidence: &mut Evidence) -> ByArm<Delivered> 
     }
     evidence.limits.extend(unproven);
 
-    let mut rows = vec![
-        ["Arm", "Context", "Runs that got it", "Runs that used it", "Uses"]
-            .map(String::from)
-            .to_vec(),
-    ];
+    let header = ["Arm", "Context", "Runs that got it", "Runs that used it", "Uses"];
+    let mut table = TextTable::new(DELIVERY, header).note(
+        "A run got its context if the context was in the agent's requests to its model. A skill \
+         or a server is used when the agent calls it; whether notes were heeded cannot be seen.",
+    );
     for (name, arm) in arms {
         let items: BTreeSet<&String> = arm.seen.keys().chain(arm.uses.keys()).collect();
         for item in items {
@@ -64,7 +65,7 @@ pub(super) fn add(ledger: &Ledger, evidence: &mut Evidence) -> ByArm<Delivered> 
                 if is_usable { [uses, users] } else { ["-", "-"].map(String::from) };
             let got =
                 arm.seen.get(item).map_or("-".into(), |runs| format!("{runs} of {}", arm.runs));
-            rows.push(vec![name.clone(), item.clone(), got, users, uses]);
+            table.push([name.clone(), item.clone(), got, users, uses]);
             if is_usable && !arm.uses.keys().any(|used| used.starts_with(&**item)) {
                 evidence.limits.push(format!(
                     "Under `{name}` the agent never used `{item}`, so only offering it was tested."
@@ -72,13 +73,7 @@ pub(super) fn add(ledger: &Ledger, evidence: &mut Evidence) -> ByArm<Delivered> 
             }
         }
     }
-    evidence.sections.extend((rows.len() > 1).then(|| Section {
-        title: DELIVERY.into(),
-        note:
-            "A run got its context if the context was in the agent's requests to its model. A skill \
-             or a server is used when the agent calls it; whether notes were heeded cannot be seen.".into(),
-        rows,
-    }));
+    evidence.show(table);
     let without_faults = |(name, arm): (&String, &Delivered)| {
         (name.clone(), Delivered { faults: [].into(), ..arm.clone() })
     };

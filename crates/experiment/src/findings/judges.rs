@@ -3,12 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use ctxlab_grader::{HedgingBias, Visibility, same_family};
+use ctxlab_report::TextTable;
 use ctxlab_stats::{Agreement, Finding, Guard, Table, binomial_tail};
 use ctxlab_tasks::Task;
 use serde::{Deserialize, Serialize};
 
 use crate::error::Result;
-use crate::evidence::{Evidence, Section, figure};
+use crate::evidence::{Evidence, figure};
 use crate::ledger::{Grading, Kind, Ledger};
 use crate::plan::Plan;
 
@@ -60,8 +61,10 @@ pub struct GradingAudit {
 
 impl GradingAudit {
     /// Tables of the agreement between gradings, and of each judge's range over its passes.
-    pub fn tables(&self) -> impl Iterator<Item = Section> + use<> {
-        sections(&self.agreement, &self.ranges)
+    pub fn tables(&self) -> impl Iterator<Item = TextTable> + use<> {
+        [agreement_table(&self.agreement), range_table(&self.ranges)]
+            .into_iter()
+            .filter(|table| !table.is_empty())
     }
 
     /// A sentence for each judge that is of the same family as `answerer`.
@@ -215,11 +218,6 @@ fn ranges(gradings: &[Summary], plan: &Plan) -> Vec<Range> {
     ranges
 }
 
-/// Fired with its `problems` as the detail, or else passed.
-fn finding(guard: Guard, problems: &[String], clean: String) -> Finding {
-    if problems.is_empty() { guard.passed(clean) } else { guard.fired(problems.join(" ")) }
-}
-
 fn unparsed(gradings: &[Summary]) -> Finding {
     let judges: Vec<_> = gradings
         .iter()
@@ -242,7 +240,7 @@ fn unparsed(gradings: &[Summary]) -> Finding {
     };
     let verdicts: usize = judges.iter().map(|judge| judge.graded).sum();
     let problems: Vec<_> = judges.iter().filter_map(problem).collect();
-    finding(Guard::JudgeUnparsed, &problems, format!("All {verdicts} judgements had a verdict."))
+    Guard::JudgeUnparsed.unless(problems, format!("All {verdicts} judgements had a verdict."))
 }
 
 fn noise(gradings: &[Summary], pairs: &[Pair], ranges: &[Range], bar: f64) -> Finding {
@@ -279,7 +277,7 @@ fn noise(gradings: &[Summary], pairs: &[Pair], ranges: &[Range], bar: f64) -> Fi
             ));
         }
     }
-    finding(Guard::JudgeNoise, &problems, clean.join(" "))
+    Guard::JudgeNoise.unless(problems, clean.join(" "))
 }
 
 /// A one-sided sign test over tasks for each judge or sheet, on the mean of its passes.
@@ -320,7 +318,7 @@ fn hedge_penalty(ledger: &Ledger) -> Finding {
         ));
     }
     let clean = format!("No judge favoured confident wrong answers, on up to {most} tasks.");
-    finding(Guard::HedgePenalty, &problems, clean)
+    Guard::HedgePenalty.unless(problems, clean)
 }
 
 fn arm_visible<'a>(ledger: &'a Ledger) -> Finding {
@@ -373,47 +371,35 @@ fn arm_visible<'a>(ledger: &'a Ledger) -> Finding {
     }
     let tasks: usize = measured.iter().map(|(_, seen)| seen.tasks).sum();
     let clean = format!("On {tasks} tasks, the arm could not be guessed better than by chance.");
-    finding(Guard::ArmVisible, &problems, clean)
+    Guard::ArmVisible.unless(problems, clean)
 }
 
-fn sections(pairs: &[Pair], ranges: &[Range]) -> impl Iterator<Item = Section> + use<> {
-    let pair = |pair: &Pair| {
-        let Agreement { runs, exact, mean_absolute_difference, kappa_quadratic, .. } =
-            pair.agreement;
-        let between = if pair.own {
-            "own passes"
-        } else if pair.cross {
-            "two judges"
-        } else {
-            ""
+fn agreement_table(pairs: &[Pair]) -> TextTable {
+    let header = ["Grading", "With", "Between", "Runs", "κ", "Equal", "Mean difference"];
+    let mut table = TextTable::new("Agreement between gradings", header);
+    for Pair { first, second, own, cross, agreement } in pairs {
+        let between = match (own, cross) {
+            (true, _) => "own passes",
+            (_, true) => "two judges",
+            _ => "",
         };
-        let names = [&pair.first, &pair.second, between, &runs.to_string()].map(String::from);
+        let Agreement { runs, exact, mean_absolute_difference, kappa_quadratic, .. } = *agreement;
+        let names = [first, second, between, &runs.to_string()].map(String::from);
         let figures = [kappa_quadratic, Some(exact), Some(mean_absolute_difference)];
-        names.into_iter().chain(figures.map(|value| figure(value, 2))).collect()
-    };
-    let range = |Range { judge, arm, passes, low, high }: &Range| {
-        vec![judge.into(), arm.into(), passes.to_string(), format!("{low:.2} to {high:.2}")]
-    };
-    let section = |title: &str, note: &str, header: &[&str], body: Vec<Vec<String>>| {
-        let header = header.iter().map(ToString::to_string).collect();
-        (!body.is_empty()).then(|| Section {
-            title: title.into(),
-            note: note.into(),
-            rows: [header].into_iter().chain(body).collect(),
-        })
-    };
-    let agreement = section(
-        "Agreement between gradings",
+        table.push(names.into_iter().chain(figures.map(|value| figure(value, 2))));
+    }
+    table.note(
         "Cohen's κ with quadratic weights; it is undefined where both give one score throughout. \
          A judge's κ with itself is the most that its κ with another can be expected to reach.",
-        &["Grading", "With", "Between", "Runs", "κ", "Equal", "Mean difference"],
-        pairs.iter().map(pair).collect(),
-    );
-    let spread = section(
-        "Ranges over passes",
+    )
+}
+
+fn range_table(ranges: &[Range]) -> TextTable {
+    let mut table = TextTable::new("Ranges over passes", ["Judge", "Arm", "Passes", "Mean score"]);
+    for Range { judge, arm, passes, low, high } in ranges {
+        table.push([judge, arm, &passes.to_string(), &format!("{low:.2} to {high:.2}")]);
+    }
+    table.note(
         "Each arm's lowest and highest mean over a judge's passes. Quote the range, not one pass.",
-        &["Judge", "Arm", "Passes", "Mean score"],
-        ranges.iter().map(range).collect(),
-    );
-    agreement.into_iter().chain(spread)
+    )
 }

@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use ctxlab_report::TextTable;
 use ctxlab_tasks::Task;
 use serde::{Deserialize, Serialize};
 
 use crate::error::Result;
-use crate::evidence::{Evidence, Section, figure};
+use crate::evidence::{Evidence, figure};
 use crate::ledger::Ledger;
 use crate::packets::Packets;
 
@@ -119,58 +120,53 @@ impl Tally {
     }
 }
 
-fn header(names: &[&str]) -> Vec<Vec<String>> {
-    vec![names.iter().map(ToString::to_string).collect()]
-}
-
-fn arms_section(arms: &[Tally], ranker: &BTreeMap<usize, Option<f64>>) -> Section {
-    let mut rows = header(&[
+fn arms_section(arms: &[Tally], ranker: &BTreeMap<usize, Option<f64>>) -> TextTable {
+    let header = [
         "Arm",
         "Hit rate",
         "Hits",
         "Never offered",
         "Offered and ignored",
         "Paths that do not exist",
-    ]);
-    rows.extend(arms.iter().map(|tally| {
-        vec![
+    ];
+    let mut table = TextTable::new("Localisation: hits and misses", header);
+    for tally in arms {
+        table.push([
             tally.arm.clone(),
             figure((tally.answers > 0).then(|| tally.hits as f64 / tally.answers as f64), 2),
             format!("{} of {}", tally.hits, tally.answers),
             tally.never_offered.to_string(),
             tally.offered_and_ignored.to_string(),
             format!("{} of {}", tally.nonexistent_paths, tally.cited_paths),
-        ]
-    }));
-    rows.extend(ranker.iter().map(|(top, rate)| {
-        let cells = [format!("the ranker alone, top {top}"), figure(*rate, 2)];
-        cells.into_iter().chain(std::iter::repeat_n("-".to_owned(), 4)).collect()
-    }));
-    Section {
-        title: "Localisation: hits and misses".into(),
-        note: "A hit names a gold file. A miss that no packet or tool had offered is the index's; one that was \
-               offered and ignored is the model's. A hit with no index and the repository's name hidden is memory or luck."
-            .into(),
-        rows,
+        ]);
     }
+    for (top, rate) in ranker {
+        table.push([
+            &format!("the ranker alone, top {top}"),
+            &*figure(*rate, 2),
+            "-",
+            "-",
+            "-",
+            "-",
+        ]);
+    }
+    table.note(
+        "A hit names a gold file. A miss that no packet or tool had offered is the index's; one \
+         that was offered and ignored is the model's. A hit with no index and the repository's name \
+         hidden is memory or luck.",
+    )
 }
 
-fn pairs_section(pairs: &[Pair]) -> Section {
-    let mut rows = header(&["Pair", "Wins", "Losses", "Ties", "p"]);
-    rows.extend(pairs.iter().map(|Pair { arm, against, wins, losses, ties, p }| {
+fn pairs_section(pairs: &[Pair]) -> TextTable {
+    let mut table =
+        TextTable::new("Localisation: paired by task", ["Pair", "Wins", "Losses", "Ties", "p"]);
+    for Pair { arm, against, wins, losses, ties, p } in pairs {
         let p = if *p < 0.001 { "< 0.001".into() } else { format!("{p:.3}") };
-        vec![
-            format!("{arm} against {against}"),
-            wins.to_string(),
-            losses.to_string(),
-            ties.to_string(),
-            p,
-        ]
-    }));
-    Section {
-        title: "Localisation: paired by task".into(),
-        note: "An arm wins a task if more of its replicates hit. p is the exact two-sided sign test, not adjusted for the number of pairs."
-            .into(),
-        rows,
+        let [wins, losses, ties] = [wins, losses, ties].map(usize::to_string);
+        table.push([format!("{arm} against {against}"), wins, losses, ties, p]);
     }
+    table.note(
+        "An arm wins a task if more of its replicates hit. p is the exact two-sided sign test, not \
+         adjusted for the number of pairs.",
+    )
 }

@@ -3,10 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use ctxlab_grader::{Grade, TrajectorySummary};
+use ctxlab_report::TextTable;
 use ctxlab_stats::ByArm;
 use serde::{Deserialize, Serialize};
 
-use crate::evidence::{Evidence, Section, figure, some};
+use crate::evidence::{Evidence, figure, some};
 use crate::ledger::Ledger;
 use crate::spec::is_agent;
 
@@ -67,13 +68,14 @@ pub(super) fn add(
     evidence: &mut Evidence,
 ) -> (ByArm<Claims>, ByArm<TrajectorySummary>) {
     let (mut claims, mut paths) = (BTreeMap::new(), BTreeMap::new());
-    let header = |names: &str| vec![names.split('|').map(String::from).collect::<Vec<_>>()];
-    let mut claim_rows =
-        header("Arm|Hit|Precision|Recall|Unsupported|Invented paths|Missed|Over the cap");
-    let mut path_rows = header(
-        "Arm|Never reached|Calls to gold|Tokens to gold|Tokens to first edit|Gold read|\
-         Wrong reads|Score per 1,000 tokens|Score per call",
+    let header = "Arm|Hit|Precision|Recall|Unsupported|Invented paths|Missed|Over the cap";
+    let mut claim_table = TextTable::new("What the answers claimed", header.split('|')).note(
+        "Means per answer, controls aside. Hit, precision and recall are of the files named. \
+         Unsupported claims and missed evidence are counted apart from the score.",
     );
+    let header = "Arm|Never reached|Calls to gold|Tokens to gold|Tokens to first edit|Gold read|\
+                  Wrong reads|Score per 1,000 tokens|Score per call";
+    let mut path_table = TextTable::new("How the runs got there", header.split('|'));
     for arm in ledger.plan.spec().arm_names() {
         let cells = ledger.cells.iter().filter(|cell| cell.arm == arm && !cell.task.is_control());
         let runs: Vec<_> = cells.filter_map(|c| Some((c.graded.as_ref()?, c.tokens))).collect();
@@ -81,19 +83,12 @@ pub(super) fn add(
         let path = TrajectorySummary::of(
             runs.iter().map(|&((grade, path), tokens)| (path, grade.score, tokens)),
         );
-        claim_rows.push([arm.to_owned()].into_iter().chain(claimed.cells()).collect());
-        path_rows.push([arm.to_owned()].into_iter().chain(path_cells(&path)).collect());
+        claim_table.push([arm.to_owned()].into_iter().chain(claimed.cells()));
+        path_table.push([arm.to_owned()].into_iter().chain(path_cells(&path)));
         claims.insert(arm.to_owned(), claimed);
         paths.insert(arm.to_owned(), path);
     }
-    evidence.sections.push(Section {
-        title: "What the answers claimed".into(),
-        note:
-            "Means per answer, controls aside. Hit, precision and recall are of the files named. \
-               Unsupported claims and missed evidence are counted apart from the score."
-                .into(),
-        rows: claim_rows,
-    });
+    evidence.show(claim_table);
     let graded = || ledger.cells.iter().filter_map(|cell| Some((cell, cell.graded.as_ref()?)));
     let is_unknown =
         ledger.plan.models.values().all(is_agent) && graded().all(|(_, (_, path))| path.calls == 0);
@@ -106,8 +101,7 @@ pub(super) fn add(
                     it. A wrong read opens a file that the task marks as misleading, or lists a \
                     folder that holds no gold. The last two columns divide the total score of the \
                     scored runs, controls aside, by their total tokens or tool calls.";
-        let title = "How the runs got there".into();
-        evidence.sections.push(Section { title, note: note.into(), rows: path_rows });
+        evidence.show(path_table.note(note));
     }
     let unearned: BTreeSet<&str> = graded()
         .filter(|(cell, (grade, _))| {

@@ -3,12 +3,13 @@
 use std::collections::BTreeSet;
 
 use ctxlab_packer::Kind;
+use ctxlab_report::TextTable;
 use ctxlab_stats::{Finding, Guard};
 use ctxlab_tasks::Task;
 use ctxlab_words::count;
 
 use crate::error::Result;
-use crate::evidence::{Doubt, Evidence, PACKETS, Section};
+use crate::evidence::{Doubt, Evidence, PACKETS};
 use crate::folder::Folder;
 use crate::packets::{ArmPacket, Packets, TaskPackets, are_alike, blind_spots, pairs};
 use crate::plan::Plan;
@@ -89,7 +90,7 @@ pub(super) fn add(plan: &Plan, folder: &Folder, evidence: &mut Evidence) -> Resu
         treatment(arms, &tasks),
         dose(plan.spec(), &deciding),
         cutoff(plan.spec(), &deciding),
-        common_words(&tasks, plan.sourcing.mined.is_empty()),
+        common_words(&tasks),
     ]);
     evidence.sections.push(summary(plan, &served));
     giveaways(plan.spec(), &served, evidence);
@@ -102,10 +103,12 @@ pub(super) fn add(plan: &Plan, folder: &Folder, evidence: &mut Evidence) -> Resu
     Ok(())
 }
 
-fn summary(plan: &Plan, served: &[Served]) -> Section {
-    let mut rows = vec![
-        ["Arm", "Tools", "Mean tokens", "Packets cut", "Gold files named"].map(String::from).into(),
-    ];
+fn summary(plan: &Plan, served: &[Served]) -> TextTable {
+    let header = ["Arm", "Tools", "Mean tokens", "Packets cut", "Gold files named"];
+    let mut table = TextTable::new(PACKETS, header).note(
+        "A packet is the context that an arm hands over. A gold file, which a right answer needs, \
+         is named when its whole path is in the packet.",
+    );
     for served in served {
         let tools: Vec<_> = served.arm.tool_names().iter().map(|tool| tool.as_str()).collect();
         let is_own = is_native(plan.model(&served.arm.name));
@@ -113,7 +116,7 @@ fn summary(plan: &Plan, served: &[Served]) -> Section {
         if !served.arm.mcp.is_empty() {
             tools = format!("{tools} + {} MCP", served.arm.mcp.len());
         }
-        rows.push(vec![
+        table.push([
             served.arm.name.clone(),
             tools,
             format!("{:.0}", served.mean_tokens()),
@@ -121,9 +124,7 @@ fn summary(plan: &Plan, served: &[Served]) -> Section {
             share(served.gold(|_| true)),
         ]);
     }
-    let note = "A packet is the context that an arm hands over. A gold file, which a right answer needs, \
-         is named when its whole path is in the packet.";
-    Section { title: PACKETS.into(), note: note.into(), rows }
+    table
 }
 
 fn completeness(served: &[Served]) -> Finding {
@@ -198,13 +199,8 @@ fn dose(spec: &Spec, deciding: &[(&Served, &Served)]) -> Finding {
             ));
         }
     }
-    if problems.is_empty() {
-        return Guard::UnequalDose.passed(
-            "No candidate owes its result to more room, and tools differ only as declared.",
-        );
-    }
-    problems.truncate(3);
-    Guard::UnequalDose.fired(problems.join(" "))
+    let clean = "No candidate owes its result to more room, and tools differ only as declared.";
+    Guard::UnequalDose.unless(problems.into_iter().take(3), clean)
 }
 
 /// A default that is cut in the same room as its candidate is what the user would really have.
@@ -234,21 +230,23 @@ fn cutoff(spec: &Spec, deciding: &[(&Served, &Served)]) -> Finding {
 }
 
 /// Mined questions are a fair sample of a history, so only questions that were written can be at fault.
-fn common_words(tasks: &[(&Task, &TaskPackets)], are_written: bool) -> Finding {
+fn common_words(tasks: &[(&Task, &TaskPackets)]) -> Finding {
     let tasks: Vec<_> = tasks.iter().filter(|(task, _)| !task.gold_files.is_empty()).collect();
     if tasks.is_empty() {
         return Guard::CommonToken.not_applicable("No task has gold files.");
     }
     let rare = tasks.iter().filter(|(_, task)| !task.rare_words.is_empty()).count();
-    let only_common = (tasks.iter())
-        .filter(|(_, task)| task.rare_words.is_empty() && !task.common_words.is_empty())
-        .count();
+    let only_common = tasks
+        .iter()
+        .filter(|(_, task)| task.rare_words.is_empty() && !task.common_words.is_empty());
+    let written =
+        only_common.clone().filter(|(task, _)| task.fix.is_none() && task.origin.is_none());
     Guard::CommonToken.check(
-        are_written && only_common as f64 >= INFLATION * tasks.len() as f64,
+        written.count() as f64 >= INFLATION * tasks.len() as f64,
         format!(
             "{} questions share only common words, such as `src`, with a gold file's path, so they \
              point to it less than they seem to. Another {rare} share a rare word with it.",
-            share((only_common, tasks.len()))
+            share((only_common.count(), tasks.len()))
         ),
     )
 }
@@ -280,7 +278,7 @@ fn giveaways(spec: &Spec, served: &[Served], evidence: &mut Evidence) {
         count(tasks.len(), "task")
     )));
     evidence.doubts.push(Doubt { guard, tasks: tasks.into_iter().collect(), left_out: false });
-    evidence.sections.push(Section {
+    evidence.sections.push(TextTable {
         title: "Answers in packets".into(),
         note: "On these tasks an arm can score by copying. The result is also given without them."
             .into(),

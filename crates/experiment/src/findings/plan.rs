@@ -1,8 +1,9 @@
 //! Whether the plan is still the one that was fixed beforehand.
 
+use ctxlab_report::TextTable;
 use ctxlab_stats::Guard;
 
-use crate::evidence::{Evidence, Section};
+use crate::evidence::Evidence;
 use crate::plan::{Amendment, Plan};
 
 pub(super) fn add(plan: &Plan, evidence: &mut Evidence) {
@@ -11,7 +12,10 @@ pub(super) fn add(plan: &Plan, evidence: &mut Evidence) {
         evidence.findings.push(Guard::PlanChanged.passed(detail));
         return;
     }
-    let mut rows = vec![["Date", "Reason", "Changes", "Verdict before"].map(String::from).into()];
+    let mut table = TextTable::new("Amendments", ["Date", "Reason", "Changes", "Verdict before"]).note(
+        "The plan changed after results could be seen. Only the first verdict was reached under a \
+         rule fixed beforehand.",
+    );
     for Amendment { date, reason, changes, verdict, .. } in &plan.amendments {
         let before = verdict.as_ref().map_or("none yet".to_owned(), |past| {
             let decision = || format!("{} ({})", past.decision, past.outcome);
@@ -24,13 +28,7 @@ pub(super) fn add(plan: &Plan, evidence: &mut Evidence) {
             reason.trim_end_matches('.'),
             earlier.unwrap_or_default()
         )));
-        rows.push(vec![date.clone(), reason.clone(), changes, before]);
+        table.push([date.clone(), reason.clone(), changes, before]);
     }
-    evidence.sections.push(Section {
-        title: "Amendments".into(),
-        note: "The plan changed after results could be seen. Only the first verdict was \
-                   reached under a rule fixed beforehand."
-            .into(),
-        rows,
-    });
+    evidence.show(table);
 }

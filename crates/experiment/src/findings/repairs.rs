@@ -3,10 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use ctxlab_grader::{Repair, RepairOutcome};
+use ctxlab_report::TextTable;
 use ctxlab_stats::Guard;
 use ctxlab_words::count;
 
-use crate::evidence::{Doubt, Evidence, Section, Void, figure, some};
+use crate::evidence::{Doubt, Evidence, InvalidReason, figure, some};
 use crate::ledger::{Cell, Ledger};
 
 pub(super) fn add(ledger: &Ledger, evidence: &mut Evidence) {
@@ -23,7 +24,8 @@ pub(super) fn add(ledger: &Ledger, evidence: &mut Evidence) {
 
     let header =
         ["Arm", "Runs tested", "Passed", "Changed nothing", "Edited tests", "Lines changed"];
-    let (mut rows, mut editors) = (vec![header.map(String::from).to_vec()], Vec::new());
+    let note = "Each patch was tested on a fresh checkout. Lines changed is a mean over the runs.";
+    let (mut table, mut editors) = (TextTable::new("Patches", header).note(note), Vec::new());
     for arm in ledger.plan.spec().arm_names() {
         let own: Vec<&Repair> =
             tested.iter().filter(|(cell, _)| cell.arm == arm).map(|(_, repair)| *repair).collect();
@@ -37,13 +39,7 @@ pub(super) fn add(ledger: &Ledger, evidence: &mut Evidence) {
         ];
         let lines: usize = own.iter().map(|repair| repair.size.added + repair.size.removed).sum();
         let mean = figure((!own.is_empty()).then(|| lines as f64 / own.len() as f64), 1);
-        rows.push(
-            [arm.to_owned()]
-                .into_iter()
-                .chain(counts.map(|n| n.to_string()))
-                .chain([mean])
-                .collect(),
-        );
+        table.push([arm.to_owned()].into_iter().chain(counts.map(|n| n.to_string())).chain([mean]));
         let files: BTreeSet<&String> = own.iter().flat_map(|repair| &repair.tests_edited).collect();
         editors.extend((edited > 0).then(|| {
             format!(
@@ -61,12 +57,7 @@ pub(super) fn add(ledger: &Ledger, evidence: &mut Evidence) {
             editors.join(" and ")
         ))
     });
-    evidence.sections.push(Section {
-        title: "Patches".into(),
-        note: "Each patch was tested on a fresh checkout. Lines changed is a mean over the runs."
-            .into(),
-        rows,
-    });
+    evidence.show(table);
 }
 
 /// A task is left out only if none of its runs has a score. Where some have, the others count as
@@ -97,7 +88,7 @@ fn broken(ledger: &Ledger, tested: &[(&Cell, &Repair)], evidence: &mut Evidence)
     if tasks.len() as f64
         > ledger.plan.spec().rule.failure_limit * (tasks.len() + scored.len()) as f64
     {
-        evidence.voids.push(Void::new(
+        evidence.voids.push(InvalidReason::new(
             problem,
             "mend that and run the same command again, which repeats the tests and no run",
         ));

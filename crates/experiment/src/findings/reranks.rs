@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::evidence::{Evidence, Void};
+use crate::evidence::{Evidence, InvalidReason};
 use crate::packets::{Packets, Reranking};
 use crate::plan::Plan;
 use crate::spec::ArmSpec;
@@ -24,7 +24,9 @@ pub(super) fn add(plan: &Plan, index: &Packets, evidence: &mut Evidence) {
             evidence.limits.push(format!("{cause}."));
             let has_arm = |(a, b): &(&ArmSpec, &ArmSpec)| a.name == *name || b.name == *name;
             let pairs = spec.deciding_pairs().filter(|pair| is_void && has_arm(pair));
-            evidence.voids.extend(pairs.map(|(own, _)| Void::new(&cause, remedy).of(&own.name)));
+            evidence
+                .voids
+                .extend(pairs.map(|(own, _)| InvalidReason::new(&cause, remedy).of(&own.name)));
         };
         let unread = all.iter().flatten().filter(|own| own.warning.is_some() && !own.unanswered);
         if let unread @ 1.. = unread.count() {
@@ -33,7 +35,8 @@ pub(super) fn add(plan: &Plan, index: &Packets, evidence: &mut Evidence) {
                  kept the ranker's own order"
             );
             // A few such replies are a weakness of the reranker. Most of them leave nothing tested.
-            let remedy = "name another reranker, or raise its `max_output_tokens`, and use --amend";
+            let remedy =
+                "name another reranker, or raise its `max_output_tokens`, and amend the plan";
             report(cause, 2 * unread > tasks, remedy);
         }
         let unanswered = all.iter().filter(|own| own.is_none_or(|own| own.unanswered));

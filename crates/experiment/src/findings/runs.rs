@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use ctxlab_report::TextTable;
 use ctxlab_runner::{Cause, FailureKind, ModelSpec};
 use ctxlab_stats::Guard;
 use ctxlab_words::count;
 
-use crate::evidence::{Evidence, Section, Void, some};
+use crate::evidence::{Evidence, InvalidReason, some};
 use crate::ledger::{Endings, Ledger, Tally};
 use crate::spec::is_agent;
 
@@ -89,7 +90,7 @@ impl Endings {
             };
             rows.push(vec![arm.clone(), kind.name().into(), runs.to_string(), counted.into()]);
         }
-        evidence.sections.extend((rows.len() > 1).then(|| Section {
+        evidence.sections.extend((rows.len() > 1).then(|| TextTable {
             title: "Failed runs".into(),
             note: "An arm's own time-out, crash or giving up is graded on what it left, and is never \
                    run again. Any other failure has no score, and the same command runs it again."
@@ -111,7 +112,7 @@ impl Endings {
 }
 
 /// An arm none of whose runs ended on an answer or earned anything was never really tried.
-fn never_answered(ledger: &Ledger) -> Vec<Void> {
+fn never_answered(ledger: &Ledger) -> Vec<InvalidReason> {
     let Tally { endings, faults, .. } = &ledger.tally;
     let is_silent = |arm: &str| {
         let mut cells = ledger.cells.iter().filter(|cell| cell.arm == arm).peekable();
@@ -129,7 +130,7 @@ fn never_answered(ledger: &Ledger) -> Vec<Void> {
             Cause::Arm => "mend that, and run the experiment into a new folder",
             _ => "mend that, and run the same command again",
         };
-        Some(Void::new(
+        Some(InvalidReason::new(
             format!("No run{under} answered ({}: {})", kind.name(), faults.get(&kind)?.1),
             remedy,
         ))
@@ -161,9 +162,10 @@ pub(super) fn add(ledger: &Ledger, evidence: &mut Evidence) {
                 let answers: usize = endings.answers.values().flat_map(HashMap::values).sum();
                 let cause =
                     format!("All {answers} answers are identical, whatever the task or arm");
-                evidence
-                    .voids
-                    .push(Void::new(&cause, "check that the model or agent really reads its task"));
+                evidence.voids.push(InvalidReason::new(
+                    &cause,
+                    "check that the model or agent really reads its task",
+                ));
                 guard.fired(format!("{cause}."))
             }
             (None, FailureKind::PromptTruncated) if is_baseline => {
@@ -183,9 +185,10 @@ pub(super) fn add(ledger: &Ledger, evidence: &mut Evidence) {
     let is_mixed = builds > 1;
     if is_mixed {
         let remedy = "run the experiment again on one build";
-        evidence
-            .voids
-            .push(Void::new("An arm's runs come from different builds of its model", remedy));
+        evidence.voids.push(InvalidReason::new(
+            "An arm's runs come from different builds of its model",
+            remedy,
+        ));
     }
     evidence.limits.extend((!flaws.is_empty()).then(|| {
         let lines =

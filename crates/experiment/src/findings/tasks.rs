@@ -1,36 +1,28 @@
 //! The guards against tasks that leak, and how the tasks were found.
 
+use ctxlab_report::TextTable;
 use ctxlab_stats::{Finding, Guard};
-use ctxlab_tasks::{FlawKind, Split, Task};
+use ctxlab_tasks::{Split, Task};
 use ctxlab_words::count;
 
-use crate::evidence::{Doubt, Evidence, Section, some};
+use crate::evidence::{Doubt, Evidence, some};
 use crate::plan::{Mined, Plan};
 
 /// The tasks that their own questions put in doubt, which is known before any run.
 pub(crate) fn doubts(plan: &Plan) -> Vec<Doubt> {
     let mut evidence = Evidence::default();
-    answer_in_question(plan.tasks(), &mut evidence);
+    leave_out(plan.tasks(), &mut evidence);
     evidence.doubts
 }
 
 /// Returns which evaluation of the held-out tasks this is, if the plan has any.
 pub(super) fn add(plan: &Plan, evidence: &mut Evidence) -> Option<usize> {
-    answer_in_question(plan.tasks(), evidence);
+    leave_out(plan.tasks(), evidence);
     evidence.findings.push(future_visible(plan));
     let evaluation = held_out_reused(plan, evidence);
     evidence.limits.extend(plan.sourcing.fallback.clone());
     for history in &plan.sourcing.mined {
         history.describe(evidence);
-    }
-    let flaws = ctxlab_tasks::check_questions(plan.tasks()).into_iter();
-    let repeats: Vec<_> =
-        flaws.filter(|flaw| flaw.kind == FlawKind::Duplicate).map(|flaw| flaw.task).collect();
-    if !repeats.is_empty() {
-        evidence.limits.push(format!(
-            "Some tasks repeat earlier ones ({}), so the intervals are narrower than they should be.",
-            some(repeats.into_iter(), ", ")
-        ));
     }
     if plan.tasks().iter().any(|task| task.origin.as_deref() == Some("commit")) {
         evidence.design_limits.push(
@@ -38,6 +30,26 @@ pub(super) fn add(plan: &Plan, evidence: &mut Evidence) -> Option<usize> {
         );
     }
     evaluation
+}
+
+fn leave_out(tasks: &[Task], evidence: &mut Evidence) {
+    answer_in_question(tasks, evidence);
+    // A copy of a task that does not count is not counted twice.
+    let counts =
+        |task: &&Task| !task.is_control() && ctxlab_tasks::answer_in_question(task).is_empty();
+    let (guard, copies) = (Guard::CopiedTask, ctxlab_tasks::copies(tasks.iter().filter(counts)));
+    if copies.is_empty() {
+        return evidence.findings.push(guard.passed("No task repeats another."));
+    }
+    let named = copies.iter().map(|(copy, first)| format!("`{}` repeats `{}`", copy.id, first.id));
+    evidence.findings.push(guard.fired(format!(
+        "{} of {} tasks are duplicates, and are left out of the decision: {}.",
+        copies.len(),
+        tasks.len(),
+        some(named, ", ")
+    )));
+    let tasks = copies.iter().map(|(copy, _)| copy.id.clone()).collect();
+    evidence.doubts.push(Doubt { guard, tasks, left_out: true });
 }
 
 fn answer_in_question(tasks: &[Task], evidence: &mut Evidence) {
@@ -99,22 +111,15 @@ fn held_out_reused(plan: &Plan, evidence: &mut Evidence) -> Option<usize> {
 impl Mined {
     fn describe(&self, evidence: &mut Evidence) {
         let Self { repo, head, funnel, .. } = self;
-        let mut rows = vec![
-            vec!["Commits".into(), "Count".into()],
-            vec!["read".into(), funnel.commits.to_string()],
-        ];
-        rows.extend(
-            funnel
-                .dropped
-                .iter()
-                .map(|(why, commits)| vec![format!("dropped: {why}"), commits.to_string()]),
-        );
-        rows.push(vec!["kept as tasks".into(), funnel.kept.to_string()]);
-        evidence.sections.push(Section {
-            title: format!("Tasks mined from {repo}"),
-            note: format!("The history of {head:.12}. Each commit counts under the first filter that dropped it."),
-            rows,
-        });
+        let mut table = TextTable::new(format!("Tasks mined from {repo}"), ["Commits", "Count"]).note(format!(
+            "The history of {head:.12}. Each commit counts under the first filter that dropped it."
+        ));
+        table.push(["read".into(), funnel.commits.to_string()]);
+        for (why, commits) in &funnel.dropped {
+            table.push([format!("dropped: {why}"), commits.to_string()]);
+        }
+        table.push(["kept as tasks".into(), funnel.kept.to_string()]);
+        evidence.show(table);
         if funnel.widened {
             evidence.limits.push(format!("`{repo}` has few fixes, so any small change became a task, with file names redacted."));
         }

@@ -3,12 +3,12 @@
 use ctxlab_stats::RuleKind;
 
 use super::Packets;
-use crate::evidence::Void;
+use crate::evidence::InvalidReason;
 use crate::plan::Plan;
 use crate::spec::{ArmSpec, Kind};
 
 /// Gives a reason for each candidate that the searcher cannot tell from a default.
-pub(crate) fn blind_spots(plan: &Plan, packets: &Packets) -> Vec<Void> {
+pub(crate) fn blind_spots(plan: &Plan, packets: &Packets) -> Vec<InvalidReason> {
     let is_searcher = |arm: &ArmSpec| plan.model(&arm.name).is_baseline();
     let void = |(candidate, default): (&ArmSpec, &ArmSpec)| {
         let (name, pair) = (&candidate.name, [candidate, default]);
@@ -35,9 +35,9 @@ pub(crate) fn blind_spots(plan: &Plan, packets: &Packets) -> Vec<Void> {
         } else {
             return None;
         };
-        Some(Void::new(cause, "name a real model or agent with --model").of(name))
+        Some(InvalidReason::new(cause, "name a real model or agent with --model").of(name))
     };
-    let mut voids: Vec<Void> = plan.spec().deciding_pairs().filter_map(void).collect();
+    let mut voids: Vec<InvalidReason> = plan.spec().deciding_pairs().filter_map(void).collect();
     voids.dedup_by(|a, b| a.candidate == b.candidate);
     voids
 }

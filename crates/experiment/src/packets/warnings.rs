@@ -9,7 +9,7 @@ use super::view::copies;
 use super::{Packets, blind_spots};
 use crate::corpora::{Kept, exactly, kept_notes};
 use crate::error::Result;
-use crate::evidence::Void;
+use crate::evidence::InvalidReason;
 use crate::native::{read_skill, skill_folder};
 use crate::observer::Warning;
 use crate::open::OpenStudy;
@@ -21,7 +21,8 @@ pub(crate) fn warnings(study: &OpenStudy, packets: &Packets) -> Result<Vec<Warni
     let is_void = voids.len() >= study.spec.rule.candidates.len();
     let ending =
         if is_void { "the verdict will be invalid" } else { "that comparison shows nothing" };
-    let warning = |void: Void| Warning::new(format!("{}: {ending}", void.cause)).hint(void.remedy);
+    let warning =
+        |void: InvalidReason| Warning::new(format!("{}: {ending}", void.cause)).hint(void.remedy);
     let mut warnings: Vec<_> = voids.into_iter().map(warning).collect();
     warnings.extend(
         study

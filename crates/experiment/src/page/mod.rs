@@ -6,12 +6,12 @@ mod steps;
 
 use std::path::Path;
 
-use ctxlab_report::{Report, TextTable, Topic};
+use ctxlab_report::{Report, Topic};
 use ctxlab_runner::ModelSpec;
 use ctxlab_stats::Table;
 
 use crate::error::Result;
-use crate::evidence::{DELIVERY, PACKETS, SPENDING, Section, TOOL_CALLS};
+use crate::evidence::{DELIVERY, PACKETS, SPENDING, TOOL_CALLS};
 use crate::findings::NO_MODEL;
 use crate::ledger::Ledger;
 use crate::verdict::{Scope, Slice, Verdict};
@@ -59,7 +59,7 @@ pub(crate) fn of_experiment(
         .with_arms(&plan.spec().arm_names())
     };
 
-    let mut report = Report::new(&verdict.title, &verdict.stats, &scores);
+    let mut report = Report::new(&verdict.title, verdict.stats.clone(), &scores);
     report.registered(&plan.hash).arm_order(&plan.spec().arm_names());
     setup::describe(&mut report, plan, &scope, verdict);
     report.fact("Date", plan.created.split('T').next().unwrap_or_default());
@@ -78,7 +78,7 @@ pub(crate) fn of_experiment(
     for Slice { by, part, verdict: sliced } in &verdict.slices {
         let is_doubt = verdict.doubts.iter().any(|doubt| doubt.guard.name() == by);
         let part = if is_doubt { format!("{part} its tasks") } else { part.clone() };
-        report.slice(by, part, sliced.clone());
+        report.slice(by, part, (**sliced).clone());
     }
     if let Some(gradings) = &verdict.gradings {
         report.gradings(gradings);
@@ -91,18 +91,10 @@ pub(crate) fn of_experiment(
             DELIVERY | PACKETS | TOOL_CALLS => Topic::Delivery,
             _ => Topic::Other,
         };
-        report.table_on(topic, text_table(section));
+        report.table_on(topic, section.clone());
     }
     if format == ReportFormat::Html {
         runs::add(&mut report, ledger)?;
     }
     format.render(&report)
-}
-
-fn text_table(Section { title, note, rows }: &Section) -> TextTable {
-    let mut table = TextTable::new(title, rows.first().into_iter().flatten()).note(note);
-    for row in rows.iter().skip(1) {
-        table.push(row);
-    }
-    table
 }

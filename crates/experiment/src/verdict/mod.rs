@@ -4,16 +4,18 @@ mod headline;
 mod scope;
 mod scores;
 mod slices;
+mod wording;
 
 use std::path::{Path, PathBuf};
 
+use ctxlab_report::{Explained, TextTable};
 use ctxlab_stats::{Gradings, Guards, Table};
 use ctxlab_words::Setting;
 use serde::{Deserialize, Serialize};
 
 use crate::earlier::{self, RULES};
 use crate::error::{Error, Result, ensure};
-use crate::evidence::{Doubt, Section};
+use crate::evidence::Doubt;
 use crate::findings::{self, Figures};
 use crate::folder::{Folder, read_document, write_document};
 use crate::ledger::Ledger;
@@ -45,7 +47,7 @@ pub struct Verdict {
     pub complete: bool,
     /// The headline: the mechanical grading, without the tasks that a guard leaves out.
     #[serde(flatten)]
-    pub stats: ctxlab_stats::Verdict,
+    pub stats: Explained,
     /// Why it differs from the verdict that an earlier release reached on this folder, if it does.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub correction: Option<String>,
@@ -55,11 +57,11 @@ pub struct Verdict {
     /// The rule applied to parts of the tasks. None of these decides.
     pub slices: Vec<Slice>,
     /// The headline's tasks under each grading, if there are several.
-    pub gradings: Option<Gradings>,
+    pub gradings: Option<Gradings<Explained>>,
     /// Sentences on what the experiment cannot show.
     pub limits: Vec<String>,
     /// The report's tables.
-    pub sections: Vec<Section>,
+    pub sections: Vec<TextTable>,
     /// Each stage's own figures.
     #[serde(flatten)]
     pub figures: Figures,
@@ -117,22 +119,16 @@ pub(crate) fn reach(ledger: &mut Ledger) -> Result<Verdict> {
     let design =
         index.and_then(|index| index.sections).map(|sections| sections.design(plan)).transpose()?;
     let judge = Judge { plan, scope: &scope, design: design.as_ref() };
-    let Headline { stats, complete, is_overruled } = judge.headline(table, &voids)?;
+    let headline = judge.headline(table, &voids)?;
     // A study of sections has one arm, and so no comparison to break down.
-    let (mut slices, mut gradings) = match design {
+    let (slices, gradings) = match design {
         Some(_) => (Vec::new(), None),
-        None => (slices::of(&judge, &all.doubts, table)?, slices::gradings(&judge, &tables)?),
+        None => (
+            slices::of(&judge, &headline, &all.doubts, table)?,
+            slices::gradings(&judge, &headline, &tables)?,
+        ),
     };
-    if is_overruled {
-        let graded = gradings.iter_mut().flat_map(|all| &mut all.gradings).map(|g| &mut g.verdict);
-        for part in slices.iter_mut().map(|slice| &mut slice.verdict).chain(graded) {
-            part.withhold(&stats.reason);
-            part.advice = stats.advice;
-        }
-        if let Some(all) = &mut gradings {
-            (all.same_outcome, all.same_decision) = (true, true);
-        }
-    }
+    let Headline { stats, complete, .. } = headline;
     figures.cost.align_with(&stats);
     guards.extend(stats.findings.iter().cloned());
     let unfinished = (!complete).then(|| {
@@ -142,7 +138,8 @@ pub(crate) fn reach(ledger: &mut Ledger) -> Result<Verdict> {
             ctxlab_words::count(plan.tasks().len(), "task")
         )
     });
-    let limits = [Vec::from_iter(unfinished), stats.caveats(), all.limits, all.design_limits];
+    let limits =
+        [Vec::from_iter(unfinished), stats.caveats().to_vec(), all.limits, all.design_limits];
     Ok(Verdict {
         version: RULES,
         title: plan.spec().title.clone(),

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use ctxlab_stats::Table;
 use ctxlab_tasks::Task;
 
-use crate::evidence::{Doubt, Void};
+use crate::evidence::{Doubt, InvalidReason};
 use crate::plan::Plan;
 
 /// The tasks that are neither controls nor left out by a guard.
@@ -15,7 +15,7 @@ use crate::plan::Plan;
 pub(crate) struct Scope<'a> {
     /// The guard that leaves each task out.
     left_out: BTreeMap<&'a str, &'static str>,
-    obstacle: Option<Void>,
+    obstacle: Option<InvalidReason>,
     pub(crate) tasks: usize,
     pub(crate) repos: usize,
 }
@@ -36,7 +36,7 @@ impl<'a> Scope<'a> {
                 "Guard `{guard}` leaves {left} to decide on, so these figures include the tasks \
                  that it flagged and settle nothing"
             );
-            scope.obstacle = Some(Void::new(cause, "mend those tasks, or give others"));
+            scope.obstacle = Some(InvalidReason::new(cause, "mend those tasks, or give others"));
             scope.left_out.clear();
         }
         let tasks = counted(&scope);
@@ -59,7 +59,7 @@ impl<'a> Scope<'a> {
     }
 
     /// Why no conclusion can be drawn, if none can.
-    pub(crate) fn obstacle(&self) -> Option<&Void> {
+    pub(crate) fn obstacle(&self) -> Option<&InvalidReason> {
         self.obstacle.as_ref()
     }
 

@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use ctxlab_report::Explained;
 use ctxlab_stats::{Gradings, Rule, Table};
 use ctxlab_tasks::Task;
 use serde::{Deserialize, Serialize};
 
-use super::headline::Judge;
+use super::headline::{Headline, Judge};
 use crate::error::Result;
 use crate::evidence::Doubt;
 use crate::plan::Plan;
@@ -25,7 +26,7 @@ pub struct Slice {
     /// The class, tier or split; for a guard, `with` or `without` its tasks.
     pub part: String,
     /// What the rule says of those tasks.
-    pub verdict: ctxlab_stats::Verdict,
+    pub verdict: Explained,
 }
 
 fn unsequenced(plan: &Plan) -> Rule {
@@ -36,6 +37,7 @@ fn unsequenced(plan: &Plan) -> Rule {
 
 pub(super) fn of(
     &Judge { plan, scope, .. }: &Judge<'_>,
+    headline: &Headline,
     doubts: &[Doubt],
     table: &Table,
 ) -> Result<Vec<Slice>> {
@@ -49,7 +51,7 @@ pub(super) fn of(
             slices.push(Slice {
                 by: by.into(),
                 part: part.into(),
-                verdict: rule.judging(&table).verdict()?,
+                verdict: headline.beside(rule.judge(&table)?),
             });
         }
         Ok(())
@@ -81,8 +83,9 @@ pub(super) fn of(
 
 pub(super) fn gradings(
     &Judge { plan, scope, .. }: &Judge<'_>,
+    headline: &Headline,
     tables: &[(String, Table)],
-) -> Result<Option<Gradings>> {
+) -> Result<Option<Gradings<Explained>>> {
     if tables.len() < 2 {
         return Ok(None);
     }
@@ -90,5 +93,5 @@ pub(super) fn gradings(
     let named: Vec<(&str, &Table)> =
         tables.iter().map(|(name, _)| name.as_str()).zip(&narrowed).collect();
     let rule = unsequenced(plan);
-    Ok(Some(Gradings::of(&named, |table| rule.judging(table).verdict())?))
+    Ok(Some(Gradings::of(&named, |table| Ok(headline.beside(rule.judge(table)?)))?))
 }

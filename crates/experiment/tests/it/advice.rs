@@ -99,5 +99,8 @@ fn an_extension_says_when_the_task_file_has_too_few_tasks() {
     let warned = |text: &String| text.contains("extended to 40 tasks, but `tasks.csv` has only 6");
     assert!(heard.warnings.iter().any(warned), "{:?}", heard.warnings);
     // No task was added, so the rule is no stricter.
-    assert_eq!((second.advice, second.rule.extends, lab.calls()), (first.advice, vec![], 12));
+    assert_eq!(
+        (second.advice, second.rule.extends.clone(), lab.calls()),
+        (first.advice, vec![], 12)
+    );
 }

@@ -1,288 +1,109 @@
-//! From estimates to an outcome, advice and the reason for them.
+//! From estimates to advice, and the reasons for it.
 
-mod lift;
+mod claim;
+mod effect;
 mod router;
-mod saving;
 
-use ctxlab_words::count;
-
-pub(crate) use self::router::{luck, oracle};
+pub(crate) use self::claim::Figure;
+pub(crate) use self::effect::Effect;
 use crate::paired::Analysis;
-use crate::{Advice, Change, Comparison, Interval, Outcome, Power, Rule, RuleKind};
+use crate::{Advice, Change, Comparison, Reason, RuleKind, math};
 
-pub(crate) const OVER_LIMIT: &str = "times the tokens, over the limit of";
-const RERUN: &str = "mend what made them fail or go missing, and run the study again";
-
-/// A conclusion. Its phrases have no full stops, since more may follow them.
-#[derive(Clone)]
+/// A conclusion.
+#[derive(Clone, Debug)]
 pub(crate) struct Ruling {
-    pub(crate) outcome: Outcome,
     pub(crate) advice: Advice,
+    pub(crate) reasons: Vec<Reason>,
     pub(crate) candidate: Option<String>,
     pub(crate) baseline: Option<String>,
     pub(crate) tasks_needed: Option<usize>,
-    /// In the rule's terms.
-    pub(crate) reason: String,
-    /// How the verdict's sentence starts.
-    pub(crate) opening: Opening,
-    /// The next step, where the advice does not imply it.
-    pub(crate) step: Option<String>,
-}
-
-/// How the verdict's sentence starts.
-#[derive(Clone)]
-pub(crate) enum Opening {
-    /// With the deciding comparison's figures, and this clause after them unless it is empty.
-    Figures(String),
-    /// With these words.
-    Words(String),
 }
 
 impl Ruling {
-    pub(crate) fn new(outcome: Outcome, advice: Advice, reason: impl Into<String>) -> Self {
-        let reason = reason.into();
-        let opening = Opening::Words(reason.clone());
-        Self {
-            outcome,
-            advice,
-            candidate: None,
-            baseline: None,
-            tasks_needed: None,
-            reason,
-            opening,
-            step: None,
-        }
+    pub(crate) fn of(reason: Reason) -> Self {
+        let (advice, reasons) = (reason.advice(), vec![reason]);
+        Self { advice, reasons, candidate: None, baseline: None, tasks_needed: None }
     }
 
-    fn fund(reason: String) -> Self {
-        Self::new(Outcome::Pass, Advice::Adopt, reason)
+    fn against(self, baseline: &str) -> Self {
+        Self { baseline: Some(baseline.to_owned()), ..self }
     }
 
-    fn fail(reason: String) -> Self {
-        Self::new(Outcome::Fail, Advice::NotWorthIt, reason)
-    }
-
-    pub(crate) fn open(reason: impl Into<String>, tasks_needed: Option<usize>) -> Self {
-        Self { tasks_needed, ..Self::new(Outcome::Inconclusive, Advice::Undecided, reason) }
-    }
-
-    pub(crate) fn invalid(cause: impl Into<String>, remedy: impl Into<String>) -> Self {
-        Self::new(Outcome::Inconclusive, Advice::Invalid, cause).step(remedy)
-    }
-
-    pub(crate) fn step(self, step: impl Into<String>) -> Self {
-        Self { step: Some(step.into()), ..self }
-    }
-
-    /// Starts the sentence with `words` in place of the reason.
-    pub(crate) fn found(self, words: String) -> Self {
-        Self { opening: Opening::Words(words), ..self }
-    }
-
-    /// Starts the sentence with the figures of `c`, and then `remark`.
-    fn on(self, c: &Comparison, remark: impl Into<String>) -> Self {
-        Self {
-            baseline: Some(c.baseline.clone()),
-            opening: Opening::Figures(remark.into()),
-            ..self
-        }
-    }
-
-    /// Calls the experiment invalid, and keeps the outcome: the bar was indeed not met.
-    fn out_of_reach(self, default: &str, mean: f64, bar: f64) -> Self {
-        let cause = format!(
-            "`{default}` already scores {mean:.3}, so no arm could beat it by the bar of {bar}"
-        );
-        let remedy = "use harder tasks, or ask whether it is cheaper with the `saving` rule";
-        Self { advice: Advice::Invalid, tasks_needed: None, ..self }.found(cause).step(remedy)
-    }
-
-    /// Blames the missing runs, if the scored ones alone would have settled it.
-    pub(crate) fn beside(self, if_complete: &Self, comparisons: &[Comparison]) -> Self {
-        let own = comparisons.iter().filter(|c| Some(&c.arm) == self.candidate.as_ref());
-        let missing = own.map(|c| c.missing).max().unwrap_or(0);
-        if self.advice != Advice::Undecided || missing == 0 {
-            return self;
-        }
-        let runs = count(missing, "run");
-        if if_complete.advice == Advice::Undecided {
-            let step = format!("mend what left {runs} without a first-attempt score");
-            return Self { tasks_needed: if_complete.tasks_needed, ..self }.step(step);
-        }
-        let doubt = format!("which depends on {runs} without a first-attempt score");
-        let on = |c: &&Comparison| {
-            Some(&c.arm) == self.candidate.as_ref() && Some(&c.baseline) == self.baseline.as_ref()
-        };
-        let Some(c) = comparisons.iter().find(on) else { return self };
-        let ruling = Self::open(format!("{}, {doubt}", describe(c)), None).on(c, doubt);
-        Self { candidate: self.candidate, ..ruling }.step(RERUN)
-    }
-
-    pub(crate) fn reason(&self) -> String {
-        match self.tasks_needed {
-            Some(tasks) => format!("{}; about {tasks} tasks would settle it.", self.reason),
-            None => format!("{}.", self.reason),
-        }
+    pub(crate) fn needing(self, tasks_needed: Option<usize>) -> Self {
+        Self { tasks_needed, ..self }
     }
 }
 
-/// The ruling on the candidate that does best: a pass before an open case before a fail.
-pub(crate) fn best(analysis: &Analysis<'_>, comparisons: &[Comparison]) -> Ruling {
-    let rule = analysis.rule;
-    let judged = rule.candidates.iter().map(|arm| {
-        let own: Vec<&Comparison> = comparisons.iter().filter(|c| &c.arm == arm).collect();
-        let ruling = if own.len() < rule.defaults.len() {
-            let cause = format!("`{arm}` and a default have no scored task in common");
-            Ruling::invalid(cause, "run every arm on the same tasks")
-        } else {
-            candidate(analysis, &own)
-        };
-        let standing = match (ruling.outcome, ruling.advice) {
-            (Outcome::Pass, _) => 4,
-            (Outcome::Inconclusive, Advice::Invalid) if analysis.version > 1 => 2,
-            (Outcome::Inconclusive, _) => 3,
-            (Outcome::Fail, Advice::Harmful) => 0,
-            (Outcome::Fail, _) => 1,
-        };
-        let ratios = own.iter().filter_map(|c| c.ratios.of(rule.measure?));
-        let merit = match rule.kind {
-            RuleKind::Saving => ratios.map(|ratio| -ratio.estimate).reduce(f64::min),
-            _ => own.iter().map(|c| c.diff).reduce(f64::min),
-        };
-        (standing, merit.unwrap_or(f64::MIN), Ruling { candidate: Some(arm.clone()), ..ruling })
-    });
-    match judged.rev().max_by(|a, b| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1))) {
-        Some((_, _, ruling)) => ruling,
-        None => Ruling::invalid(
-            "Every arm is a default, so there is nothing to compare",
-            "add an arm to test",
-        ),
+impl Analysis<'_> {
+    /// The ruling on each candidate, the one that does best first. The comparisons in `scored` are
+    /// those of `comparisons` before they allowed for missing runs.
+    pub(crate) fn rulings(&self, comparisons: &[Comparison], scored: &[Comparison]) -> Vec<Ruling> {
+        let judged = self.rule.candidates.iter().map(|arm| {
+            let [own, scored] = [comparisons, scored]
+                .map(|all| all.iter().filter(|c| &c.arm == arm).collect::<Vec<_>>());
+            let mut ruling = self.candidate(&own);
+            if ruling.advice == Advice::Undecided && own.iter().any(|c| c.missing > 0) {
+                // More tasks cannot settle what the missing runs keep open.
+                ruling = match self.candidate(&scored) {
+                    open if open.advice == Advice::Undecided => ruling.needing(open.tasks_needed),
+                    _ => Ruling { reasons: vec![Reason::MissingRuns], ..ruling.needing(None) },
+                };
+            }
+            (self.merit(&ruling, &own), Ruling { candidate: Some(arm.clone()), ..ruling })
+        });
+        let mut judged: Vec<_> = judged.collect();
+        judged.sort_by(|a, b| b.0.partial_cmp(&a.0).unwrap_or(std::cmp::Ordering::Equal));
+        judged.into_iter().map(|(_, ruling)| ruling).collect()
     }
-}
 
-/// The candidates that are ruled harmful, each judged as [`best`] judges it.
-pub(crate) fn harmful(analysis: &Analysis<'_>, comparisons: &[Comparison]) -> Vec<String> {
-    let is_harmful = |arm: &&String| {
-        let own: Vec<&Comparison> = comparisons.iter().filter(|c| &c.arm == *arm).collect();
-        own.len() == analysis.rule.defaults.len()
-            && own.iter().any(|c| c.change == Change::Worse)
-            && candidate(analysis, &own).advice == Advice::Harmful
-    };
-    analysis.rule.candidates.iter().filter(is_harmful).cloned().collect()
-}
-
-/// `own` holds one candidate's comparison with each default, in the rule's order.
-fn candidate(analysis: &Analysis<'_>, own: &[&Comparison]) -> Ruling {
-    let mut bounded: Vec<(&Comparison, Interval)> = Vec::new();
-    for &c in own {
-        let Some(interval) = c.deciding else {
-            let doubt = "and one task gives no interval";
-            let needed = tasks_for_score(analysis, c, analysis.rule.bar);
-            return Ruling::open(format!("{}, {doubt}", describe(c)), needed).on(c, doubt);
-        };
-        bounded.push((c, interval));
-    }
-    let ruling = match analysis.rule.kind {
-        RuleKind::Saving => saving::rule_on(analysis, &bounded),
-        RuleKind::BetterOrCheaper => {
-            either(lift::rule_on(analysis, &bounded), saving::rule_on(analysis, &bounded))
+    /// `own` holds one candidate's comparison with each default, in the rule's order.
+    fn candidate(&self, own: &[&Comparison]) -> Ruling {
+        if own.len() < self.rule.defaults.len() {
+            return Ruling::of(Reason::NoSharedTask);
         }
-        _ => lift::rule_on(analysis, &bounded),
-    };
-    let worse =
-        own.iter().filter(|c| c.change == Change::Worse).min_by(|a, b| a.diff.total_cmp(&b.diff));
-    // While a loss may still prove to be inside the margin, or inside a band, it settles nothing.
-    let is_open = ruling.advice == Advice::Undecided
-        && (analysis.early.is_some() || analysis.rule.kind == RuleKind::Lift);
-    match worse.filter(|_| analysis.version > 1 && ruling.advice != Advice::Adopt && !is_open) {
-        Some(c) if ruling.outcome == Outcome::Fail => {
-            Ruling::new(Outcome::Fail, Advice::Harmful, ruling.reason).on(c, "")
-        }
-        Some(c) => {
-            Ruling::new(Outcome::Fail, Advice::Harmful, format!("{}, which is a loss", describe(c)))
-                .on(c, "")
-        }
-        None => ruling,
-    }
-}
-
-/// Better or cheaper: one pass is enough, and it takes two fails to fail.
-fn either(better: Ruling, cheaper: Ruling) -> Ruling {
-    let effort = |ruling: &Ruling| ruling.tasks_needed.unwrap_or(usize::MAX);
-    match (better.advice, cheaper.advice) {
-        (Advice::Adopt, _) => better,
-        (_, Advice::Adopt) => cheaper,
-        (Advice::Undecided, Advice::Undecided) if effort(&cheaper) < effort(&better) => cheaper,
-        (Advice::Undecided, _) => better,
-        (Advice::NotWorthIt, Advice::NotWorthIt) => {
-            let opening = match (better.opening, cheaper.opening) {
-                (Opening::Figures(gain), Opening::Figures(saving))
-                    if better.baseline == cheaper.baseline =>
-                {
-                    Opening::Figures(format!("{gain}, and {}", saving.trim_start_matches("so ")))
-                }
-                (opening, _) => opening,
+        let mut effects = Vec::new();
+        for c in own {
+            let Some((interval, error)) = c.deciding.zip(c.standard_error) else {
+                return self.no_interval(c.tasks).against(&c.baseline);
             };
-            Ruling { reason: format!("{}; {}", better.reason, cheaper.reason), opening, ..better }
+            let worst = c.failure_bounds.map_or(c.diff, |bounds| bounds.low);
+            // The default's mean is over all its tasks, whichever of them the candidate has.
+            let means = self.cells[c.baseline.as_str()].iter().filter_map(|cell| cell.mean);
+            effects.push(Effect {
+                baseline: &c.baseline,
+                baseline_mean: math::mean(means).unwrap_or(c.baseline_mean),
+                score: Figure { estimate: c.diff, worst, interval, error, tasks: c.tasks },
+                is_inside_noise: c.is_inside_noise(),
+                spending: c.ratios.of(self.measure),
+                tokens: c.ratios.tokens.as_ref(),
+            });
         }
-        // One of the two conditions could be judged, so the study is valid. It cannot conclude that
-        // both fail.
-        (Advice::NotWorthIt, Advice::Invalid) => {
-            let cause = cheaper.reason.replacen("The ", "the ", 1);
-            let opening = match better.opening {
-                Opening::Figures(gain) => Opening::Figures(format!("{gain}, while {cause}")),
-                words @ Opening::Words(_) => words,
-            };
-            let ruling =
-                Ruling::open(format!("{}, and no saving can be judged", better.reason), None);
-            Ruling { opening, baseline: better.baseline, step: cheaper.step, ..ruling }
-        }
-        // A gain is ruled out or out of reach, so all rests on the saving.
-        _ => cheaper,
+        self.advise(self.rule.kind, &effects)
     }
-}
 
-/// The tasks that would tell an estimate with spread `sd` from a threshold `distance` away, four
-/// times in five. Once a verdict is in, they are judged as an extension of the study.
-fn tasks_for(analysis: &Analysis<'_>, have: usize, sd: f64, distance: f64) -> Option<usize> {
-    let is_over = analysis.version > 1 && analysis.early.is_none();
-    let rule: Rule = if is_over { analysis.rule.extended(have) } else { analysis.rule.clone() };
-    Some(Power::assume(sd).under(&rule).tasks_for(distance).ok()?.max(have + 1))
-}
+    pub(crate) fn no_interval(&self, tasks: usize) -> Ruling {
+        let bar = self.rule.bar;
+        Ruling::of(Reason::NoInterval).needing(self.tasks_for_score(tasks, 0.0, bar, bar))
+    }
 
-/// No number of tasks can settle an effect that lies exactly on the threshold, so the distance
-/// counts as at least a quarter of the bar. Without a measured spread, that of [`Power::default`]
-/// is assumed.
-fn tasks_for_gain(
-    analysis: &Analysis<'_>,
-    have: usize,
-    sd: Option<f64>,
-    distance: f64,
-) -> Option<usize> {
-    let (rule, span) = (analysis.rule, analysis.swing.scale);
-    let sd = sd.filter(|&sd| sd > 0.0).unwrap_or(Power::default().sd * span);
-    let bar = if rule.kind == RuleKind::Saving { rule.loss_margin() } else { rule.bar };
-    tasks_for(analysis, have, sd, distance.max(bar / 4.0).max(span / 200.0))
-}
-
-fn tasks_for_score(analysis: &Analysis<'_>, c: &Comparison, distance: f64) -> Option<usize> {
-    let sd = c.standard_error.map(|error| error * (c.tasks as f64).sqrt());
-    tasks_for_gain(analysis, c.tasks, sd, distance)
-}
-
-fn distance_inside([low, high]: [f64; 2], gain: f64) -> f64 {
-    (gain - low).min(high - gain)
-}
-
-fn describe(c: &Comparison) -> String {
-    let Comparison { arm, baseline, diff, .. } = c;
-    let tasks = count(c.tasks, "task");
-    let interval = c.deciding.map(|Interval { low, high }| format!("{low:+.3} to {high:+.3}"));
-    if c.change == Change::Unchanged {
-        let interval = interval.map_or(String::new(), |interval| format!(", interval {interval}"));
-        format!("`{arm}` is unchanged from `{baseline}` on {tasks} ({diff:+.3}{interval})")
-    } else {
-        let interval = interval.map_or(String::new(), |interval| format!(" (interval {interval})"));
-        format!("`{arm}` scores {diff:+.3} against `{baseline}` on {tasks}{interval}")
+    /// How well a candidate does: by its advice, then its score, then its cost. Where a saving is
+    /// what counts, scores are level unless a gain is shown.
+    fn merit(&self, ruling: &Ruling, own: &[&Comparison]) -> [f64; 4] {
+        let standing = match ruling.advice {
+            Advice::Adopt => 4.0,
+            Advice::Undecided => 3.0,
+            Advice::Invalid => 2.0,
+            Advice::NotWorthIt => 1.0,
+            Advice::Harmful => 0.0,
+        };
+        let least = |figure: &dyn Fn(&Comparison) -> Option<f64>| {
+            let least = own.iter().filter_map(|c| figure(c)).reduce(f64::min);
+            least.map_or(f64::MIN, |value| (value / math::TIE).round())
+        };
+        let is_saving = self.rule.kind == RuleKind::Saving || ruling.reasons == [Reason::Cheaper];
+        let gain =
+            least(&|c| Some(if is_saving && c.change != Change::Better { 0.0 } else { c.diff }));
+        let saving = least(&|c| Some(-c.ratios.of(self.measure)?.estimate));
+        [standing, gain, saving, least(&|c| Some(c.diff))]
     }
 }

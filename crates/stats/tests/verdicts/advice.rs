@@ -1,4 +1,4 @@
-//! The five words of advice, their sentences, and the verdicts of version 1.
+//! The five words of advice, and their sentences.
 
 use super::*;
 
@@ -33,7 +33,7 @@ fn an_undecided_verdict_prices_the_tasks_that_it_needs() {
 fn the_floor_and_the_ceiling_are_invalid_unless_there_is_harm() {
     for rule in [lift(), oracle(), Rule::saving(["a"], Measure::Tokens)] {
         let verdict = advise(rule, &binary(100, 0, 0), Advice::Invalid, "Every score is 0");
-        assert_eq!(verdict.outcome, Outcome::Inconclusive);
+        assert_eq!(verdict.outcome, RuleOutcome::Inconclusive);
     }
     let solved =
         |by: [u32; 2]| table(100, &["a", "b"], 1, |t, arm, _| Some(f64::from(t < by[arm])));
@@ -50,7 +50,7 @@ fn a_router_gets_advice_too() {
     let specialists = |replicates| {
         table(12, &["a", "b"], replicates, |t, a, _| Some(f64::from(t as usize % 2 == a)))
     };
-    advise(oracle(), &specialists(3), Advice::Adopt, "A router could gain +0.500 over `a`");
+    advise(oracle(), &specialists(3), Advice::Adopt, "(on held-out replicates +0.500");
     advise(oracle(), &specialists(1), Advice::Undecided, "run three replicates");
     advise(oracle(), &level(12), Advice::NotWorthIt, "do not build the router");
 }
@@ -89,37 +89,51 @@ fn the_word_agrees_with_the_interval_that_decides() {
 #[test]
 fn overruling_keeps_every_field_in_step() {
     let mut verdict = judge(lift(), &binary(50, 20, 2));
-    verdict.invalidate("The notes never arrived.", "check the agent's settings");
+    verdict.overrule(Reason::Invalidated, "The notes never arrived.", "check the agent's settings");
     assert_eq!(verdict.headline(), "INVALID: The notes never arrived; check the agent's settings.");
-    assert_eq!((verdict.outcome, verdict.decision), (Outcome::Inconclusive, Decision::Stop));
-    verdict.withhold("Half the runs are in; finish them.");
-    assert_eq!((verdict.advice, &verdict.reason), (Advice::Undecided, &verdict.sentence));
+    assert_eq!((verdict.outcome, verdict.decision), (RuleOutcome::Inconclusive, Decision::Stop));
+    verdict.overrule(Reason::Unfinished, "Half the runs are in", "finish them");
+    assert_eq!((verdict.advice, &*verdict.next_step), (Advice::Undecided, "finish them."));
+    assert!(!verdict.is_not_harmful(), "a check that did not finish does not pass");
 }
 
 #[test]
-fn version_1_decides_as_it_did_and_gets_advice_when_read() {
-    let hung = table(60, &["a", "b"], 1, |t, arm, _| match arm {
-        0 => Some(f64::from((9..35).contains(&t))),
-        _ => (!(26..35).contains(&t)).then_some(f64::from(t < 26)),
+fn an_arm_with_few_of_the_tasks_is_no_candidate() {
+    let scores = table(40, &["a", "b"], 1, |t, arm, _| Some(f64::from(t % 5 < [4, 1][arm])));
+    let misspelt = edited(&scores, |mut row| {
+        row.arm = if row.arm == "b" && number(&row) < 2 { "b2" } else { row.arm };
+        Some(row)
     });
-    let failed = table(5, &["a", "b"], 1, |_, _, _| None);
-    for (scores, outcome, advice) in [
-        (hung, Outcome::Pass, Advice::Adopt),
-        (level(100), Outcome::Fail, Advice::NotWorthIt),
-        (binary(50, 2, 20), Outcome::Fail, Advice::Harmful),
-        (binary(10, 3, 1), Outcome::Inconclusive, Advice::Undecided),
-        (binary(100, 0, 0), Outcome::Fail, Advice::Invalid),
-        (failed, Outcome::Inconclusive, Advice::Invalid),
-    ] {
+    let verdict = advise(lift(), &misspelt, Advice::Harmful, "`b` scores lower");
+    assert_eq!((verdict.tasks, &verdict.caveats[0]), (38, &Caveat::StrayArm("b2".into(), 2)));
+    close(verdict.level(), 0.95);
+    assert_eq!(judge(oracle(), &misspelt).gate.as_ref().unwrap().picks.len(), 38);
+    // Named, it is judged, but its two tasks do not say what the default scores.
+    let mut named = lift();
+    named.candidates = vec!["b2".into()];
+    advise(named, &misspelt, Advice::Undecided, "without a first-attempt score");
+}
+
+#[test]
+fn the_best_candidate_leads_on_score_and_then_on_cost() {
+    let leader = |kind, solved: [u32; 4], costs: [f64; 4]| {
+        let arms = ["a", "b", "c", "d"];
+        let scores = table(200, &arms, 1, |t, arm, _| Some(f64::from(t < solved[arm])));
+        let cost = |row: &Row<'_>| costs[arms.iter().position(|arm| *arm == row.arm).unwrap()];
         let mut rule = lift();
-        rule.draws = 500;
-        let verdict = rule.judging(&scores).version(1).verdict().unwrap();
-        assert_eq!((verdict.outcome, verdict.advice), (outcome, advice), "{}", verdict.reason);
-        let mut stored = serde_json::to_value(&verdict).unwrap();
-        stored.as_object_mut().unwrap().retain(|key, _| key != "advice" && key != "sentence");
-        assert_eq!(serde_json::from_value::<Verdict>(stored).unwrap(), verdict);
+        rule.kind = kind;
+        judge(rule, &edited(&scores, |row| Some(row.cost(cost(&row))))).candidate.clone().unwrap()
+    };
+    for kind in [RuleKind::Lift, RuleKind::BetterOrCheaper] {
+        assert_eq!(leader(kind, [100, 150, 150, 150], [1.0, 1.4, 0.9, 1.2]), "c");
+        assert_eq!(leader(kind, [100, 150, 150, 170], [1.0, 1.4, 0.9, 1.2]), "d");
+        assert_eq!(leader(kind, [100; 4], [1.0, 1.4, 1.1, 1.2]), "c");
     }
-    assert!(lift().judging(&level(2)).version(3).verdict().is_err());
+    for kind in [RuleKind::Saving, RuleKind::BetterOrCheaper] {
+        // One more solved task is no gain to set against a saving.
+        assert_eq!(leader(kind, [100, 101, 100, 100], [1.0, 0.7, 0.3, 0.5]), "c");
+        assert_eq!(leader(kind, [100, 150, 100, 100], [1.0, 0.7, 0.3, 0.5]), "b");
+    }
 }
 
 #[test]
@@ -127,7 +141,7 @@ fn a_harmful_candidate_is_named_whichever_one_leads() {
     for (solved, advice) in [(24, Advice::Undecided), (40, Advice::Adopt)] {
         let scores =
             table(40, &["a", "b", "c"], 1, |t, arm, _| Some(f64::from(t < [20, 0, solved][arm])));
-        let mut verdict = advise(lift(), &scores, advice, "`c`");
+        let verdict = advise(lift(), &scores, advice, "`c`");
         assert_eq!(verdict.harmful, ["b"]);
         assert!(!verdict.is_not_harmful());
         assert!(
@@ -135,8 +149,6 @@ fn a_harmful_candidate_is_named_whichever_one_leads() {
                 .starts_with("`b` is harmful: it scores lower than `a` (-0.500")
         );
         assert!(judge(oracle(), &scores).harmful.is_empty());
-        verdict.withhold("Half the runs are in; finish them.");
-        assert!(verdict.is_not_harmful());
     }
     let alone = judge(lift(), &binary(50, 2, 20));
     assert_eq!((alone.harmful.len(), alone.other_harms().len()), (1, 0));

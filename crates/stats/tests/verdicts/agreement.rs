@@ -28,3 +28,10 @@ fn gradings_that_decide_differently_are_reported() {
     close(all.diff_ranges["b"]["a"].low, 2.0 / 39.0);
     close(all.mean_ranges["b"].high, 0.4);
 }
+
+#[test]
+fn gradings_agree_only_if_their_advice_does() {
+    let all =
+        lift().judge_gradings(&[("level", &level(100)), ("floor", &binary(100, 0, 0))]).unwrap();
+    assert!(all.same_decision && !all.same_advice);
+}

@@ -11,9 +11,11 @@ mod planning;
 mod saving;
 mod tables;
 
+use ctxlab_report::{Explained, Wording};
 use ctxlab_stats::{
-    Advice, Agreement, Change, Decision, Design, Error, GuardStatus, Measure, NoiseSource, Outcome,
-    Pilot, Power, Row, Rule, RuleKind, Table, Test, Verdict, Wording,
+    Advice, Agreement, Caveat, Change, Condition, Decision, Design, Error, GuardStatus, Measure,
+    NoiseSource, Pilot, Power, Reason, Row, Rule, RuleKind, RuleOutcome, Shortfall, Table, Test,
+    Verdict,
 };
 
 /// A run's score from its task, arm and replicate, each counted from 0.
@@ -63,17 +65,17 @@ fn edited(table: &Table, edit: impl FnMut(Row<'_>) -> Option<Row<'_>>) -> Table 
 
 /// Also checks that the verdict survives JSON, which a NaN would not.
 #[track_caller]
-fn judge(mut rule: Rule, table: &Table) -> Verdict {
+fn judge(mut rule: Rule, table: &Table) -> Explained {
     rule.draws = 1000;
-    let verdict = rule.judge(table).unwrap();
+    let verdict = Explained::from(rule.judge(table).unwrap());
     let json = serde_json::to_string(&verdict).unwrap();
-    assert_eq!(serde_json::from_str::<Verdict>(&json).unwrap(), verdict);
+    assert_eq!(serde_json::from_str::<Explained>(&json).unwrap(), verdict);
     assert_eq!(verdict.advice == Advice::Adopt, verdict.decision == Decision::Fund);
     verdict
 }
 
 #[track_caller]
-fn advise(rule: Rule, table: &Table, advice: Advice, words: &str) -> Verdict {
+fn advise(rule: Rule, table: &Table, advice: Advice, words: &str) -> Explained {
     let verdict = judge(rule, table);
     assert_eq!(verdict.advice, advice, "{}", verdict.sentence);
     assert!(verdict.sentence.contains(words), "{}", verdict.sentence);
@@ -81,11 +83,11 @@ fn advise(rule: Rule, table: &Table, advice: Advice, words: &str) -> Verdict {
 }
 
 #[track_caller]
-fn check(rule: Rule, table: &Table, outcome: Outcome, words: &str) -> Verdict {
+fn check(rule: Rule, table: &Table, outcome: RuleOutcome, words: &str) -> Explained {
     let verdict = judge(rule, table);
     assert_eq!(verdict.outcome, outcome, "{}", verdict.reason);
     assert!(verdict.reason.contains(words), "{}", verdict.reason);
-    assert!(outcome == Outcome::Pass || verdict.decision == Decision::Stop);
+    assert!(outcome == RuleOutcome::Pass || verdict.decision == Decision::Stop);
     verdict
 }
 
@@ -102,6 +104,6 @@ fn oracle() -> Rule {
     Rule::oracle(["a"], 0.15)
 }
 
-fn guard(verdict: &Verdict, name: &str) -> GuardStatus {
+fn guard(verdict: &Explained, name: &str) -> GuardStatus {
     verdict.findings.iter().find(|finding| finding.name.name() == name).unwrap().status
 }

@@ -68,7 +68,7 @@ fn a_router_is_not_funded_or_refused_on_lost_runs() {
         table(40, &["a", "b"], 3, |t, arm, _| Some(f64::from(t >= 20 || (arm == 1 && t < 5))));
     advise(oracle(), &full, Advice::NotWorthIt, "");
     let gapped = edited(&full, |row| (row.arm == "b" || number(&row) < 28).then_some(row));
-    advise(oracle(), &gapped, Advice::Undecided, "missing runs");
+    advise(oracle(), &gapped, Advice::Undecided, "depends on runs without");
     let gapped = edited(&full, |row| (row.arm == "b" || number(&row) < 38).then_some(row));
-    advise(oracle(), &gapped, Advice::Undecided, "missing runs");
+    advise(oracle(), &gapped, Advice::Undecided, "depends on runs without");
 }

@@ -5,7 +5,7 @@ use super::*;
 #[test]
 fn binary_scores_get_the_exact_mcnemar_test() {
     for (wins, losses, p) in [(30, 1, 2.98e-8), (12, 0, 0.000_488_3), (5, 5, 1.0)] {
-        let c = judge(lift(), &binary(50, wins, losses)).comparisons.remove(0);
+        let c = judge(lift(), &binary(50, wins, losses)).comparisons[0].clone();
         assert_eq!((c.test, c.ties), (Test::Mcnemar, (50 - wins - losses) as usize));
         close(c.p, p);
     }
@@ -13,37 +13,37 @@ fn binary_scores_get_the_exact_mcnemar_test() {
 
 #[test]
 fn lift_passes_fails_or_says_how_many_tasks_it_needs() {
-    let pass = check(lift(), &binary(50, 20, 2), Outcome::Pass, "clears the bar");
+    let pass = check(lift(), &binary(50, 20, 2), RuleOutcome::Pass, "scores higher");
     assert_eq!((pass.decision, pass.tasks_needed), (Decision::Fund, None));
-    check(lift(), &binary(50, 2, 20), Outcome::Fail, "rules out");
-    check(lift(), &binary(100, 8, 0), Outcome::Inconclusive, "under the bar");
-    let open = check(lift(), &binary(10, 3, 1), Outcome::Inconclusive, "could be chance");
+    check(lift(), &binary(50, 2, 20), RuleOutcome::Fail, "scores lower");
+    check(lift(), &binary(100, 8, 0), RuleOutcome::Inconclusive, "short of the bar");
+    let open = check(lift(), &binary(10, 3, 1), RuleOutcome::Inconclusive, "could be chance");
     let needed = open.tasks_needed.unwrap() as u32;
-    check(lift(), &binary(needed, needed * 3 / 10, needed / 10), Outcome::Pass, "");
+    check(lift(), &binary(needed, needed * 3 / 10, needed / 10), RuleOutcome::Pass, "");
 }
 
 #[test]
 fn a_band_or_the_cost_outranks_a_pass() {
     let mut banded = lift();
     banded.band = Some([0.3, 0.4]);
-    check(banded, &binary(50, 20, 2), Outcome::Inconclusive, "registered band");
-    let dear = edited(&binary(50, 20, 2), |r| Some(if r.arm == "b" { r.tokens(151.0) } else { r }));
-    check(lift(), &dear, Outcome::Fail, "1.51 times the tokens");
+    check(banded, &binary(50, 20, 2), RuleOutcome::Inconclusive, "registered band");
+    let dear = edited(&binary(50, 20, 2), |r| Some(if r.arm == "b" { r.tokens(160.0) } else { r }));
+    check(lift(), &dear, RuleOutcome::Fail, "needs more than the limit of 1.5 times the tokens");
 }
 
 #[test]
 fn a_candidate_must_beat_every_default_and_onlookers_decide_nothing() {
     let scores = table(60, &["a", "b", "c"], 1, |t, arm, _| Some(f64::from(arm > 0 && t < 30)));
-    check(Rule::lift(["a", "c"], 0.1), &scores, Outcome::Fail, "unchanged from `c`");
+    check(Rule::lift(["a", "c"], 0.1), &scores, RuleOutcome::Fail, "Against `c`");
     let mut rule = Rule::lift(["b"], 0.1);
     rule.candidates = vec!["a".into()];
-    assert_eq!(check(rule, &scores, Outcome::Fail, "`a`").comparisons.len(), 2);
+    assert_eq!(check(rule, &scores, RuleOutcome::Fail, "`a`").comparisons.len(), 2);
 }
 
 #[test]
 fn several_candidates_share_the_error_rate() {
     let scores = table(40, &["a", "b", "c"], 1, |t, arm, _| Some(f64::from(t < 9 * arm as u32)));
-    let verdict = check(lift(), &scores, Outcome::Pass, "`c`");
+    let verdict = check(lift(), &scores, RuleOutcome::Pass, "`c`");
     let c = &verdict.comparisons[1];
     assert!(c.deciding.unwrap().low < c.low.unwrap());
     close(c.p_holm, 2.0 * c.p);
@@ -52,22 +52,22 @@ fn several_candidates_share_the_error_rate() {
 #[test]
 fn a_gain_confined_to_one_repository_is_not_funded() {
     let scores = binary(60, 10, 0);
-    check(lift(), &scores, Outcome::Pass, "");
+    check(lift(), &scores, RuleOutcome::Pass, "");
     let repo =
         |task: &str| ["r0", "r1", "r2", "r3", "r4", "r5"][usize::from(task.as_bytes()[2] - b'0')];
     let clustered = edited(&scores, |row| Some(row.repo(repo(row.task))));
-    let verdict = check(lift(), &clustered, Outcome::Inconclusive, "could be chance");
+    let verdict = check(lift(), &clustered, RuleOutcome::Inconclusive, "could be chance");
     let c = &verdict.comparisons[0];
     assert_eq!((c.clusters, c.p_clustered), (Some(6), Some(1.0)));
 }
 
 #[test]
 fn a_few_ties_do_not_rule_out_a_gain() {
-    check(lift(), &level(9), Outcome::Inconclusive, "unchanged");
+    check(lift(), &level(9), RuleOutcome::Inconclusive, "without ruling it out");
     // A gain on one task in ten would leave 22 ties 10% of the time.
-    let tied = check(lift(), &level(22), Outcome::Inconclusive, "unchanged");
+    let tied = check(lift(), &level(22), RuleOutcome::Inconclusive, "without ruling it out");
     close(tied.comparisons[0].high.unwrap(), 0.1544);
-    check(lift(), &level(100), Outcome::Fail, "unchanged");
+    check(lift(), &level(100), RuleOutcome::Fail, "gains at most");
 }
 
 #[test]
@@ -93,4 +93,21 @@ fn a_ceiling_and_a_needless_router_are_noted() {
     let perfect = table(4, &["a", "b"], 2, |_, arm, _| Some(0.9 + 0.1 * arm as f64));
     let notes = judge(oracle(), &perfect).notes.join(" ");
     assert!(notes.contains("too near the top") && notes.contains("needs no router"), "{notes}");
+}
+
+#[test]
+fn the_token_limit_is_decided_on_its_interval() {
+    // One task in six takes four times the tokens, so the ratio is about 1.5 times `factor`.
+    let with = |factor: f64| {
+        let scores = edited(&binary(60, 26, 2), |row| {
+            let runaway = if number(&row).is_multiple_of(6) { 4.0 } else { 1.0 };
+            Some(if row.arm == "b" { row.tokens(100.0 * runaway * factor) } else { row })
+        });
+        judge(lift(), &scores).reasons.clone()
+    };
+    let unmet = |shortfall| [Reason::Unmet(Condition::TokenLimit, shortfall)];
+    assert_eq!(with(0.7), [Reason::Better]);
+    assert_eq!(with(0.95), unmet(Shortfall::MayBeChance));
+    assert_eq!(with(1.05), unmet(Shortfall::EstimateShort));
+    assert_eq!(with(1.5), unmet(Shortfall::RuledOut));
 }

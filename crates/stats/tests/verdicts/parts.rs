@@ -21,12 +21,12 @@ fn scores(design: &Design, tasks: u32) -> Table {
     })
 }
 
-fn judged(design: &Design, scores: &Table) -> Verdict {
+fn judged(design: &Design, scores: &Table) -> Explained {
     let mut rule = lift();
     rule.draws = 500;
-    let verdict = rule.judging(scores).parts(design).verdict().unwrap();
+    let verdict = Explained::from(rule.judging(scores).parts(design).verdict().unwrap());
     let json = serde_json::to_string(&verdict).unwrap();
-    assert_eq!(serde_json::from_str::<Verdict>(&json).unwrap(), verdict);
+    assert_eq!(serde_json::from_str::<Explained>(&json).unwrap(), verdict);
     verdict
 }
 
@@ -106,4 +106,23 @@ fn too_few_tasks_decide_nothing_and_an_invalid_study_drops_nothing() {
     assert!(
         verdict.advice == Advice::Invalid && verdict.parts.iter().all(ctxlab_stats::Part::is_kept)
     );
+}
+
+#[test]
+fn a_section_is_held_to_the_conditions_of_an_arm() {
+    let design = design(2, 100);
+    let first = |run: &dyn Fn(u32, bool) -> (bool, f64)| {
+        let scores = edited(&table(100, &["a"], 4, |_, _, _| None), |row| {
+            let (solves, tokens) =
+                run(number(&row), design.present(row.task, row.replicate + 1).unwrap()[0]);
+            Some(Row::new(row.task, "a", row.replicate + 1, Some(f64::from(solves))).tokens(tokens))
+        });
+        judged(&design, &scores).parts[0].clone()
+    };
+    let gives_up = first(&|task, has| (!has && task % 50 == 0, if has { 10.0 } else { 100.0 }));
+    assert!(matches!(gives_up.reasons[..], [_, Reason::Floor(..)]), "{gives_up:?}");
+    assert_eq!(gives_up.advice, Advice::Undecided);
+    let dear = first(&|task, has| (has || task % 2 == 0, if has { 500.0 } else { 100.0 }));
+    assert_eq!(dear.reasons[0], Reason::Unmet(Condition::TokenLimit, Shortfall::RuledOut));
+    assert_eq!(dear.advice, Advice::NotWorthIt);
 }

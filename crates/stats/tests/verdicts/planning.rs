@@ -29,14 +29,14 @@ fn the_sequential_rule_settles_only_clear_cases_at_its_looks() {
     (rule.sequential, rule.draws) = (true, 1000);
     assert_eq!((rule.looks(80), rule.looks(20)), (vec![20, 30, 40, 60, 80], vec![15, 20]));
     let settled = |table: Table, repos| {
-        rule.judge_planned(&table, 80, repos).unwrap().sequential.unwrap().settled
+        rule.judging(&table).planned(80, repos).verdict().unwrap().sequential.unwrap().settled
     };
     assert!(settled(binary(20, 15, 0), 1) && settled(binary(20, 0, 12), 1));
     assert!(settled(binary(80, 8, 1), 1));
     assert!(!settled(binary(21, 15, 0), 1), "between looks");
     assert!(!settled(binary(20, 15, 0), 10), "the plan's other repositories are unseen");
     assert!(!settled(binary(20, 6, 0), 1));
-    check(lift(), &binary(20, 6, 0), Outcome::Pass, "");
+    check(lift(), &binary(20, 6, 0), RuleOutcome::Pass, "");
 }
 
 #[test]

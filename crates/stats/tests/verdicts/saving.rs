@@ -32,7 +32,7 @@ fn a_failed_run_can_make_its_arm_look_dearer_but_never_cheaper() {
             let cost = if number(&row) == 0 { first } else { 1.0 };
             Some(row.cost(cost))
         });
-        judge(saving(), &costs).comparisons.remove(0).ratios.cost.unwrap().estimate
+        judge(saving(), &costs).comparisons[0].clone().ratios.cost.unwrap().estimate
     };
     close(ratio(1.0), 1.0);
     close(ratio(60.0), 2.0);
@@ -77,7 +77,7 @@ fn partial_or_missing_costs_fund_nothing() {
         let partial =
             edited(&full, |r| Some(if (r.task, r.arm) == ("t007", "b") { r.cost(gap) } else { r }));
         advise(saving(), &partial, Advice::Invalid, "for 1 scored run");
-        advise(either(), &partial, Advice::Undecided, "zero for 1 scored run of `b`, so");
+        advise(either(), &partial, Advice::Undecided, "zero for 1 scored run, so");
     }
     advise(saving(), &level(100), Advice::Invalid, "no cost");
     advise(saving(), &priced(&level(100), 0.0), Advice::Adopt, "costs 100% less");
@@ -110,12 +110,13 @@ fn better_or_cheaper_passes_either_way_at_half_the_error_rate() {
 
 #[test]
 fn better_or_cheaper_is_invalid_only_if_neither_half_has_an_answer() {
-    let dear = edited(&binary(3, 3, 0), |r| Some(if r.arm == "b" { r.tokens(200.0) } else { r }));
+    let dear =
+        edited(&binary(12, 12, 0), |r| Some(if r.arm == "b" { r.tokens(2000.0) } else { r }));
     advise(
         either(),
         &priced(&dear, 1.0),
         Advice::Undecided,
-        "over the limit of 1.5, while `a` scores only",
+        "1.5 times the tokens, but `a` scores only",
     );
     advise(either(), &binary(3, 3, 0), Advice::Undecided, "would settle it");
     advise(either(), &table(100, &["a", "b"], 1, |_, _, _| Some(1.0)), Advice::Invalid, "no cost");
@@ -138,10 +139,11 @@ fn an_interval_that_says_nothing_is_not_shown() {
 fn a_clear_saving_stops_early() {
     for mut rule in [saving(), either()] {
         (rule.sequential, rule.draws) = (true, 500);
-        let at = |factor| rule.judge_planned(&priced(&level(100), factor), 400, 1).unwrap();
+        let at =
+            |factor| rule.judging(&priced(&level(100), factor)).planned(400, 1).verdict().unwrap();
         let (clear, near) = (at(0.5), at(0.85));
         assert!(clear.sequential.unwrap().settled && clear.advice == Advice::Adopt);
-        assert!(!near.sequential.unwrap().settled, "{}", near.sentence);
+        assert!(!near.sequential.unwrap().settled, "{:?}", near.reasons);
     }
 }
 
@@ -154,7 +156,7 @@ fn wording_names_the_agent_and_the_work() {
         .success("fixes", "bugs");
     let scores = edited(&level(100), |row| Some(row.cost(if row.arm == "a" { 1.0 } else { 0.79 })));
     assert_eq!(
-        saving().judging(&scores).wording(&wording).verdict().unwrap().headline(),
+        Explained::new(saving().judge(&scores).unwrap(), &wording).headline(),
         "ADOPT: With AGENTS.md, Claude Code costs 21% less a task (21% to 21%) and fixes about as \
          many bugs (50% against 50%; 95% interval -3.6 to +3.6 points); adopt AGENTS.md."
     );
@@ -173,4 +175,25 @@ fn the_new_settings_stay_out_of_a_rule_that_lacks_them() {
 fn a_large_ratio_is_given_as_a_multiple() {
     let words = "costs 11.9 times as much a task (11.3 to 12.6 times)";
     advise(saving(), &priced(&level(100), 12.0), Advice::NotWorthIt, words);
+}
+
+#[test]
+fn an_arm_that_is_shown_to_score_lower_is_harmful_whatever_it_saves() {
+    // The loss of 0.06 is inside the margin.
+    let scores = table(400, &["a", "b"], 1, |t, arm, _| Some(f64::from(t % 50 < [10, 7][arm])));
+    for rule in [saving(), either()] {
+        advise(rule, &priced(&scores, 0.1), Advice::Harmful, "scores lower");
+    }
+}
+
+#[test]
+fn a_saving_that_may_come_from_giving_up_is_not_adopted() {
+    // `b` solves 16 tasks where `a` solves 20. No loss is shown, and one of the margin is ruled out.
+    let scores =
+        table(150, &["a", "b"], 1, |t, arm, _| Some(f64::from([0..20, 6..22][arm].contains(&t))));
+    for rule in [saving(), either()] {
+        let verdict = advise(rule.clone(), &priced(&scores, 0.8), Advice::Undecided, "giving up");
+        assert!(matches!(verdict.reasons[..], [Reason::Unmet(Condition::SavingPerSolved, _)]));
+        advise(rule, &priced(&scores, 0.2), Advice::Adopt, "less a task");
+    }
 }

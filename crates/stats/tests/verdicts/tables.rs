@@ -6,14 +6,14 @@ use super::*;
 fn too_little_data_gives_a_sentence() {
     let none = Table::from_rows([]).unwrap().with_arms(&["b", "a"]);
     for (scores, words) in [
-        (binary(1, 1, 0), "one task"),
+        (binary(1, 1, 0), "too few for an interval"),
         (table(5, &["a"], 2, |_, _, _| Some(0.5)), "nothing to"),
         (table(5, &["a", "b"], 1, |_, _, _| None), "failed"),
         (edited(&binary(5, 1, 0), |row| Some(row.pooled(false))), "control"),
         (none, "no task"),
     ] {
-        check(lift(), &scores, Outcome::Inconclusive, words);
-        check(oracle(), &scores, Outcome::Inconclusive, words);
+        check(lift(), &scores, RuleOutcome::Inconclusive, words);
+        check(oracle(), &scores, RuleOutcome::Inconclusive, words);
     }
     for score in [0.0, 0.5, 70.0] {
         let verdict = judge(oracle(), &table(5, &["a", "b"], 2, |_, _, _| Some(score)));
@@ -57,6 +57,6 @@ fn bad_rules_and_newer_verdicts_are_refused() {
     assert!(matches!(Rule::lift(["z"], 0.1).judge(&scores), Err(Error::UnknownArm { .. })));
     assert!(matches!(Rule::lift(["a"], f64::NAN).judge(&scores), Err(Error::Setting { .. })));
     let mut stored = serde_json::to_value(judge(lift(), &scores)).unwrap();
-    stored["stats_version"] = 3.into();
+    stored["stats_version"] = (Verdict::VERSION + 1).into();
     assert!(serde_json::from_value::<Verdict>(stored).unwrap_err().to_string().contains("newer"));
 }

@@ -1,14 +1,13 @@
-//! The one plain sentence that follows a verdict's advice.
+//! The figures with which a verdict's sentence opens.
 
-use ctxlab_words::count;
+use ctxlab_stats::{Advice, ByArm, Change, Comparison, Gate, Interval, Measure, Ratio, Verdict};
 
-use crate::decide::{Opening, Ruling};
-use crate::{Advice, ByArm, Change, Comparison, Interval, Measure, Ratio, Verdict};
+use crate::format::percent;
 
 /// The words in which a verdict's sentence names things. Without them it names arms and scores.
 ///
 /// ```
-/// let wording = ctxlab_stats::Wording::default()
+/// let wording = ctxlab_report::Wording::default()
 ///     .subject("Claude Code")
 ///     .arm("notes", "AGENTS.md")
 ///     .arm("without", "")
@@ -44,7 +43,7 @@ impl Wording {
         Self { success: Some([verb.into(), things.into()]), ..self }
     }
 
-    fn label(&self, arm: &str) -> String {
+    pub(super) fn label(&self, arm: &str) -> String {
         self.arms
             .get(arm)
             .filter(|label| !label.is_empty())
@@ -64,14 +63,11 @@ impl Wording {
     }
 
     /// `is_level` says that the rule has found the scores close enough.
-    fn score(&self, c: &Comparison, level: f64, is_level: bool) -> String {
-        let theirs = c.baseline_mean.unwrap_or_default();
-        let (ours, level) = (theirs + c.diff, percent(level));
+    fn score(&self, verdict: &Verdict, c: &Comparison, is_level: bool) -> String {
+        let theirs = c.baseline_mean;
+        let (ours, level) = (theirs + c.diff, percent(verdict.level()));
         let Some([verb, things]) = &self.success else {
-            let interval = c.deciding.map(|Interval { low, high }| {
-                format!(", {level} interval {low:+.3} to {high:+.3}")
-            });
-            let difference = format!("{:+.3}{}", c.diff, interval.unwrap_or_default());
+            let difference = difference(verdict, c.diff, c.deciding);
             let word = match c.change {
                 Change::Better => "higher",
                 Change::Worse => "lower",
@@ -92,17 +88,52 @@ impl Wording {
         };
         format!("{verb} {word} {things} ({ours} against {theirs}; {interval})")
     }
+
+    /// The figures that the advice turns on, if there are any.
+    pub(super) fn figures(&self, verdict: &Verdict) -> Option<String> {
+        if let Some(gate) = &verdict.gate {
+            return router(verdict, gate);
+        }
+        let (c, measure) = (verdict.deciding()?, verdict.deciding_measure());
+        let is_saving = verdict.advice == Advice::Adopt && c.change != Change::Better;
+        let (parties, score) = (self.parties(c), self.score(verdict, c, is_saving));
+        let matters = match verdict.advice {
+            Advice::Adopt => true,
+            Advice::Harmful => false,
+            _ => verdict.rule.kind.weighs_saving() || verdict.is_stopped_by_tokens(),
+        };
+        Some(match c.ratios.of(measure).filter(|ratio| matters && ratio.unmeasured == 0) {
+            Some(ratio) if is_saving => {
+                format!("{parties} {} and {score}", spending(measure, ratio))
+            }
+            Some(ratio) => format!("{parties} {score} and {}", spending(measure, ratio)),
+            None => format!("{parties} {score}"),
+        })
+    }
 }
 
-/// A share as a percentage with at most two decimals.
-pub(crate) fn percent(share: f64) -> String {
-    format!("{}%", (share * 1e4).round() / 100.0)
+/// A difference in score, with the interval that decides.
+pub(super) fn difference(verdict: &Verdict, diff: f64, interval: Option<Interval>) -> String {
+    let interval = interval.map(|Interval { low, high }| {
+        format!(", {} interval {low:+.3} to {high:+.3}", percent(verdict.level()))
+    });
+    format!("{diff:+.3}{}", interval.unwrap_or_default())
 }
 
-/// Money to two decimals, or to two significant digits if it is less than 0.1.
-fn money(amount: f64) -> String {
-    let decimals = (1.0 - amount.log10().floor()).clamp(2.0, 8.0) as usize;
-    format!("{amount:.decimals$}")
+fn router(verdict: &Verdict, gate: &Gate) -> Option<String> {
+    let default = verdict.baseline.as_ref()?;
+    let held_out = gate.held_out.get(default).map(|&gain| {
+        let gain = difference(verdict, gain, gate.held_out_interval.get(default).copied());
+        format!(" (on held-out replicates {gain})")
+    });
+    let matters = verdict.advice == Advice::Adopt || verdict.is_stopped_by_tokens();
+    let tokens = gate.tokens.as_ref().filter(|_| matters);
+    let tokens = tokens.map(|ratio| format!(" and {}", spending(Measure::Tokens, ratio)));
+    let [held_out, tokens] = [held_out, tokens].map(Option::unwrap_or_default);
+    Some(format!(
+        "The oracle leads `{default}` by {:.3}{held_out}{tokens}",
+        gate.lead.get(default)?
+    ))
 }
 
 /// From this ratio on, a multiple is easier to read than a percentage.
@@ -112,8 +143,8 @@ const MULTIPLE: f64 = 3.0;
 fn spending(measure: Measure, ratio: &Ratio) -> String {
     let (verb, less, noun, same) = match measure {
         Measure::Cost => ("costs", "less", "a task", "as much a task"),
-        Measure::Tokens => ("uses", "fewer", "tokens", "as many tokens"),
         Measure::Seconds => ("takes", "less", "time", "as long"),
+        _ => ("uses", "fewer", "tokens", "as many tokens"),
     };
     let size = |ratio: f64| format!("{:.0}%", 100.0 * (ratio - 1.0).abs());
     let range = match ratio.shown_interval() {
@@ -132,49 +163,4 @@ fn spending(measure: Measure, ratio: &Ratio) -> String {
         ratio => format!("{} more {noun}", size(ratio)),
     };
     format!("{verb} {amount} ({range})")
-}
-
-fn figures(verdict: &Verdict, c: &Comparison, wording: &Wording) -> String {
-    let is_saving = verdict.advice == Advice::Adopt && c.change != Change::Better;
-    let (parties, score) = (wording.parties(c), wording.score(c, verdict.level(), is_saving));
-    let measure = verdict.measure();
-    match c.ratios.of(measure).filter(|ratio| ratio.unmeasured == 0).map(|r| spending(measure, r)) {
-        Some(spending) if is_saving => format!("{parties} {spending} and {score}"),
-        Some(spending)
-            if verdict.advice != Advice::Harmful
-                && (verdict.advice == Advice::Adopt || verdict.rule.kind.weighs_saving()) =>
-        {
-            format!("{parties} {score} and {spending}")
-        }
-        _ => format!("{parties} {score}"),
-    }
-}
-
-pub(crate) fn of(verdict: &Verdict, ruling: &Ruling, wording: &Wording) -> String {
-    let opening = match (&ruling.opening, verdict.deciding()) {
-        (Opening::Figures(remark), Some(c)) if remark.is_empty() => figures(verdict, c, wording),
-        (Opening::Figures(remark), Some(c)) => {
-            format!("{}, {remark}", figures(verdict, c, wording))
-        }
-        (Opening::Figures(_), None) => ruling.reason.clone(),
-        (Opening::Words(words), _) => words.clone(),
-    };
-    let settling = verdict.tasks_needed.map(|tasks| {
-        let cost =
-            verdict.cost_needed.map(|cost| format!(", at a further cost of about {}", money(cost)));
-        format!("about {} in all would settle it{}", count(tasks, "task"), cost.unwrap_or_default())
-    });
-    let thing = verdict.candidate.as_deref().map_or("it".to_owned(), |arm| wording.label(arm));
-    let step = match (ruling.step.clone(), settling, verdict.advice) {
-        (Some(step), Some(settling), _) => format!("{step}, and {settling}"),
-        (Some(step), None, _) | (None, Some(step), _) => step,
-        (None, None, Advice::Adopt) => format!("adopt {thing}"),
-        (None, None, Advice::NotWorthIt) => format!("do without {thing}"),
-        (None, None, Advice::Harmful) => format!("drop or rework {thing}"),
-        (None, None, _) if verdict.sequential.as_ref().is_some_and(|look| !look.settled) => {
-            "run more of the plan".to_owned()
-        }
-        (None, None, _) => "add tasks on which the arms can differ".to_owned(),
-    };
-    format!("{opening}; {step}.")
 }

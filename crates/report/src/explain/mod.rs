@@ -1,0 +1,134 @@
+//! Puts a verdict into words.
+
+mod findings;
+mod notes;
+mod sentence;
+mod wording;
+
+use std::borrow::Borrow;
+use std::ops::Deref;
+
+use ctxlab_stats::{Advice, Change, Finding, Gradings, Reason, Verdict};
+use serde::{Deserialize, Serialize};
+
+pub use self::wording::Wording;
+
+/// A [`Verdict`] with its words. It dereferences to the verdict, and its JSON has the keys of both.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Explained {
+    /// What was found and the next step, in one plain sentence.
+    pub sentence: String,
+    /// What was found.
+    pub reason: String,
+    /// The next step, with which the sentence ends.
+    pub next_step: String,
+    #[serde(flatten)]
+    verdict: Verdict,
+    /// The guards `inside-noise`, `oracle-luck` and `failed-runs`.
+    pub findings: Vec<Finding>,
+    /// Sentences that qualify the result: its [caveats](Self::caveats), then the remarks.
+    pub notes: Vec<String>,
+}
+
+impl Explained {
+    /// Explains `verdict`, naming things as `wording` does.
+    pub fn new(verdict: Verdict, wording: &Wording) -> Self {
+        let (finding, step) = sentence::of(&verdict, wording);
+        let mut explained = Self {
+            sentence: String::new(),
+            reason: String::new(),
+            next_step: String::new(),
+            findings: findings::of(&verdict),
+            notes: notes::caveats(&verdict).chain(notes::remarks(&verdict)).collect(),
+            verdict,
+        };
+        explained.say(&finding, &step);
+        explained
+    }
+
+    fn say(&mut self, finding: &str, step: &str) {
+        let [finding, step] = [finding, step].map(|part| part.trim().trim_end_matches('.'));
+        (self.reason, self.next_step) = (format!("{finding}."), format!("{step}."));
+        self.sentence = format!("{finding}; {step}.");
+    }
+
+    /// Keeps the figures, but draws no conclusion from them, for a `reason` that only the caller
+    /// knows of. The sentence becomes `cause; remedy.`
+    pub fn overrule(&mut self, reason: Reason, cause: &str, remedy: &str) {
+        self.verdict.overrule(reason);
+        self.say(cause, remedy);
+    }
+
+    /// Adds a sentence to the next step, such as how to take it.
+    pub fn add_to_step(&mut self, sentence: &str) {
+        for text in [&mut self.sentence, &mut self.next_step] {
+            text.extend([" ", sentence]);
+        }
+    }
+
+    /// The advice in capitals, then its sentence.
+    pub fn headline(&self) -> String {
+        format!("{}: {}", self.advice.to_string().to_uppercase(), self.sentence)
+    }
+
+    /// A sentence on each harmful candidate that the verdict's own sentence is not about.
+    pub fn other_harms(&self) -> Vec<String> {
+        let others = self.harmful.iter().filter(|&arm| Some(arm) != self.candidate.as_ref());
+        let sentence = |arm: &String| {
+            let losses =
+                self.comparisons.iter().filter(|c| &c.arm == arm && c.change == Change::Worse);
+            let c = losses.min_by(|a, b| a.diff.total_cmp(&b.diff))?;
+            let (baseline, loss) = (&c.baseline, wording::difference(self, c.diff, c.deciding));
+            Some(format!(
+                "`{arm}` is harmful: it scores lower than `{baseline}` ({loss}); drop or rework it."
+            ))
+        };
+        others.filter_map(sentence).collect()
+    }
+
+    /// The notes that weaken the advice, and so belong beside it. An invalid experiment has no
+    /// advice to weaken.
+    pub fn caveats(&self) -> &[String] {
+        let weakening = if self.advice == Advice::Invalid { 0 } else { self.verdict.caveats.len() };
+        self.notes.get(..weakening).unwrap_or_default()
+    }
+
+    /// The other notes.
+    pub fn remarks(&self) -> &[String] {
+        &self.notes[self.caveats().len()..]
+    }
+}
+
+/// A sentence that gives the advice under each grading, unless they all agree.
+pub fn disagreement(gradings: &Gradings<impl Borrow<Verdict>>) -> Option<String> {
+    let each = gradings.gradings.iter();
+    let each = each.map(|one| format!("{} under `{}`", one.verdict.borrow().advice, one.name));
+    let each = each.collect::<Vec<_>>().join(", ");
+    (!gradings.same_advice).then(|| format!("The advice depends on the grading: {each}."))
+}
+
+impl Deref for Explained {
+    type Target = Verdict;
+
+    fn deref(&self) -> &Verdict {
+        &self.verdict
+    }
+}
+
+impl Borrow<Verdict> for Explained {
+    fn borrow(&self) -> &Verdict {
+        self
+    }
+}
+
+impl From<Verdict> for Explained {
+    fn from(verdict: Verdict) -> Self {
+        Self::new(verdict, &Wording::default())
+    }
+}
+
+impl From<&Verdict> for Explained {
+    fn from(verdict: &Verdict) -> Self {
+        verdict.clone().into()
+    }
+}
