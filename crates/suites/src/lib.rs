@@ -9,6 +9,7 @@ mod inline;
 mod named;
 mod report;
 mod restore;
+mod run;
 mod runner;
 mod sections;
 mod suite;
@@ -19,9 +20,10 @@ pub use detect::{PYTEST, Recipe, recipe, runnable};
 pub use error::{Error, Result};
 pub use report::TestStatus;
 pub use restore::hidden_tests;
+pub use run::TestRun;
 pub use runner::TestRunner;
 pub use suite::Suite;
-pub use tester::{TestRun, Tester};
+pub use tester::Tester;
 pub use tree::{Tree, text};
 
 /// Compiles a pattern that is written in this crate.

@@ -1,11 +1,26 @@
-//! The test runners whose reports can be read, and how each is asked for one.
+//! The test runners that give a result for each test. Each is a [`Runner`] in a file of its own.
+
+mod bun;
+mod cargo;
+mod go;
+mod jest;
+mod mocha;
+mod node;
+mod pytest;
+mod unittest;
+mod vitest;
+
+use std::collections::BTreeSet;
 
 use ctxlab_corpus::file_name;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::report::{Output, Report};
+
 /// Programs and words that only start another program.
 pub(crate) const LAUNCHERS: &[&str] = &[
+    "bunx",
     "cross-env",
     "env",
     "exec",
@@ -45,20 +60,87 @@ pub enum TestRunner {
     Mocha,
     /// `node --test`.
     Node,
+    /// `bun test`.
+    Bun,
 }
 
-/// A command with what makes its runner write a report.
-pub(crate) struct Reporting {
+/// Each runner's name in a task, and its implementation.
+const ALL: [(TestRunner, &dyn Runner); 9] = [
+    (TestRunner::Pytest, &pytest::Pytest),
+    (TestRunner::Unittest, &unittest::Unittest),
+    (TestRunner::Cargo, &cargo::Cargo),
+    (TestRunner::Go, &go::Go),
+    (TestRunner::Jest, &jest::Jest),
+    (TestRunner::Vitest, &vitest::Vitest),
+    (TestRunner::Mocha, &mocha::Mocha),
+    (TestRunner::Node, &node::Node),
+    (TestRunner::Bun, &bun::Bun),
+];
+
+/// How one test runner is recognised, asked for a report and read. It never picks a score.
+pub(crate) trait Runner {
+    /// If `program` with `arguments` starts this runner, how many of those only name a subcommand.
+    fn starts(&self, program: &str, arguments: &[String]) -> Option<usize>;
+
+    /// Changes `call` so that the runner leaves a report.
+    fn ask(&self, call: &mut Call);
+
+    /// What each test did, or `None` unless the runner came to its end. A process that exits half
+    /// way has therefore passed nothing.
+    fn read(&self, output: &Output<'_>) -> Option<Report>;
+
+    /// Changes `call` to run fewer tests, among them all of `names`. By default it runs them all.
+    fn select(&self, _call: &mut Call, _names: &[&str]) {}
+}
+
+/// A test command that is being prepared.
+pub(crate) struct Call {
     pub(crate) argv: Vec<String>,
+    /// The position of the runner's first argument, unless a script starts the runner.
+    pub(crate) first: Option<usize>,
+    /// The path for the report. Other files of the run have this path with an ending.
+    pub(crate) report: String,
     /// A variable that holds options, and the options to add to it.
     pub(crate) options: Option<(&'static str, String)>,
+    /// The ending and the text of a file to write before the run.
+    pub(crate) helper: Option<(&'static str, &'static str)>,
+}
+
+impl Call {
+    pub(crate) fn new(argv: &[String], report: &str) -> Self {
+        Self {
+            argv: argv.iter().map(|word| word.replace("{junit}", report)).collect(),
+            first: TestRunner::of(argv).map(|(_, at)| at),
+            report: report.to_owned(),
+            options: None,
+            helper: None,
+        }
+    }
+
+    /// Adds arguments for the runner at the end.
+    fn append(&mut self, words: &[&str]) {
+        let is_npm = self.argv.first().is_some_and(|program| file_name(program) == "npm");
+        if is_npm && !self.has("--") {
+            self.argv.push("--".into());
+        }
+        self.argv.extend(words.iter().copied().map(String::from));
+    }
+
+    /// Adds arguments before the runner's others.
+    fn prepend(&mut self, words: &[&str]) {
+        let at = self.first.unwrap_or(self.argv.len());
+        self.argv.splice(at..at, words.iter().copied().map(String::from));
+    }
+
+    fn has(&self, flag: &str) -> bool {
+        has_flag(&self.argv, flag)
+    }
 }
 
 impl TestRunner {
     /// The runner that `argv` starts, and the position of its first argument.
     pub(crate) fn of(argv: &[String]) -> Option<(Self, usize)> {
-        let has = |flag: &str| argv.iter().any(|word| word.split('=').next() == Some(flag));
-        if RUNS_NOTHING.iter().any(|flag| has(flag)) {
+        if RUNS_NOTHING.iter().any(|flag| has_flag(argv, flag)) {
             return None;
         }
         let only_launches = |word: &str| {
@@ -69,84 +151,60 @@ impl TestRunner {
                 || word.contains('=')
         };
         let at = argv.iter().position(|word| !only_launches(word))?;
-        let subcommand = argv[at + 1..].iter().position(|word| !word.starts_with('+'));
-        let test = subcommand.map(|offset| at + 1 + offset).filter(|&at| argv[at] == "test");
-        Some(match file_name(&argv[at]) {
-            "pytest" | "py.test" => (Self::Pytest, at + 1),
-            "unittest" => (Self::Unittest, at + 1),
-            "cargo" => (Self::Cargo, test? + 1),
-            "go" => (Self::Go, test? + 1),
-            "jest" | "jest.js" => (Self::Jest, at + 1),
-            "vitest" => (Self::Vitest, at + 1),
-            "mocha" | "_mocha" => (Self::Mocha, at + 1),
-            "node" | "tsx" if has("--test") && !has("--test-reporter") => (Self::Node, at + 1),
-            _ => return None,
+        ALL.iter().find_map(|(name, runner)| {
+            Some((*name, at + 1 + runner.starts(file_name(&argv[at]), &argv[at + 1..])?))
         })
     }
+}
+
+/// The implementation of `runner`.
+pub(crate) fn implementation(runner: Option<TestRunner>) -> &'static dyn Runner {
+    ALL.iter().find(|(name, _)| Some(*name) == runner).map_or(&Unknown, |(_, found)| *found)
+}
+
+/// Any other command, such as `make test`, which may start a known runner or write `{junit}`.
+struct Unknown;
+
+impl Runner for Unknown {
+    fn starts(&self, _: &str, _: &[String]) -> Option<usize> {
+        None
+    }
+
+    fn ask(&self, call: &mut Call) {
+        pytest::Pytest.ask(call);
+    }
+
+    fn read(&self, output: &Output<'_>) -> Option<Report> {
+        let runners: [&dyn Runner; 3] = [&pytest::Pytest, &unittest::Unittest, &cargo::Cargo];
+        runners.iter().find_map(|runner| runner.read(output))
+    }
+}
+
+fn has_flag(argv: &[String], flag: &str) -> bool {
+    argv.iter().any(|word| word.split('=').next() == Some(flag))
+}
+
+/// For a runner that is the subcommand `test`, which may follow a toolchain such as `+nightly`.
+fn after_test(arguments: &[String]) -> Option<usize> {
+    let at = arguments.iter().position(|word| !word.starts_with('+'))?;
+    (arguments[at] == "test").then_some(at + 1)
+}
+
+/// A regular expression for any of `texts`.
+fn any_of<'a>(texts: impl Iterator<Item = &'a str>) -> String {
+    let escaped: BTreeSet<String> = texts.map(regex::escape).collect();
+    format!("({})", Vec::from_iter(escaped).join("|"))
+}
+
+/// A regular expression for the titles of JavaScript tests, whatever groups they are in.
+fn titles(names: &[&str]) -> String {
+    let titles = names.iter().filter_map(|name| name.rsplit("::").next()?.rsplit(" > ").next());
+    any_of(titles) + "$"
 }
 
 pub(crate) fn is_python(program: &str) -> bool {
     let name = file_name(program).trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
     ["python", "pypy"].contains(&name)
-}
-
-/// `argv`, changed so that `runner` writes its report to the file `report` or prints it.
-pub(crate) fn reporting(runner: Option<TestRunner>, argv: &[String], report: &str) -> Reporting {
-    let first_argument = TestRunner::of(argv).map(|(_, at)| at);
-    let mut argv: Vec<String> = argv.iter().map(|word| word.replace("{junit}", report)).collect();
-    let mut options = None;
-    let quoted = shlex::try_quote(report).unwrap_or_default();
-    let flags = match runner {
-        Some(TestRunner::Pytest) if first_argument.is_some() => {
-            vec![format!("--junitxml={report}")]
-        }
-        // The variable reaches a pytest that `make` or a script starts.
-        Some(TestRunner::Pytest) | None => {
-            options = Some(("PYTEST_ADDOPTS", format!("--junitxml={quoted}")));
-            Vec::new()
-        }
-        Some(TestRunner::Cargo) => Vec::new(),
-        Some(TestRunner::Go) => {
-            argv.insert(first_argument.unwrap_or(argv.len()), "-json".into());
-            Vec::new()
-        }
-        Some(TestRunner::Node) => {
-            let reporters =
-                "--test-reporter=spec --test-reporter-destination=stdout --test-reporter=junit";
-            match first_argument {
-                Some(at) => {
-                    let destination = format!("--test-reporter-destination={report}");
-                    argv.splice(
-                        at..at,
-                        reporters.split(' ').map(String::from).chain([destination]),
-                    );
-                }
-                None => {
-                    options = Some((
-                        "NODE_OPTIONS",
-                        format!("{reporters} --test-reporter-destination=\"{report}\""),
-                    ));
-                }
-            }
-            Vec::new()
-        }
-        Some(TestRunner::Unittest) => first_argument.map(|_| "-v".into()).into_iter().collect(),
-        Some(TestRunner::Jest) => vec!["--json".into(), format!("--outputFile={report}")],
-        Some(TestRunner::Vitest) => vec![
-            "--reporter=default".into(),
-            "--reporter=json".into(),
-            format!("--outputFile.json={report}"),
-        ],
-        Some(TestRunner::Mocha) => {
-            vec!["--reporter=xunit".into(), "--reporter-options".into(), format!("output={report}")]
-        }
-    };
-    let is_npm = argv.first().is_some_and(|program| file_name(program) == "npm");
-    if is_npm && !flags.is_empty() && !argv.iter().any(|word| word == "--") {
-        argv.push("--".into());
-    }
-    argv.extend(flags);
-    Reporting { argv, options }
 }
 
 /// The simple commands of a line of shell, each as its words.
@@ -169,6 +227,9 @@ mod tests {
             ("env TZ=UTC npx --yes jest", Some(TestRunner::Jest)),
             ("cargo +nightly test --lib", Some(TestRunner::Cargo)),
             ("node --import tsx --test", Some(TestRunner::Node)),
+            ("bun test ./a.test.ts", Some(TestRunner::Bun)),
+            ("bunx vitest run", Some(TestRunner::Vitest)),
+            ("bun run test", None),
             ("cargo test --no-run", None),
             ("cargo build", None),
             ("node check.js", None),
@@ -181,7 +242,11 @@ mod tests {
 
     #[test]
     fn flags_go_where_the_runner_reads_them() {
-        let argv = |runner, line| reporting(Some(runner), &commands(line)[0], "/r").argv.join(" ");
+        let argv = |runner, line| {
+            let mut call = Call::new(&commands(line)[0], "/r");
+            implementation(Some(runner)).ask(&mut call);
+            call.argv.join(" ")
+        };
         assert_eq!(argv(TestRunner::Go, "go test ./a -args x"), "go test -json ./a -args x");
         assert_eq!(argv(TestRunner::Jest, "npm test"), "npm test -- --json --outputFile=/r");
     }
