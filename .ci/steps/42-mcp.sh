@@ -1,4 +1,4 @@
-# An arm whose tools come from real MCP servers, over stdio and HTTP.
+# An arm whose tools come from real MCP servers, over stdio and HTTPS.
 # A scripted model makes the calls, since no model small enough for CI would make them every time.
 source .ci/tools.sh
 need_npm mcp @modelcontextprotocol/server-{filesystem,everything}@2026.8.31
@@ -29,8 +29,12 @@ name = "vendor"
 mcp = [{ command = ["mcp-server-filesystem", "{checkout}"] }]
 END
 
+need_program openssl
+openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=localhost -keyout key.pem -out cert.pem \
+    -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=critical,CA:FALSE 2>/dev/null
+
 python3 - <<'END'
-import json, os, socket, subprocess, threading
+import asyncio, json, os, socket, ssl, subprocess, threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 class Model(BaseHTTPRequestHandler):
@@ -87,11 +91,26 @@ assert preset["complete"] and not preset["failures"]["failed"] and searches == [
 
 with socket.create_server(("127.0.0.1", 0)) as free:
     port = free.getsockname()[1]
+
+async def relay(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    async def copy(source: asyncio.StreamReader, sink: asyncio.StreamWriter) -> None:
+        while piece := await source.read(1 << 16):
+            sink.write(piece)
+        sink.close()
+
+    inner = await asyncio.open_connection("127.0.0.1", port)
+    await asyncio.gather(copy(reader, inner[1]), copy(inner[0], writer), return_exceptions=True)
+
+# The server speaks plain HTTP, so TLS ends in front of it.
+tls, loop = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), asyncio.new_event_loop()
+tls.load_cert_chain("cert.pem", "key.pem")
+front = loop.run_until_complete(asyncio.start_server(relay, "127.0.0.1", 0, ssl=tls))
+threading.Thread(target=loop.run_forever, daemon=True).start()
 hosted = f"""
 [[arm]]
 name = "hosted"
 [[arm.mcp]]
-url = "http://127.0.0.1:{port}/mcp"
+url = "https://127.0.0.1:{front.sockets[0].getsockname()[1]}/mcp"
 headers.Authorization = "Bearer ${{DOCS_TOKEN}}"
 tools = ["echo", "get-resource-links"]
 probe = {{ tool = "echo", arguments.message = "hello", expect = "hello" }}
@@ -101,7 +120,9 @@ os.environ |= {"PORT": str(port), "DOCS_TOKEN": "not-a-real-token"}
 with subprocess.Popen(["mcp-server-everything", "streamableHttp"], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as child:
     try:
         assert any(b"listening" in line for line in child.stderr), "the server did not start"
-        subprocess.check_output([os.environ["CTXLAB"], "experiment", "hosted.toml", "--out", "hosted"])
+        command = [os.environ["CTXLAB"], "experiment", "hosted.toml", "--out", "hosted"]
+        assert "certificate" in subprocess.run(command, capture_output=True, text=True).stderr
+        subprocess.check_output(command, env=os.environ | {"SSL_CERT_FILE": "cert.pem"})
     finally:
         child.kill()
 run = next(run for run in map(json.loads, open("hosted/runs.jsonl")) if run["arm"] == "hosted")

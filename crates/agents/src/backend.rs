@@ -67,7 +67,7 @@ impl CodingAgent {
         let (agent, model) = agent::named(spec)?;
         let found = || {
             spec.validate()?;
-            let access = agent.access(spec, model, &variables())?;
+            let access = agent.access(spec, model, &ctxlab_models::variables())?;
             let habits = agent.habits();
             let hint = format!("install it with `npm install --global {}`", habits.package);
             let program = on_path(spec, habits.program, hint)?;
@@ -111,13 +111,13 @@ impl CodingAgent {
     pub fn check(&self) -> Result<Usage, Error> {
         let Installed { spec, access, .. } = &*self.0;
         access.check_key(&spec.name)?;
-        let Access::Proxied { upstreams, .. } = access else {
+        let Some(route) = access.route() else {
             let model = ctxlab_runner::Model::builder(spec).backend(self.clone()).connect()?;
             return Ok(model.complete(&Prompt::new(TINY_QUESTION))?.usage);
         };
         let (opening, _) = self.rehearse(true, &Native::default())?;
         let mut usage = Usage::default();
-        for upstream in upstreams {
+        for upstream in &route.upstreams {
             let record = proxy::ping(upstream.clone(), opening.api, &opening.model);
             let record = record.map_err(|error| session::unstartable(spec, &error))?;
             if record.calls == 0 {
@@ -312,13 +312,6 @@ impl fmt::Debug for CodingAgent {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "CodingAgent({} {})", self.0.spec.name, self.version())
     }
-}
-
-fn variables() -> BTreeMap<String, String> {
-    let texts = std::env::vars_os().filter_map(|(name, value)| {
-        Some((name.into_string().ok()?, value.into_string().ok()?.trim().to_owned()))
-    });
-    texts.filter(|(_, value)| !value.is_empty()).collect()
 }
 
 fn on_path(spec: &ModelSpec, program: &str, hint: String) -> Result<PathBuf, Error> {

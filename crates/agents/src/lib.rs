@@ -31,10 +31,10 @@ mod ending;
 mod notes;
 mod proxy;
 mod session;
-mod wire;
 mod witness;
 
 pub use backend::{CodingAgent, Overhead, connect};
+pub use ctxlab_models::Upstream;
 pub use notes::{Notes, is_agent_file};
-pub use proxy::{Proxy, ProxyBuilder, Record, Stop, Trouble, Upstream};
+pub use proxy::{Proxy, ProxyBuilder, Record, Stop, Trouble};
 pub use witness::{mcp_mark, skill_mark};

@@ -36,7 +36,7 @@ impl Session<'_> {
         let (spec, home) = (self.spec, self.checkout.home());
         let direct = match self.access {
             Access::Direct { variables, host } => Some((variables, host)),
-            Access::Proxied { .. } => None,
+            Access::Proxied(_) => None,
         };
         let provider = direct.and_then(|(_, host)| host.clone());
         let hosts: Vec<String> = spec.allow_hosts.iter().cloned().chain(provider).collect();

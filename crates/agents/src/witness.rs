@@ -254,3 +254,162 @@ pub(crate) fn uses(
     }
     uses
 }
+
+#[cfg(test)]
+mod tests {
+    use ctxlab_corpus::Corpus;
+    use ctxlab_models::wire::Sent;
+    use ctxlab_runner::{Job, Meter, ModelSpec, Native};
+    use ctxlab_sandbox::Isolation;
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    const NOTES: &str = "# Rules\nRun `make check` before every commit that you make.\n\
+        Never edit the generated files under api/stubs by hand.\n";
+    const README: &str = "This shop keeps its prices in whole cents, and never in floats.";
+    const OWN_PROMPT: &str = "You are an agent that helps its user with software.\n- init: Starts";
+
+    /// A request with tools, whose system prompt is `system`.
+    fn asking(system: &str) -> Value {
+        json!({ "system": system, "tools": [{ "name": "Bash" }] })
+    }
+
+    /// A later request, in which the model has `written` a command and got a `result`.
+    fn reading(written: &str, result: &str) -> Value {
+        let call = json!({ "role": "assistant", "content": written });
+        json!({ "messages": [call, { "role": "tool", "content": result }] })
+    }
+
+    fn shown(requests: &[Value]) -> Shown {
+        let mut shown = Shown::default();
+        for body in requests {
+            shown.add(&Sent::read(body));
+        }
+        shown
+    }
+
+    fn with_request<T>(native: Native, work: impl FnOnce(&dyn Agent, &Request) -> T) -> T {
+        let mut spec = ModelSpec::named("claude-code");
+        spec.sandbox = Some(Isolation::None);
+        let corpus = Corpus::from_memory(&[("app", &[("README.md", README)])]);
+        let job =
+            Job::new("t", "arm", "Why is the basket's sum one cent low?", corpus).native(native);
+        work(crate::agent::named(&spec).unwrap().0, &Request::new(&job, &spec, Meter::default()))
+    }
+
+    fn testify(native: Native, requests: &[Value]) -> Delivery {
+        with_request(native, |agent, request| {
+            let (mut delivery, own_prompt) =
+                (Delivery::default(), &|| Ok(shown(&[asking(OWN_PROMPT)])));
+            let witness = Witness { agent, request, shown: &shown(requests), own_prompt };
+            witness.testify(&mut delivery).unwrap();
+            assert!(delivery.proven);
+            delivery
+        })
+    }
+
+    fn has_arrived(requests: &[Value]) -> bool {
+        let mut native = Native::default();
+        native.expect.push(Mark::new("AGENTS.md", NOTES));
+        let delivery = testify(native, requests);
+        assert_eq!([delivery.seen.clone(), delivery.missing].concat(), ["AGENTS.md"]);
+        !delivery.seen.is_empty()
+    }
+
+    fn leaks(mark: Mark, requests: &[Value]) -> bool {
+        let mut native = Native::default();
+        native.forbid.push(mark);
+        !testify(native, requests).leaked.is_empty()
+    }
+
+    /// An arm with the tool `find` of the server `docs`, and a skill that renames itself.
+    fn equipped() -> Native {
+        let mut native = Native::default();
+        let (program, args, env, command, digest) = Default::default();
+        let (name, tools) = ("docs".into(), vec!["find".into()]);
+        native.mcp.push(McpServer {
+            name,
+            program,
+            args,
+            env,
+            tools,
+            timeout_s: 1.0,
+            command,
+            digest,
+        });
+        let page = ("SKILL.md".into(), b"---\nname: ship\n---\nTag it.".into());
+        native.skills.push(Skill::new("release", [page].into()));
+        native
+    }
+
+    #[test]
+    fn notes_have_arrived_only_if_every_line_is_in_the_prompt() {
+        assert!(has_arrived(&[asking(&format!("<notes>{NOTES}</notes>"))]));
+        assert!(has_arrived(&[asking(&NOTES.replace('\n', "\r\n\u{200b}  "))]));
+        assert!(!has_arrived(&[asking(&NOTES[..NOTES.len() - 10])]));
+        assert!(!has_arrived(&[asking(OWN_PROMPT), reading("cat AGENTS.md", NOTES)]));
+    }
+
+    #[test]
+    fn notes_leak_when_loaded_or_read_but_not_when_the_model_wrote_them() {
+        let notes = || Mark::new("AGENTS.md", NOTES);
+        assert!(leaks(notes(), &[asking(NOTES)]));
+        assert!(leaks(notes(), &[asking(OWN_PROMPT), reading("cat AGENTS.md", NOTES)]));
+        assert!(!leaks(notes(), &[asking(OWN_PROMPT), reading(NOTES, NOTES)]));
+        assert!(!leaks(notes(), &[asking(OWN_PROMPT)]));
+    }
+
+    #[test]
+    fn a_part_leaks_from_a_quarter_of_a_file_or_400_characters() {
+        let part_leaks = |part: usize, whole: usize| {
+            let lines =
+                |count| (0..count).map(|n| format!("Rule-{n:015}")).collect::<Vec<_>>().join("\n");
+            leaks(Mark::new("AGENTS.md", lines(whole)), &[asking(&lines(part))])
+        };
+        assert_eq!([part_leaks(3, 6), part_leaks(4, 16), part_leaks(4, 17)], [false, true, false]);
+        assert_eq!([part_leaks(19, 200), part_leaks(20, 200)], [false, true]);
+    }
+
+    #[test]
+    fn a_line_that_the_run_sees_for_another_reason_is_no_leak() {
+        for line in [README, "Why is the basket's sum one cent low?", GENERATED[1]] {
+            assert!(!leaks(Mark::new("AGENTS.md", line), &[asking(line)]), "{line}");
+        }
+        assert!(!leaks(Mark::new("AGENTS.md", "Be brief."), &[asking("Be brief. Be exact.")]));
+        assert!(leaks(Mark::new("AGENTS.md", "Be brief."), &[asking("Notes:\nBe brief.")]));
+    }
+
+    #[test]
+    fn servers_and_skills_arrive_in_full_or_deferred() {
+        let missing = |request| testify(equipped(), &[request]).missing;
+        let offering =
+            |tool: &str| json!({ "system": "- ship: Tags", "tools": [{ "name": tool }] });
+        assert!(missing(offering("mcp__docs__find")).is_empty());
+        assert_eq!(missing(offering("mcp__docs__other")), ["mcp:docs"]);
+        assert_eq!(missing(asking("mcp__docs__find\n- shipping: Boxes")), ["skill:release"]);
+    }
+
+    #[test]
+    fn another_arm_s_server_or_skill_leaks_unless_the_agent_brings_it() {
+        let request = [asking(&format!("{OWN_PROMPT}\n- release: Tags\nmcp__docs__find"))];
+        let marks = [mcp_mark("docs"), mcp_mark("wiki"), skill_mark("release"), skill_mark("init")];
+        assert_eq!(marks.map(|mark| leaks(mark, &request)), [true, false, true, false]);
+    }
+
+    #[test]
+    fn uses_are_counted_by_server_tool_and_skill() {
+        let step = |tool: &str, arguments| Step { tool: tool.into(), arguments, ..Step::default() };
+        let steps = [
+            step("mcp__docs__find", json!({})),
+            step("Skill", json!({ "skill": "ship" })),
+            step("Bash", json!({ "command": "cat ~/skills/release/SKILL.md" })),
+            Step { error: true, ..step("Skill", json!({ "skill": "release" })) },
+        ];
+        let counted = with_request(equipped(), |agent, request| uses(agent, request, &steps));
+        assert_eq!(
+            json!(counted),
+            json!({ "mcp:docs": 1, "mcp:docs/find": 1, "skill:release": 2 })
+        );
+    }
+}

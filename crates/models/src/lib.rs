@@ -30,12 +30,16 @@ mod baseline;
 mod fault;
 mod mcp;
 mod protocol;
+mod route;
 mod server;
 mod session;
 mod tools;
+mod upstream;
 mod window;
 pub mod wire;
 
 pub use backend::{builder, connect};
 pub use mcp::{McpProbe, McpServers, McpSpec};
+pub use route::{Provider, Route, Variables, variables};
 pub use tools::builtin;
+pub use upstream::Upstream;

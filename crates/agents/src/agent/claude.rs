@@ -1,12 +1,12 @@
 //! Anthropic's Claude Code.
 
 use ctxlab_corpus::Corpus;
+use ctxlab_models::{Provider, Variables, wire};
 use ctxlab_runner::{AgentOutput, Error, McpServer, ModelSpec, Outcome, read_agent_output};
 use serde_json::{Map, Value, json};
 
 use super::{Agent, Habits, Launch, Setting, milliseconds};
-use crate::access::{Access, Provider, Variables};
-use crate::wire;
+use crate::access::Access;
 use crate::witness::tool_name;
 
 /// The switches of the cloud providers, whose requests are signed or have a format of their own.
@@ -49,7 +49,7 @@ impl Agent for ClaudeCode {
         }
     }
 
-    fn access(&self, spec: &ModelSpec, _: Option<&str>, env: Variables) -> Result<Access, Error> {
+    fn access(&self, spec: &ModelSpec, _: Option<&str>, env: &Variables) -> Result<Access, Error> {
         let is_on = |name: &&str| {
             let value = spec.env.get(*name).or(env.get(*name));
             value.is_some_and(|value| !["0", "false"].contains(&value.as_str()))
@@ -59,7 +59,7 @@ impl Agent for ClaudeCode {
                 |name: &str| CLOUD_VARIABLES.iter().any(|start| name.starts_with(start));
             return Access::direct(spec, cloud, env, is_needed, None);
         }
-        let access = Access::proxied(spec, Provider::Anthropic, env)?;
+        let access = Access::proxied(spec, Provider::Anthropic, None, env)?;
         // Anthropic's terms let no other program stand between a subscription and its servers.
         if !access.has_key() && spec.api_key_env.is_none() && env.contains_key(SUBSCRIPTION) {
             let is_needed = |name: &str| [SUBSCRIPTION, "ANTHROPIC_BASE_URL"].contains(&name);

@@ -1,11 +1,12 @@
 //! OpenAI's Codex CLI.
 
 use ctxlab_corpus::Corpus;
+use ctxlab_models::{Provider, Variables};
 use ctxlab_runner::{AgentOutput, Error, ModelSpec, Outcome, read_agent_output};
 use serde_json::json;
 
 use super::{Agent, Habits, Launch, Setting};
-use crate::access::{Access, Provider, Variables};
+use crate::access::Access;
 use crate::witness::tool_name;
 
 /// Not `OPENAI_API_KEY`, which the tests of the repository may read.
@@ -35,8 +36,8 @@ impl Agent for Codex {
         }
     }
 
-    fn access(&self, spec: &ModelSpec, _: Option<&str>, env: Variables) -> Result<Access, Error> {
-        Access::proxied(spec, Provider::OpenAi, env)
+    fn access(&self, spec: &ModelSpec, _: Option<&str>, env: &Variables) -> Result<Access, Error> {
+        Access::proxied(spec, Provider::OpenAi, Some("CODEX_API_KEY"), env)
     }
 
     fn launch(&self, setting: &Setting<'_>) -> Launch {

@@ -8,9 +8,10 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use ctxlab_corpus::Corpus;
+use ctxlab_models::Variables;
 use ctxlab_runner::{Error, McpServer, ModelSpec, Outcome};
 
-use crate::access::{Access, Variables};
+use crate::access::Access;
 
 pub(crate) const ALL: [&dyn Agent; 3] = [&claude::ClaudeCode, &codex::Codex, &opencode::OpenCode];
 
@@ -30,7 +31,7 @@ pub(crate) trait Agent: Send + Sync {
         &self,
         spec: &ModelSpec,
         model: Option<&str>,
-        env: Variables,
+        env: &Variables,
     ) -> Result<Access, Error>;
 
     /// The arguments, variables and files for one unattended run that reads its prompt from

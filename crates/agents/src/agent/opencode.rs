@@ -1,12 +1,13 @@
 //! OpenCode, which names a model `PROVIDER/MODEL`.
 
 use ctxlab_corpus::Corpus;
+use ctxlab_models::wire::{self, count, items, text};
+use ctxlab_models::{Provider, Variables};
 use ctxlab_runner::{Error, Failure, ModelSpec, Outcome, Step, Usage};
 use serde_json::{Value, json};
 
 use super::{Agent, Habits, Launch, Setting, milliseconds};
-use crate::access::{Access, Provider, Variables};
-use crate::wire::{self, count, items, text};
+use crate::access::Access;
 use crate::witness::tool_name;
 
 /// How it words a call that its permissions stopped.
@@ -39,21 +40,31 @@ impl Agent for OpenCode {
         &self,
         spec: &ModelSpec,
         model: Option<&str>,
-        env: Variables,
+        env: &Variables,
     ) -> Result<Access, Error> {
-        let only_openai = Provider::OpenAi.is_set_up(env) && !Provider::Anthropic.is_set_up(env);
+        let is_set_up = |provider: Provider| {
+            provider
+                .keys()
+                .iter()
+                .chain([&provider.address_variable()])
+                .any(|name| env.contains_key(*name))
+        };
+        let only_openai = is_set_up(Provider::OpenAi) && !is_set_up(Provider::Anthropic);
         let provider = match model.map(|model| model.split_once('/')) {
             None if only_openai => Provider::OpenAi,
             None | Some(Some(("anthropic", _))) => Provider::Anthropic,
             Some(Some(("openai", _))) => Provider::OpenAi,
             Some(Some(("ollama", _))) => Provider::Ollama,
-            Some(Some(_)) => Provider::Compatible,
+            Some(Some((other, _))) => {
+                let key = format!("{}_API_KEY", other.to_uppercase().replace('-', "_"));
+                return Access::proxied(spec, Provider::Compatible, Some(&key), env);
+            }
             Some(None) => {
                 let hint = "write opencode:PROVIDER/MODEL, as in opencode:ollama/qwen3";
                 return Err(Error::setting(format!("`{}` names no provider", spec.name), hint));
             }
         };
-        Access::proxied(spec, provider, env)
+        Access::proxied(spec, provider, None, env)
     }
 
     fn launch(&self, setting: &Setting<'_>) -> Launch {

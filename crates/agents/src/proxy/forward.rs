@@ -5,6 +5,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
+use ctxlab_io::secrets;
+use ctxlab_models::wire::{self, Format, ReplyReader, ReplySummary, Sent};
 use futures_util::stream;
 use http_body_util::{BodyExt as _, Limited, StreamBody};
 use hyper::body::{Frame, Incoming};
@@ -12,7 +14,6 @@ use hyper::header::{CONTENT_LENGTH, CONTENT_TYPE, HeaderMap, HeaderValue};
 use hyper::{Method, Request, Response, StatusCode};
 
 use super::{Body, Opening, Proxy, Record, Shared, Stop, Trouble, Upstream, refusal, whole};
-use crate::wire::{self, Api, Reply, ReplyReader, Sent};
 
 /// Twice what Anthropic accepts.
 const MAX_REQUEST_BYTES: usize = 64 << 20;
@@ -26,12 +27,12 @@ const KEPT_BACK: [&str; 4] =
     ["accept-encoding", "authorization", "proxy-authorization", "x-api-key"];
 
 /// The paths that are forwarded, after `/v1`, with the API of those that are billed.
-const ROUTES: [(&str, Option<Api>); 5] = [
-    ("/messages", Some(Api::Messages)),
+const ROUTES: [(&str, Option<Format>); 5] = [
+    ("/messages", Some(Format::Messages)),
     ("/messages/count_tokens", None),
-    ("/responses", Some(Api::Responses)),
-    ("/responses/compact", Some(Api::Responses)),
-    ("/chat/completions", Some(Api::Chat)),
+    ("/responses", Some(Format::Responses)),
+    ("/responses/compact", Some(Format::Responses)),
+    ("/chat/completions", Some(Format::Chat)),
 ];
 
 /// A request as the upstream will get it.
@@ -92,12 +93,12 @@ fn reason_to_stop(shared: &Shared, is_turn: bool) -> Option<Stop> {
 }
 
 /// Sends one request of a few tokens to `model`, and returns what came of it.
-pub(crate) fn ping(upstream: Upstream, api: Api, model: &str) -> io::Result<Record> {
+pub(crate) fn ping(upstream: Upstream, api: Format, model: &str) -> io::Result<Record> {
     let shared = Arc::new(Shared::new(Proxy::builder().upstream(upstream))?);
     let body = Bytes::from(api.tiny_request(model).to_string());
     let mut headers = HeaderMap::new();
     headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
-    if api == Api::Messages {
+    if api == Format::Messages {
         headers.insert("anthropic-version", HeaderValue::from_static("2023-06-01"));
     }
     let exchange = Exchange::begin(Arc::clone(&shared), Some(api), model, false, body.len());
@@ -117,7 +118,7 @@ pub(crate) fn ping(upstream: Upstream, api: Api, model: &str) -> io::Result<Reco
 struct Exchange {
     shared: Arc<Shared>,
     /// `None` for a request that is not billed, and once this one is in the record.
-    api: Option<Api>,
+    api: Option<Format>,
     model: String,
     is_turn: bool,
     request_bytes: usize,
@@ -127,7 +128,13 @@ struct Exchange {
 }
 
 impl Exchange {
-    fn begin(shared: Arc<Shared>, api: Option<Api>, model: &str, turn: bool, size: usize) -> Self {
+    fn begin(
+        shared: Arc<Shared>,
+        api: Option<Format>,
+        model: &str,
+        turn: bool,
+        size: usize,
+    ) -> Self {
         shared.record().turns += u32::from(turn);
         let (model, began) = (model.to_owned(), Instant::now());
         Self { shared, api, model, is_turn: turn, request_bytes: size, began, reader: None }
@@ -157,8 +164,9 @@ impl Exchange {
             self.reader = self.api.map(|_| ReplyReader::new(is_stream));
             self.relay(reply)
         } else {
-            let said = upstream.without_key(&reply.text().await.unwrap_or_default());
-            let message = wire::parse(said.as_bytes()).map(|json| wire::error_message(&json));
+            // Some servers quote the key that they reject, and the agent must not learn it.
+            let said = secrets::remove(&reply.text().await.unwrap_or_default()).into_owned();
+            let message = wire::parse(said.as_bytes()).and_then(|json| wire::error_in(&json));
             self.settle(Some(Trouble::new(
                 Some(status.as_u16()),
                 message.as_ref().unwrap_or(&said),
@@ -215,12 +223,10 @@ impl Exchange {
         }
         let has_begun = self.reader.is_some();
         let reply = self.reader.take().map(|reader| reader.finish(self.request_bytes));
-        let Reply { model, usage, error, is_whole } = reply.unwrap_or_default();
+        let ReplySummary { model, usage, error, is_whole } = reply.unwrap_or_default();
         let model = if model.is_empty() { &self.model } else { &model };
         let options = &self.shared.options;
-        let error = error.zip(options.upstream.as_ref());
-        let error =
-            error.map(|(error, upstream)| Trouble::new(None, &upstream.without_key(&error)));
+        let error = error.map(|error| Trouble::new(None, &secrets::remove(&error)));
         let trouble = error.or(unless_whole.filter(|_| !is_whole));
         tracing::debug!(model, usage.input, usage.output, ?trouble, "a request has ended");
         if usage.total() > 0 {

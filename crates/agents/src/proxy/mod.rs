@@ -3,7 +3,6 @@
 mod forward;
 mod record;
 mod tunnel;
-mod upstream;
 
 use std::convert::Infallible;
 use std::io;
@@ -15,6 +14,7 @@ use std::time::Duration;
 
 use base64::Engine as _;
 use bytes::Bytes;
+use ctxlab_models::Upstream;
 use ctxlab_runner::Usage;
 use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyExt as _, Full};
@@ -28,7 +28,6 @@ use tokio::sync::oneshot;
 pub(crate) use self::forward::ping;
 pub(crate) use self::record::{Opening, Shown};
 pub use self::record::{Record, Stop, Trouble};
-pub use self::upstream::Upstream;
 
 /// How long an agent may go on once the spending limit is reached. It gets no further reply, but
 /// can still print an answer that has been paid for.

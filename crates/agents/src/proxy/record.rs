@@ -4,9 +4,8 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::fmt;
 use std::time::{Duration, Instant};
 
+use ctxlab_models::wire::{Format, Sent};
 use ctxlab_runner::Usage;
-
-use crate::wire::{Api, Sent};
 
 /// What passed through a [`Proxy`](super::Proxy). It never holds the credential.
 #[derive(Debug, Default)]
@@ -78,14 +77,14 @@ impl Shown {
 /// The request with which an agent starts its work.
 #[derive(Clone, Debug)]
 pub(crate) struct Opening {
-    pub(crate) api: Api,
+    pub(crate) api: Format,
     pub(crate) model: String,
     /// The tools' definitions, in JSON.
     pub(crate) tools: String,
 }
 
 impl Opening {
-    pub(super) fn of(api: Api, sent: &Sent<'_>) -> Self {
+    pub(super) fn of(api: Format, sent: &Sent<'_>) -> Self {
         let tools = sent.tools.iter().map(ToString::to_string).collect();
         Self { api, model: sent.model.to_owned(), tools }
     }

@@ -7,22 +7,22 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, SystemTime};
 
 use ctxlab_corpus::Corpus;
-use ctxlab_io::Scratch;
+use ctxlab_io::{Scratch, secrets};
 use ctxlab_runner::{
     ToolError,
     program::{self, Program},
     text, wait,
 };
 use rmcp::model::CallToolRequestParams;
-use rmcp::service::{RunningService, ServiceError};
-use rmcp::transport::streamable_http_client::{
-    StreamableHttpClientTransport, StreamableHttpClientTransportConfig,
-};
+use rmcp::service::{ClientInitializeError, RunningService, ServiceError};
+use rmcp::transport::DynamicTransportError;
 use rmcp::{RoleClient, ServiceExt as _};
 use serde_json::{Value, json};
 
+use super::hosted::{Hosted, patiently};
+use super::result;
+use super::spec::McpSpec;
 use super::stdio::Child;
-use super::{McpSpec, http, result};
 
 /// JSON-RPC's code for arguments that the caller got wrong.
 const INVALID_PARAMS: i32 = -32602;
@@ -30,7 +30,7 @@ const INVALID_PARAMS: i32 = -32602;
 /// Where a server is.
 pub(super) enum Place {
     Local(Program),
-    Hosted(String, http::Client),
+    Hosted(Hosted),
 }
 
 type Link = RunningService<RoleClient, ()>;
@@ -51,13 +51,21 @@ impl Instance {
     pub(super) fn start(spec: &McpSpec, place: &Place, corpus: &Corpus) -> Result<Self, ToolError> {
         let broken = |error: &dyn std::fmt::Display| ToolError::Broken(error.to_string());
         let (link, child, checkout) = match place {
-            Place::Hosted(url, client) => {
-                let config = StreamableHttpClientTransportConfig::with_uri(url.as_str());
-                let client = client.clone();
-                let link = within(spec.timeout_s, async move {
-                    ().serve(StreamableHttpClientTransport::with_client(client, config)).await
+            Place::Hosted(hosted) => {
+                let start = patiently(
+                    || ().serve(hosted.transport()),
+                    |error| match error {
+                        ClientInitializeError::TransportError { error, .. } => Some(error),
+                        _ => None,
+                    },
+                );
+                let link = within(spec.timeout_s, start)?.map_err(|error| match error {
+                    ClientInitializeError::TransportError { error, .. } => {
+                        ToolError::broken(&*error.error)
+                    }
+                    error => broken(&error),
                 });
-                (link?.map_err(|error| broken(&error))?, None, None)
+                (link?, None, None)
             }
             Place::Local(program) => {
                 let checkout = program::checkout(corpus).map_err(|error| broken(&error))?;
@@ -104,6 +112,11 @@ impl Instance {
         self.checkout.as_ref().map_or(text.to_owned(), |(checkout, _)| checkout.relative(text))
     }
 
+    /// `text` as it may be sent to a model.
+    fn shown(&self, text: &str) -> String {
+        secrets::remove(&self.relative(text)).into_owned()
+    }
+
     /// What it said of itself as it started, and its instructions.
     pub(super) fn about(&self) -> (Value, Option<String>) {
         let Some(info) = self.peer.peer_info() else { return (Value::Null, None) };
@@ -112,8 +125,7 @@ impl Instance {
     }
 
     pub(super) fn tools(&self) -> Result<Vec<rmcp::model::Tool>, ToolError> {
-        let peer = self.peer.clone();
-        let listed = within(self.timeout_s, async move { peer.list_all_tools().await })?;
+        let listed = within(self.timeout_s, patiently(|| self.peer.list_all_tools(), unsent))?;
         listed.map_err(|error| ToolError::broken(&error))
     }
 
@@ -125,14 +137,14 @@ impl Instance {
         arguments: &Value,
         still_works: impl FnOnce() -> bool,
     ) -> Result<String, ToolError> {
-        let peer = self.peer.clone();
         let mut request = CallToolRequestParams::new(tool.to_owned());
         request.arguments = arguments.as_object().cloned();
-        let replied = within(self.timeout_s, async move { peer.call_tool(request).await });
+        let replied =
+            within(self.timeout_s, patiently(|| self.peer.call_tool(request.clone()), unsent));
         let result = match replied.inspect_err(|_| self.spend())? {
             Ok(result) => result,
             Err(ServiceError::McpError(error)) => {
-                let said = program::without_keys(self.relative(&error.message));
+                let said = self.shown(&error.message);
                 let is_misuse = error.code.0 == INVALID_PARAMS || still_works();
                 return Err(if is_misuse {
                     ToolError::Usage(said)
@@ -140,16 +152,14 @@ impl Instance {
                     ToolError::Broken(said)
                 });
             }
-            Err(ServiceError::TransportSend(failed)) => {
-                self.spend();
-                return Err(ToolError::broken(&*failed.error));
-            }
             Err(error) => {
                 self.spend();
-                return Err(ToolError::broken(&error));
+                return Err(ToolError::broken(
+                    unsent(&error).map_or(&error, |failed| &*failed.error),
+                ));
             }
         };
-        let said = program::without_keys(self.relative(&result::as_text(&json!(result))));
+        let said = self.shown(&result::as_text(&json!(result)));
         if result.is_error == Some(true) { Err(ToolError::Usage(said)) } else { Ok(said) }
     }
 }
@@ -178,14 +188,14 @@ impl Drop for Instance {
 }
 
 /// Waits for `work` within the time limit.
-fn within<T: Send + 'static>(
-    seconds: f64,
-    work: impl Future<Output = T> + Send + 'static,
-) -> Result<T, ToolError> {
-    let ended =
-        wait(async move { tokio::time::timeout(Duration::from_secs_f64(seconds), work).await });
+fn within<T: Send>(seconds: f64, work: impl Future<Output = T> + Send) -> Result<T, ToolError> {
+    let ended = wait(async { tokio::time::timeout(Duration::from_secs_f64(seconds), work).await });
     let late = |_| ToolError::Broken(format!("no reply within {seconds} s"));
     ended.map_err(|error| ToolError::broken(&error))?.map_err(late)
+}
+
+fn unsent(error: &ServiceError) -> Option<&DynamicTransportError> {
+    if let ServiceError::TransportSend(failed) = error { Some(failed) } else { None }
 }
 
 fn listing(root: &Path) -> Listing {

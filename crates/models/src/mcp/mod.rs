@@ -1,74 +1,26 @@
 //! The tools of MCP servers, over stdio or streamable HTTP.
 
-mod http;
+mod hosted;
 mod instance;
 mod result;
 mod server;
+mod spec;
 mod stdio;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 
 use ctxlab_corpus::Corpus;
 use ctxlab_runner::{Error, McpServer, Tool, program::Program};
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::json;
 
+use self::hosted::Hosted;
 use self::instance::Place;
 use self::server::{Offer, Server};
-
-/// An MCP server whose tools an arm offers.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-#[non_exhaustive]
-pub struct McpSpec {
-    /// The program and its arguments. It starts in a scratch checkout, whose path is `{checkout}`.
-    pub command: Vec<String>,
-    /// The address of a server that speaks streamable HTTP, in place of `command`.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub url: Option<String>,
-    /// Headers for `url`. They are stored with the plan: write a key as `${VARIABLE}`.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub headers: BTreeMap<String, String>,
-    /// The tools to offer. Default: all but those that the server declares as writing.
-    pub tools: Vec<String>,
-    /// More environment variables. They are stored with the plan: export keys instead.
-    pub env: BTreeMap<String, String>,
-    /// A call that must hit before the server is used. Default: one made up from the corpus.
-    pub probe: Option<McpProbe>,
-    /// Seconds allowed for starting, and for each call.
-    pub timeout_s: f64,
-}
-
-/// A call with a known result.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-#[non_exhaustive]
-pub struct McpProbe {
-    /// The tool to call.
-    pub tool: String,
-    /// Its arguments.
-    pub arguments: BTreeMap<String, Value>,
-    /// Text that the result must contain.
-    pub expect: String,
-}
-
-impl Default for McpSpec {
-    fn default() -> Self {
-        Self::new([""; 0])
-    }
-}
+pub use self::spec::{McpProbe, McpSpec};
 
 impl McpSpec {
-    /// The server that `command` starts, with default settings.
-    pub fn new(command: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        let command = command.into_iter().map(Into::into).collect();
-        let (url, headers, tools, env, probe) = Default::default();
-        Self { command, url, headers, tools, env, probe, timeout_s: 120.0 }
-    }
-
     /// Finds the program, for an agent that will start the server itself and call it `name`.
     /// Relative paths in the command start from `base_dir`.
     pub fn resolve(&self, name: impl Into<String>, base_dir: &Path) -> Result<McpServer, Error> {
@@ -82,11 +34,6 @@ impl McpSpec {
         let Program { path: program, arguments: args, digest, .. } = program;
         let Self { command, tools, env, timeout_s, .. } = self.clone();
         Ok(McpServer { name: name.into(), program, args, env, tools, timeout_s, command, digest })
-    }
-
-    fn label(&self) -> String {
-        let without_query = |url: &String| url.split('?').next().unwrap_or(url).to_owned();
-        self.url.as_ref().map_or_else(|| self.command.join(" "), without_query)
     }
 
     fn place(&self, base_dir: &Path) -> Result<Place, Error> {
@@ -107,13 +54,7 @@ impl McpSpec {
                 "give `command` and `env`, or `url` and `headers`",
             ));
         };
-        let parsed = reqwest::Url::parse(url).ok().filter(|url| !url.authority().contains('@'));
-        let Some(url) = parsed.filter(|url| matches!(url.scheme(), "http" | "https")) else {
-            let problem = "an MCP server's `url` is no HTTP address, or holds a password";
-            let hint = "write https://HOST/PATH, and give a key in `headers` as ${VARIABLE}";
-            return Err(Error::setting(problem, hint));
-        };
-        Ok(Place::Hosted(url.to_string(), http::Client::new(url.as_str(), &self.headers)?))
+        Hosted::new(url, &self.headers).map(Place::Hosted)
     }
 
     /// Starts the server on a scratch checkout of `corpus`, and probes it. It stops when the last

@@ -8,7 +8,7 @@ use ctxlab_runner::{Opened, Tool, ToolDefinition, ToolError, ToolOutput, Workspa
 use serde_json::{Value, json};
 
 use super::instance::{Instance, Place};
-use super::{McpProbe, McpSpec};
+use super::spec::{McpProbe, McpSpec};
 
 /// What a tool says of its effects.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -58,8 +58,8 @@ impl Offer {
             Place::Local(program) => {
                 format!("{about} {} {}", program.digest, json!([&spec.command, &spec.env]))
             }
-            Place::Hosted(url, _) => {
-                format!("{about} {}", json!([url, spec.headers, instructions]))
+            Place::Hosted(hosted) => {
+                format!("{about} {}", json!([hosted.url, spec.headers, instructions]))
             }
         };
         let describe = |tool: rmcp::model::Tool| {

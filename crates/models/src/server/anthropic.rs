@@ -1,46 +1,14 @@
-//! Anthropic's Messages API.
+//! A request in Anthropic's Messages API.
 
-use ctxlab_runner::{Error, Message, ModelSpec, Role};
+use ctxlab_runner::{Message, ModelSpec, Role};
 use serde_json::{Value, json};
 
-use super::error::RequestError;
-use super::http::{base_url, given_endpoints};
-use super::reply::items;
+use super::history;
+use super::request::Request;
 use super::shape::Shape;
-use super::{Facts, Reply, Request, Server, history};
-use crate::wire::read_usage;
+use crate::wire::items;
 
-pub(super) const USUAL_ENDPOINT: &str = "https://api.anthropic.com/v1";
-
-pub(super) fn endpoints(spec: &ModelSpec) -> Result<Vec<String>, Error> {
-    let mut given = given_endpoints(spec, "ANTHROPIC_BASE_URL");
-    if given.is_empty() {
-        given.push(USUAL_ENDPOINT.into());
-    }
-    let endpoint = |given: &String| {
-        let url = base_url(given)?;
-        let base = url.as_str().trim_end_matches('/').trim_end_matches("/v1/messages");
-        Ok(format!("{}/v1", base.trim_end_matches("/v1")))
-    };
-    given.iter().map(endpoint).collect()
-}
-
-pub(super) async fn inspect(server: &Server, endpoint: &str) -> Result<Facts, Error> {
-    let about = server.look_up(endpoint, &format!("/models/{}", server.model)).await?;
-    if about["id"].is_string() {
-        let window = about["max_input_tokens"].as_u64().filter(|&tokens| tokens > 0);
-        return Ok(Facts { window, ..Facts::default() });
-    }
-    server.try_out(endpoint, &[]).await
-}
-
-pub(super) async fn chat(
-    server: &Server,
-    endpoint: &str,
-    request: &Request<'_>,
-    shape: &Shape,
-) -> Result<Reply, RequestError> {
-    let spec = &server.spec;
+pub(super) fn body(model: &str, spec: &ModelSpec, request: &Request<'_>, shape: &Shape) -> Value {
     let (mut system, mut turns) = (Vec::new(), Vec::<(Role, Vec<Value>)>::new());
     for message in history::spoken(request.messages, false) {
         let role = if message.role == Role::Tool { Role::User } else { message.role };
@@ -59,7 +27,8 @@ pub(super) async fn chat(
             block["cache_control"] = json!({ "type": "ephemeral" });
         }
     }
-    let mut body = json!({ "model": server.model, "max_tokens": shape.limit, "temperature": spec.temperature });
+    let mut body =
+        json!({ "model": model, "max_tokens": shape.limit, "temperature": spec.temperature });
     body["messages"] =
         turns.iter().map(|(role, content)| json!({ "role": role, "content": content })).collect();
     if !system.is_empty() {
@@ -80,9 +49,7 @@ pub(super) async fn chat(
     if let Some(schema) = request.schema {
         body["output_config"] = json!({ "format": { "type": "json_schema", "schema": schema } });
     }
-    let reply = server.http.post(endpoint, "/messages", &shape.finish(spec, body)).await?;
-    let message = reply.get("content").map(|content| json!({ "content": content }));
-    Reply::parse(&message.unwrap_or_default(), read_usage(&reply["usage"]), &reply["stop_reason"])
+    shape.finish(spec, body)
 }
 
 /// A message's blocks. The assistant's go back as they came, since its thinking is signed.

@@ -4,10 +4,13 @@ use std::fmt;
 use std::sync::LazyLock;
 use std::time::Duration;
 
+use ctxlab_io::secrets;
 use ctxlab_runner::{Cause, tells_of_outage, text};
 use regex::Regex;
 use reqwest::header::{HeaderMap, RETRY_AFTER};
 use serde_json::Value;
+
+use crate::wire::{error_in, error_object};
 
 #[derive(Debug)]
 pub(super) enum RequestError {
@@ -40,9 +43,9 @@ impl RequestError {
         }
         let code = error.and_then(|error| error["code"].to_string().trim_matches('"').parse().ok());
         let status = code.filter(|code| is_success && (400..600).contains(code)).unwrap_or(status);
-        let message = error.map_or_else(|| body.to_owned(), describe).replace('\n', " ");
+        let message = error_in(parsed).unwrap_or_else(|| body.to_owned()).replace('\n', " ");
         let retry_after = delay_in_headers(headers).or_else(|| delay_in_body(body));
-        let (message, bytes) = (text::excerpt(&message, 4000), body.len());
+        let (message, bytes) = (text::excerpt(&secrets::remove(&message), 4000), body.len());
         Some(Self::Refused { status, message, retry_after, bytes })
     }
 
@@ -160,31 +163,6 @@ impl From<reqwest::Error> for RequestError {
             Self::Broken(format!("the reply ended early: {cause}"))
         }
     }
-}
-
-fn error_object(body: &Value) -> Option<&Value> {
-    // Gemini puts its error in a list.
-    let places = [&body["error"], &body["choices"][0]["error"], &body[0]["error"]];
-    let error =
-        places.into_iter().find(|error| !error.is_null() && *error != false && *error != "");
-    let minimax =
-        Some(&body["base_resp"]).filter(|status| status["status_code"].as_u64() > Some(0));
-    error.or(minimax).or(Some(body).filter(|body| body["object"] == "error"))
-}
-
-/// An error's message, with its code, the field at fault and what a gateway's own provider said.
-fn describe(error: &Value) -> String {
-    let message = error.as_str().or(error["message"].as_str()).or(error["status_msg"].as_str());
-    let message = message.map_or_else(|| error.to_string(), str::to_owned);
-    let plain = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-    let about = &error["metadata"];
-    let labels = [&error["code"], &error["param"], &about["error_type"], &about["provider_name"]];
-    let mut labels: Vec<String> =
-        labels.iter().filter_map(|l| l.as_str()).map(Into::into).collect();
-    labels.extend(about.get("reasons").map(|reasons| format!("flagged for {reasons}")));
-    let labels = (!labels.is_empty()).then(|| format!(" [{}]", labels.join(", ")));
-    let cause = about.get("raw").map(|raw| format!(": {}", plain(raw)));
-    [Some(message), labels, cause].into_iter().flatten().collect()
 }
 
 /// `Retry-After` is a number of seconds or a date (RFC 9110, section 10.2.3). Some servers also

@@ -1,12 +1,14 @@
 //! Model servers: what Ollama, Anthropic and OpenAI-compatible ones have in common.
 
 mod anthropic;
+mod connect;
 mod error;
 mod history;
 mod http;
 mod ollama;
 mod openai;
 mod reply;
+mod request;
 mod retry;
 mod shape;
 mod throttle;
@@ -14,61 +16,18 @@ mod throttle;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Mutex, OnceLock};
 
-use ctxlab_runner::{Error, Message, ModelSpec, Named, Protocol, Role, ToolDefinition};
-use serde_json::Value;
+use ctxlab_runner::{Error, Message, ModelSpec, Protocol, Role};
 
 use self::error::RequestError;
 pub(crate) use self::error::delay_in_headers;
-use self::http::Http;
-pub(crate) use self::http::{client, variable_value};
+use self::http::Endpoint;
 pub(crate) use self::reply::{Finish, Reply};
+use self::request::Api;
+pub(crate) use self::request::{Request, sendable};
 pub(crate) use self::retry::LIMIT_PATIENCE;
 use self::shape::Shape;
 use self::throttle::Throttle;
-
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Request<'a> {
-    pub(crate) messages: &'a [Message],
-    pub(crate) tools: &'a [&'a ToolDefinition],
-    /// The model may not call the tools any more. Each API has its own way to say so.
-    pub(crate) is_last: bool,
-    pub(crate) schema: Option<&'a Value>,
-    pub(crate) seed: u32,
-    /// The endpoint to try first.
-    pub(crate) lane: usize,
-}
-
-/// A seed that every server takes: some read it as a signed number of 32 bits.
-pub(crate) fn sendable(seed: u32) -> u32 {
-    seed & 0x7fff_ffff
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Api {
-    Anthropic,
-    Ollama,
-    OpenAi,
-}
-
-impl Api {
-    /// The fields that we send, and that a run can do without.
-    fn optional_fields(self) -> &'static [&'static str] {
-        match self {
-            Self::Anthropic => &["temperature", "cache_control"],
-            Self::Ollama => &[],
-            Self::OpenAi => &["seed", "temperature"],
-        }
-    }
-
-    /// The field that holds a reply to a schema.
-    fn schema_field(self) -> &'static str {
-        match self {
-            Self::Anthropic => "output_config",
-            Self::Ollama => "format",
-            Self::OpenAi => "response_format",
-        }
-    }
-}
+use crate::route::Route;
 
 /// What a server counted for one prompt of our choosing, sent twice.
 #[derive(Clone, Copy)]
@@ -91,8 +50,8 @@ pub(crate) struct Server {
     pub(crate) spec: ModelSpec,
     /// The server's own name for the model.
     model: String,
-    http: Http,
-    endpoints: Vec<String>,
+    route: Route,
+    endpoints: Vec<Endpoint>,
     next_lane: AtomicUsize,
     facts: Facts,
     /// The window that Ollama chose for itself behind `/v1`, where we cannot set it.
@@ -106,48 +65,6 @@ pub(crate) struct Server {
 }
 
 impl Server {
-    pub(crate) async fn connect(spec: ModelSpec) -> Result<Self, Error> {
-        let (api, model, endpoints) = match spec.backend()? {
-            Named::Anthropic(name) => (Api::Anthropic, name, anthropic::endpoints(&spec)?),
-            Named::Ollama(name) => (Api::Ollama, name, ollama::endpoints(&spec)?),
-            Named::OpenAi(name) => (Api::OpenAi, name, openai::endpoints(&spec)?),
-            _ => return Err(Error::setting("this model has no server", "check its name")),
-        };
-        let mut server = Self {
-            http: Http::new(&spec, &endpoints, api)?,
-            model: model.to_owned(),
-            shape: Mutex::new(Shape::new(&spec)),
-            native: AtomicBool::new(spec.protocol != Protocol::Json),
-            in_thought: AtomicBool::new(false),
-            api,
-            spec,
-            endpoints,
-            next_lane: AtomicUsize::new(0),
-            facts: Facts::default(),
-            served_window: OnceLock::new(),
-            sample: tokio::sync::OnceCell::new(),
-            throttle: Throttle::default(),
-        };
-        for (position, endpoint) in server.endpoints.iter().enumerate() {
-            let facts = match api {
-                Api::Anthropic => anthropic::inspect(&server, endpoint).await?,
-                Api::Ollama => ollama::inspect(&server, endpoint).await?,
-                Api::OpenAi => openai::inspect(&server, endpoint).await?,
-            };
-            if position > 0 && facts != server.facts {
-                let first = &server.endpoints[0];
-                let problem =
-                    format!("its digest or window differs between {first} and {endpoint}");
-                return Err(server.unavailable(problem, "serve one build of it at every endpoint"));
-            }
-            server.facts = facts;
-        }
-        if server.facts.lacks_tools {
-            server.give_up_native_tools()?;
-        }
-        Ok(server)
-    }
-
     pub(crate) fn digest(&self) -> Option<&str> {
         self.facts.digest.as_deref()
     }
@@ -184,7 +101,7 @@ impl Server {
     /// Sends one request. A schema that the server does not take is put to the model in words.
     async fn send(
         &self,
-        endpoint: &str,
+        endpoint: &Endpoint,
         request: &Request<'_>,
         shape: &Shape,
     ) -> Result<Reply, RequestError> {
@@ -200,39 +117,22 @@ impl Server {
             }
             request.messages = &messages;
         }
-        match self.api {
-            Api::Anthropic => anthropic::chat(self, endpoint, &request, shape).await,
-            Api::Ollama => ollama::chat(self, endpoint, &request, shape).await,
-            Api::OpenAi => openai::chat(self, endpoint, &request, shape).await,
-        }
-    }
-
-    /// What the server has at `path`; null if it has nothing there.
-    async fn look_up(&self, endpoint: &str, path: &str) -> Result<Value, Error> {
-        match self.http.get(endpoint, path).await {
-            Err(error @ (RequestError::Unreachable(_) | RequestError::TimedOut)) => {
-                Err(self.refusal(endpoint, &error))
+        let (spec, model) = (&self.spec, &*self.model);
+        let (path, body) = match self.api {
+            Api::Anthropic => ("/messages", anthropic::body(model, spec, &request, shape)),
+            Api::Ollama => {
+                (ollama::CHAT, ollama::body(model, spec, self.window(), &request, shape))
             }
-            found => Ok(found.unwrap_or_default()),
+            Api::OpenAi => ("/chat/completions", openai::body(model, spec, &request, shape)),
+        };
+        let reply = endpoint.post(path, &body).await?;
+        if reply["system_fingerprint"] == "fp_ollama" && self.served_window.get().is_none() {
+            // Behind `/v1` Ollama cuts prompts to a window of its own choosing, which it states here.
+            let loaded = endpoint.get(ollama::LOADED).await.unwrap_or_default();
+            let window = ollama::entry(&loaded, model).and_then(|m| m["context_length"].as_u64());
+            let _ = self.served_window.set(window);
         }
-    }
-
-    /// Some servers list no models, or answer to any name, so only a request can tell.
-    async fn try_out(&self, endpoint: &str, listed: &[&str]) -> Result<Facts, Error> {
-        let messages = [Message::new(Role::User, "Say OK.")];
-        let request = Request { messages: &messages, ..Request::default() };
-        let shape = Shape { limit: 1, ..Shape::new(&self.spec) };
-        match self.send(endpoint, &request, &shape).await {
-            Err(mut error @ RequestError::Refused { status: 300..=399 | 401..=405, .. }) => {
-                if let (RequestError::Refused { message, .. }, [_, ..]) = (&mut error, listed) {
-                    let said = ctxlab_runner::text::excerpt(message, 200);
-                    *message = format!("{said} (its models: {})", listed.join(", "));
-                }
-                Err(self.refusal(endpoint, &error))
-            }
-            Err(error) if error.is_bad_key() => Err(self.refusal(endpoint, &error)),
-            _ => Ok(Facts::default()),
-        }
+        Reply::parse(&reply)
     }
 
     /// Sends a test prompt, once, to learn whether low counts come from the way the server counts
@@ -272,12 +172,9 @@ impl Server {
     }
 
     /// The error for an endpoint that does not serve us, with the likeliest remedy.
-    fn refusal(&self, endpoint: &str, error: &RequestError) -> Error {
+    fn refusal(&self, endpoint: &Endpoint, error: &RequestError) -> Error {
         let hint = match (error, self.api) {
-            _ if error.is_bad_key() => match &self.http.variable {
-                Some(variable) => format!("put a valid key in {variable}"),
-                None => "name the variable that holds a valid key in `api_key_env`".into(),
-            },
+            _ if error.is_bad_key() => self.route.key_hint(),
             _ if matches!(error.status(), 402 | 429) || error.mentions(&["usage limits"]) => {
                 "check the account's quota".into()
             }

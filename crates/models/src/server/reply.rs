@@ -5,10 +5,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use ctxlab_runner::{Failure, Message, Role, ToolCall, Usage, action, thinking};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::error::RequestError;
 use crate::fault::Fault;
+use crate::wire::{Counts, items, text};
 
 pub(crate) struct Reply {
     pub(crate) message: Message,
@@ -54,9 +55,18 @@ impl Reply {
         Self { finish: Finish::Garbled, ..Self::of(Message::new(Role::Assistant, "")) }
     }
 
-    /// Reads an assistant's message, whose content is a text or a list of blocks.
-    pub(super) fn parse(came: &Value, usage: Usage, ending: &Value) -> Result<Self, RequestError> {
-        let finish = match &*ending.as_str().unwrap_or("").to_lowercase() {
+    /// Reads a reply in any of the three APIs, whose field names do not clash. Its message's content
+    /// is a text or a list of blocks.
+    pub(super) fn parse(reply: &Value) -> Result<Self, RequestError> {
+        if reply["done"] == false {
+            return Err(RequestError::Broken("the reply ended before it was done".into()));
+        }
+        let choice = &reply["choices"][0];
+        let blocks = reply.get("content").map(|content| json!({ "content": content }));
+        let came = choice.get("message").or(blocks.as_ref()).unwrap_or(&reply["message"]);
+        let endings = [&choice["finish_reason"], &reply["stop_reason"], &reply["done_reason"]];
+        let ending = endings.into_iter().find_map(Value::as_str);
+        let finish = match &*ending.unwrap_or("").to_lowercase() {
             "length" | "max_tokens" | "model_length" | "model_context_window_exceeded" => {
                 Finish::Cut
             }
@@ -83,27 +93,32 @@ impl Reply {
         if !came.is_object() && finish == Finish::Done {
             return Err(RequestError::Broken("the reply holds no message".into()));
         }
-        let usage = Some(usage).filter(|usage| usage.total() > 0 && usage.is_plausible());
+        let mut counts = Counts::default();
+        counts.note(reply);
+        let usage = Some(counts.usage()).filter(|usage| usage.total() > 0 && usage.is_plausible());
         if finish == Finish::Garbled {
             // Its calls are not run, and a history that held them without results would be refused.
             return Ok(Self { usage, ..Self::garbled() });
         }
-        let text = |value: &Value| value.as_str().unwrap_or("").to_owned();
         let call = |id: &Value, name: &Value, arguments: &Value| ToolCall {
-            id: text(id),
-            name: text(name),
+            id: text(id).into(),
+            name: text(name).into(),
             arguments: action::arguments(arguments),
         };
         let fields = ["thinking", "reasoning_content", "reasoning"];
-        let mut thought =
-            fields.iter().map(|key| text(&came[key])).find(|t| !t.is_empty()).unwrap_or_default();
+        let mut thought = fields
+            .iter()
+            .map(|key| text(&came[key]))
+            .find(|t| !t.is_empty())
+            .unwrap_or("")
+            .to_owned();
         let mut said =
             came["content"].as_str().or(came["refusal"].as_str()).unwrap_or("").to_owned();
         let mut calls = Vec::new();
         for block in items(&came["content"]) {
             match block["type"].as_str().unwrap_or("text") {
                 "tool_use" => calls.push(call(&block["id"], &block["name"], &block["input"])),
-                "text" | "output_text" if block["thought"] != true => said += &text(&block["text"]),
+                "text" | "output_text" if block["thought"] != true => said += text(&block["text"]),
                 _ => {
                     let parts = items(&block["thinking"]).iter().map(|part| &part["text"]);
                     thought.extend(parts.chain([&block["thinking"], &block["text"]]).map(text));
@@ -154,8 +169,4 @@ impl Reply {
         }
         Err(Fault::Run(Failure::filtered("the reply was withheld or cut")))
     }
-}
-
-pub(super) fn items(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
 }

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use ctxlab_runner::{Cause, Failure, FailureKind, Role, TOO_LONG, Usage, lock};
 
 use super::error::RequestError;
+use super::http::Endpoint;
 use super::shape::Shape;
 use super::{Reply, Request, Server};
 use crate::fault::Fault;
@@ -82,7 +83,7 @@ impl Server {
     /// Sends a request, changing its shape for as long as the server refuses a part of it.
     async fn negotiate(
         &self,
-        endpoint: &str,
+        endpoint: &Endpoint,
         request: &Request<'_>,
     ) -> Result<Reply, RequestError> {
         let mut shape = lock(&self.shape).clone();
@@ -116,7 +117,7 @@ impl Server {
     fn permanent_fault(
         &self,
         error: &RequestError,
-        endpoint: &str,
+        endpoint: &Endpoint,
         request: &Request<'_>,
     ) -> Option<Fault> {
         let failed = || Some(Fault::run(FailureKind::Server, error.cause(), error.to_string()));

@@ -8,7 +8,8 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::error::RequestError;
-use super::{Api, Request, history};
+use super::history;
+use super::request::{Api, Request};
 
 /// With room for fewer tokens of a reply than this, the prompt does not fit.
 const LEAST_LIMIT: u32 = 32;

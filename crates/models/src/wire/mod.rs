@@ -1,5 +1,17 @@
-//! What providers send, read in one place for the clients and for the proxy of `ctxlab-agents`.
+//! What providers and their clients put on the wire: the text and tools of a request, and the tokens
+//! and errors of a reply. The built-in clients, the proxy and the readers of agents' output all
+//! read them here. Nothing here opens a connection.
 
+mod error;
+mod json;
+mod reply;
+mod request;
 mod usage;
 
-pub use usage::read_usage;
+pub use self::error::error_in;
+pub(crate) use self::error::error_object;
+pub use self::json::{count, items, parse, text};
+pub use self::reply::{ReplyReader, ReplySummary};
+pub use self::request::{Format, Sent};
+pub(crate) use self::usage::Counts;
+pub use self::usage::read_usage;

@@ -1,9 +1,41 @@
 //! The token counts in a provider's reply.
 
 use ctxlab_runner::Usage;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
-/// Reads the `usage` object of a reply in the Messages, Responses or chat completions API.
+/// Counts that a reply has outside any `usage` object, and their names inside one. Ollama has no such
+/// object, and llama.cpp reports its cache only among its timings.
+const APART: [(&str, &str); 4] = [
+    ("/prompt_eval_count", "prompt_tokens"),
+    ("/eval_count", "completion_tokens"),
+    ("/prompt_eval_cached_count", "cached_tokens"),
+    ("/timings/cache_n", "cached_tokens"),
+];
+
+/// The latest value of each count in a reply. A stream may spread them over several events.
+#[derive(Debug, Default)]
+pub(crate) struct Counts(Map<String, Value>);
+
+impl Counts {
+    /// Takes the counts in a reply or an event, and says whether its `usage` had any.
+    pub(crate) fn note(&mut self, reply: &Value) -> bool {
+        let places = [&reply["usage"], &reply["choices"][0]["usage"], &reply["x_groq"]["usage"]];
+        let listed = places.into_iter().find_map(Value::as_object).into_iter().flatten();
+        let given = listed.filter(|(_, value)| !value.is_null() && **value != 0);
+        let given: Vec<_> = given.map(|(name, value)| (name.clone(), value.clone())).collect();
+        let has_any = !given.is_empty();
+        let apart = APART.map(|(place, name)| Some((name.into(), reply.pointer(place)?.clone())));
+        self.0.extend(given.into_iter().chain(apart.into_iter().flatten()));
+        has_any
+    }
+
+    pub(crate) fn usage(self) -> Usage {
+        read_usage(&self.0.into())
+    }
+}
+
+/// Reads the `usage` object of a reply in the Messages, Responses or chat completions API, or the
+/// counts that Claude Code and Codex print.
 ///
 /// Anthropic counts cache reads and writes apart from the other input, and the rest as parts of
 /// it. Gemini and Grok leave thinking out of the output, and bill it as output.
@@ -12,12 +44,14 @@ pub fn read_usage(counts: &Value) -> Usage {
         places.iter().filter_map(|place| counts.pointer(place)?.as_u64()).max().unwrap_or(0)
     };
     let mut usage = Usage {
-        input: most(&["/prompt_tokens", "/input_tokens"]),
-        output: most(&["/completion_tokens", "/output_tokens"]),
+        input: most(&["/prompt_tokens", "/input_tokens", "/inputTokens"]),
+        output: most(&["/completion_tokens", "/output_tokens", "/outputTokens"]),
         cached: most(&[
             "/prompt_tokens_details/cached_tokens",
             "/input_tokens_details/cached_tokens",
             "/cache_read_input_tokens",
+            "/cacheReadInputTokens",
+            "/cached_input_tokens",
             "/prompt_cache_hit_tokens",
             "/cached_tokens",
             "/num_cached_tokens",
@@ -27,18 +61,22 @@ pub fn read_usage(counts: &Value) -> Usage {
             "/prompt_tokens_details/cache_creation_tokens",
             "/input_tokens_details/cache_write_tokens",
             "/cache_creation_input_tokens",
+            "/cacheCreationInputTokens",
+            "/cache_write_input_tokens",
         ]),
         reasoning: most(&[
             "/completion_tokens_details/reasoning_tokens",
             "/output_tokens_details/reasoning_tokens",
             "/output_tokens_details/thinking_tokens",
+            "/reasoning_output_tokens",
             "/reasoning_tokens",
         ]),
         ..Usage::default()
     };
     let (total, cache) = (most(&["/total_tokens"]), usage.cached.saturating_add(usage.cache_write));
     let is_messages = counts["prompt_tokens"].is_null()
-        && most(&["/cache_read_input_tokens", "/cache_creation_input_tokens"]) > 0;
+        && most(&["/cache_read_input_tokens", "/cache_creation_input_tokens"]) > 0
+        || counts["inputTokens"].is_u64();
     if is_messages || cache > usage.input || total == usage.total().saturating_add(cache) {
         usage.input = usage.input.saturating_add(cache);
     }
@@ -73,6 +111,8 @@ mod tests {
             ),
             (chat(r#""total_tokens": 174, "cache_read_input_tokens": 64"#), [164, 10, 64, 0, 0]),
             (messages.to_owned(), [100, 10, 7, 3, 0]),
+            (r#"{"inputTokens": 93, "cacheReadInputTokens": 7}"#.into(), [100, 0, 7, 0, 0]),
+            (r#"{"input_tokens": 100, "cached_input_tokens": 7}"#.into(), [100, 0, 7, 0, 0]),
         ] {
             let Usage { input, output, cached, cache_write, reasoning, .. } =
                 read_usage(&serde_json::from_str(&counts).unwrap());

@@ -1,32 +1,69 @@
 //! What a request shows to the model.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::{items, text};
+use super::json::{items, text};
 
 /// The kinds of tool with which a provider reaches the network for the caller.
 const ONLINE_TOOLS: [&str; 3] = ["web_search", "web_fetch", "mcp"];
 /// Fields of a request that switch such tools on.
 const ONLINE_FIELDS: [&str; 2] = ["mcp_servers", "web_search_options"];
 
+/// An inference API that coding agents speak.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    /// Anthropic Messages.
+    Messages,
+    /// OpenAI Responses.
+    Responses,
+    /// OpenAI chat completions, which most other servers speak too.
+    Chat,
+}
+
+impl Format {
+    /// Its path, after `/v1`.
+    pub fn path(self) -> &'static str {
+        match self {
+            Self::Messages => "/messages",
+            Self::Responses => "/responses",
+            Self::Chat => "/chat/completions",
+        }
+    }
+
+    /// A request that costs a few tokens. The Responses API takes no limit under 16.
+    pub fn tiny_request(self, model: &str) -> Value {
+        let messages = json!([{ "role": "user", "content": "Reply with OK." }]);
+        match self {
+            Self::Messages | Self::Chat => {
+                json!({ "model": model, "max_tokens": 16, "messages": messages })
+            }
+            Self::Responses => json!({
+                "model": model, "max_output_tokens": 16, "store": false, "input": messages,
+            }),
+        }
+    }
+}
+
 /// One request in any of the three APIs, whose field names do not clash.
 #[derive(Debug, Default)]
-pub(crate) struct Sent<'a> {
-    pub(crate) model: &'a str,
+pub struct Sent<'a> {
+    /// The model that it asks for.
+    pub model: &'a str,
     /// The texts of the agent and the user: instructions, questions and reminders.
-    pub(crate) context: Vec<&'a str>,
+    pub context: Vec<&'a str>,
     /// The texts that tools returned.
-    pub(crate) results: Vec<&'a str>,
+    pub results: Vec<&'a str>,
     /// The texts that the model wrote earlier, its tools' arguments included.
-    pub(crate) written: Vec<&'a str>,
+    pub written: Vec<&'a str>,
     /// The definitions of the tools on offer.
-    pub(crate) tools: Vec<&'a Value>,
+    pub tools: Vec<&'a Value>,
     /// The feature through which the provider would reach the network, if the request uses one.
-    pub(crate) online: Option<&'a str>,
+    pub online: Option<&'a str>,
 }
 
 impl<'a> Sent<'a> {
-    pub(crate) fn read(body: &'a Value) -> Self {
+    /// Reads the body of a request.
+    pub fn read(body: &'a Value) -> Self {
         let mut sent = Self { model: text(&body["model"]), ..Self::default() };
         sent.tools.extend(items(&body["tools"]));
         for field in ["system", "instructions", "messages", "input"] {
@@ -67,7 +104,7 @@ impl<'a> Sent<'a> {
     }
 
     /// The names of the tools on offer. A group of tools counts under the group's name.
-    pub(crate) fn tool_names(&self) -> impl Iterator<Item = &'a str> {
+    pub fn tool_names(&self) -> impl Iterator<Item = &'a str> {
         let name = |&tool: &&'a Value| tool["name"].as_str().or(tool["function"]["name"].as_str());
         self.tools.iter().filter_map(name)
     }
