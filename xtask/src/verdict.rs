@@ -82,7 +82,11 @@ fn files(verdict: &Verdict) -> String {
 
 fn heading(verdict: &Verdict) -> String {
     let Verdict { title, model, runs, planned_runs, plan_hash, .. } = verdict;
-    let caveat = if model == "baseline" { " (a simple searcher, not a model)" } else { "" };
+    let caveat = if ctxlab_runner::ModelSpec::named(model).capabilities().is_searcher {
+        " (a simple searcher, not a model)"
+    } else {
+        ""
+    };
     let of_plan = if runs < planned_runs { format!(" of {planned_runs}") } else { String::new() };
     format!("{title}\nAnswered by {model}{caveat}: {runs}{of_plan} runs, plan {plan_hash:.12}\n")
 }

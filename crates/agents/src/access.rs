@@ -12,6 +12,8 @@ pub(crate) enum Access {
     Proxied(Route),
     /// Through a tunnel that the proxy cannot look into, with the credential inside the sandbox.
     Direct { variables: BTreeMap<String, String>, host: Option<String> },
+    /// With the user's own variables and network, for a program whose model is not known.
+    Open,
 }
 
 impl Access {
@@ -61,6 +63,7 @@ impl Access {
         match self {
             Self::Proxied(route) => route.upstreams.first().map(Upstream::authority),
             Self::Direct { host, .. } => host.clone(),
+            Self::Open => None,
         }
     }
 
@@ -96,6 +99,7 @@ mod tests {
             Ok((host, Access::Direct { variables, .. })) => {
                 format!("{} {:?}", host.unwrap(), variables.keys())
             }
+            Ok((_, Access::Open)) => "open".into(),
             Err(error) => error.problem(),
         }
     }

@@ -1,52 +1,65 @@
-//! A coding agent as a back end of the runner.
+//! An agent as a back end of the runner.
 
 use std::collections::{BTreeMap, HashMap};
 use std::fmt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use ctxlab_io::{Finished, Process, Scratch};
 use ctxlab_runner::{
-    Backend, Capabilities, Delivery, Error, McpServer, ModelSpec, Native, Outcome, Prompt, Request,
-    Usage,
+    Backend, Capabilities, Delivery, Error, McpServer, Meter, ModelBuilder, ModelSpec, Native,
+    Outcome, Prompt, Request, UpstreamKind, Usage,
 };
 use ctxlab_sandbox::{Sandbox, Template};
 
 use crate::access::Access;
 use crate::agent::{self, Agent};
+use crate::installation::{Installation, START_TIMEOUT};
 use crate::proxy::{self, Opening, Shown};
-use crate::session::{self, Session};
+use crate::report::Printed;
+use crate::session::{self, Ended, Session};
 use crate::witness::{self, Witness};
 use crate::{Proxy, Record, ending, is_agent_file, mcp_mark};
 
-/// Part of every run's key. Raise it when a change here could change an agent's answers.
+/// Part of every run's key. Raise it when a change here could change a coding agent's answers.
 const SETUP_VERSION: u32 = 1;
-/// The time allowed for printing a version, or for getting as far as a first request.
-const START_TIMEOUT: Duration = Duration::from_mins(2);
 const TINY_QUESTION: &str = "Reply with OK.";
 
 /// The agent that `spec` names, ready to answer; `None` if it names none. Nothing is contacted.
 pub fn connect(spec: &ModelSpec) -> Option<Result<CodingAgent, Error>> {
-    let with_key = |agent: CodingAgent| agent.0.access.check_key(&spec.name).map(|()| agent);
-    Some(CodingAgent::find(spec)?.and_then(with_key))
+    connect_in(spec, Path::new("."))
 }
 
-/// Claude Code, Codex or OpenCode, as installed on this machine. Cheap to clone.
+/// [`Model::builder`](ctxlab_runner::Model::builder), with its back end set if `spec` names an agent
+/// or a built-in model. A `command:` agent's relative paths start from `base`.
+pub fn builder(spec: &ModelSpec, base: &Path) -> Result<ModelBuilder, Error> {
+    agent::validate(spec)?;
+    let builder = ctxlab_models::builder(spec)?;
+    Ok(match connect_in(spec, base) {
+        Some(agent) => builder.backend(agent?),
+        None => builder,
+    })
+}
+
+fn connect_in(spec: &ModelSpec, base: &Path) -> Option<Result<CodingAgent, Error>> {
+    let with_key = |agent: CodingAgent| agent.0.access.check_key(&spec.name).map(|()| agent);
+    Some(CodingAgent::find_in(spec, base)?.and_then(with_key))
+}
+
+/// A coding agent or the user's own program, as installed on this machine. Cheap to clone.
 #[derive(Clone)]
 pub struct CodingAgent(Arc<Installed>);
 
 struct Installed {
     agent: &'static dyn Agent,
     spec: ModelSpec,
-    program: PathBuf,
-    version: String,
+    installation: Installation,
     access: Access,
     sandbox: Sandbox,
     runs: AtomicUsize,
-    /// What each rehearsal showed, by what the agent was given.
-    rehearsals: Mutex<HashMap<String, (Opening, Shown)>>,
+    /// What each dry run showed, by what the agent was given.
+    dry_runs: Mutex<HashMap<String, (Opening, Shown)>>,
 }
 
 /// What an agent adds to each request of its own accord.
@@ -62,43 +75,38 @@ pub struct Overhead {
 }
 
 impl CodingAgent {
-    /// Finds the program and its version, and checks the sandbox. Unlike [`connect`], it needs no key.
+    /// Finds a coding agent's program and its version, and checks the sandbox. Unlike [`connect`],
+    /// it needs no key, and gives `None` for a `command:`.
     pub fn find(spec: &ModelSpec) -> Option<Result<Self, Error>> {
+        agent::profile(spec).and_then(|_| Self::find_in(spec, Path::new(".")))
+    }
+
+    fn find_in(spec: &ModelSpec, base: &Path) -> Option<Result<Self, Error>> {
         let (agent, model) = agent::named(spec)?;
         let found = || {
-            spec.validate()?;
+            agent::validate(spec)?;
             let access = agent.access(spec, model, &ctxlab_models::variables())?;
-            let habits = agent.habits();
-            let hint = format!("install it with `npm install --global {}`", habits.package);
-            let program = on_path(spec, habits.program, hint)?;
-            if let Some((helper, name)) = habits.helper {
-                on_path(
-                    spec,
-                    helper,
-                    format!("install {name}, which the agent cannot download here"),
-                )?;
-            }
+            let installation = agent.find(spec, base)?;
             let sandbox = Sandbox::new(spec.isolation())?;
-            let version = version(spec, &program)?;
-            let (spec, (runs, rehearsals)) = (spec.clone(), Default::default());
-            Ok(Installed { agent, spec, program, version, access, sandbox, runs, rehearsals })
+            let (spec, (runs, dry_runs)) = (spec.clone(), Default::default());
+            Ok(Installed { agent, spec, installation, access, sandbox, runs, dry_runs })
         };
         Some(found().map(|installed| Self(Arc::new(installed))))
     }
 
-    /// The program's version, such as `2.1.358`.
-    pub fn version(&self) -> &str {
-        &self.0.version
+    /// The agent's name in a spec.
+    pub fn name(&self) -> &'static str {
+        self.0.agent.name()
     }
 
-    /// Whether its requests pass through the proxy. If not, delivery stays unproven.
-    pub fn is_proxied(&self) -> bool {
-        self.0.access.provider().is_some()
+    /// The program's version, such as `2.1.358`.
+    pub fn version(&self) -> &str {
+        &self.0.installation.version
     }
 
     /// Starts the agent against a proxy that forwards nothing, and returns what it sent.
     pub fn overhead(&self) -> Result<Overhead, Error> {
-        let (Opening { model, tools, .. }, shown) = self.rehearse(true, &Native::default())?;
+        let (Opening { model, tools, .. }, shown) = self.dry_run(true, &Native::default())?;
         Ok(Overhead {
             model,
             prompt: shown.first.unwrap_or_default().replacen(TINY_QUESTION, "", 1),
@@ -115,7 +123,7 @@ impl CodingAgent {
             let model = ctxlab_runner::Model::builder(spec).backend(self.clone()).connect()?;
             return Ok(model.complete(&Prompt::new(TINY_QUESTION))?.usage);
         };
-        let (opening, _) = self.rehearse(true, &Native::default())?;
+        let (opening, _) = self.dry_run(true, &Native::default())?;
         let mut usage = Usage::default();
         for upstream in &route.upstreams {
             let record = proxy::ping(upstream.clone(), opening.api, &opening.model);
@@ -131,7 +139,7 @@ impl CodingAgent {
     /// Checks that the agent offers its model each MCP server of `native`. The agent starts in an
     /// empty checkout, and its request goes nowhere.
     pub fn check_servers(&self, native: &Native) -> Result<(), Error> {
-        let (_, shown) = self.rehearse(true, native)?;
+        let (_, shown) = self.dry_run(true, native)?;
         let is_offered = |server: &&McpServer| {
             witness::has_server(self.0.agent, &shown, &server.name, &server.tools)
         };
@@ -144,22 +152,25 @@ impl CodingAgent {
     }
 
     fn refusal(&self, record: &Record) -> Error {
-        let trouble = record.trouble.as_ref();
-        let hint = match trouble.and_then(|trouble| trouble.status) {
-            Some(401..=403) => self.0.access.key_hint(),
-            Some(400 | 404) => "check the model's name and the endpoint".into(),
+        let error = record.error.as_ref();
+        let hint = match error.map(|error| (error.kind, error.status)) {
+            Some((UpstreamKind::BadKey, _)) => self.0.access.key_hint(),
+            Some((UpstreamKind::NoCredit, _)) => {
+                "add credit, then run the same command to resume".into()
+            }
+            Some((_, Some(400 | 404))) => "check the model's name and the endpoint".into(),
             _ => "check the endpoint, or try again later".into(),
         };
-        let problem = trouble.map_or_else(|| "no reply came in time".into(), ToString::to_string);
+        let problem = error.map_or_else(|| "no reply came in time".into(), ToString::to_string);
         Error::unavailable(&self.0.spec.name, problem, hint)
     }
 
     /// Runs the agent in an empty checkout up to its first request, which goes nowhere.
-    fn rehearse(&self, with_settings: bool, native: &Native) -> Result<(Opening, Shown), Error> {
-        let Installed { agent, program, access, sandbox, rehearsals, .. } = &*self.0;
-        let mut rehearsals = rehearsals.lock().unwrap_or_else(PoisonError::into_inner);
+    fn dry_run(&self, with_settings: bool, native: &Native) -> Result<(Opening, Shown), Error> {
+        let Installed { agent, installation, access, sandbox, dry_runs, .. } = &*self.0;
+        let mut dry_runs = dry_runs.lock().unwrap_or_else(PoisonError::into_inner);
         let key = format!("{with_settings} {:?}", native.mcp);
-        if let Some(known) = rehearsals.get(&key) {
+        if let Some(known) = dry_runs.get(&key) {
             return Ok(known.clone());
         }
         let mut spec = self.0.spec.clone();
@@ -167,7 +178,7 @@ impl CodingAgent {
         spec.allow_hosts.clear();
         // An agent that goes direct must not reach its provider now.
         let stand_in;
-        let access = if self.is_proxied() {
+        let access = if access.provider().is_some() {
             access
         } else {
             spec.env.clear();
@@ -178,11 +189,19 @@ impl CodingAgent {
         if !with_settings {
             (spec.args, spec.env) = Default::default();
         }
-        let checkout = &sandbox.checkout(&Template::default(), None)?;
-        let (agent, spec, unwanted_tools) = (*agent, &spec, &[][..]);
-        let session = Session { agent, program, spec, access, native, unwanted_tools, checkout };
-        let (finished, record) = session.run(TINY_QUESTION, Proxy::builder())?;
-        let Some(opening) = record.opening else {
+        let session = Session {
+            agent: *agent,
+            installation,
+            spec: &spec,
+            access,
+            native,
+            unwanted_tools: &[],
+            checkout: &sandbox.checkout(&Template::default(), None)?,
+            seed: 0,
+            meter: &Meter::default(),
+        };
+        let Ended { finished, record, .. } = session.run(TINY_QUESTION, Proxy::builder())?;
+        let Some(Record { opening: Some(opening), shown, .. }) = record else {
             let problem = format!("the agent sent no request: {}", ending::last_words(&finished));
             return Err(Error::unavailable(
                 &spec.name,
@@ -190,7 +209,7 @@ impl CodingAgent {
                 "check the model's `args` and `env`",
             ));
         };
-        Ok(rehearsals.entry(key).or_insert((opening, record.shown)).clone())
+        Ok(dry_runs.entry(key).or_insert((opening, shown)).clone())
     }
 
     /// The tools that the arm's servers have beyond those that it names.
@@ -198,10 +217,10 @@ impl CodingAgent {
         let agent = self.0.agent;
         let mut limited = Native::default();
         limited.mcp.extend(native.mcp.iter().filter(|server| !server.tools.is_empty()).cloned());
-        if limited.mcp.is_empty() || !agent.habits().needs_unwanted_tools {
+        if limited.mcp.is_empty() || !agent.profile().is_some_and(|it| it.needs_unwanted_tools) {
             return Ok(Vec::new());
         }
-        let (_, shown) = self.rehearse(true, &limited)?;
+        let (_, shown) = self.dry_run(true, &limited)?;
         let is_unwanted = |name: &&str| {
             limited.mcp.iter().any(|server| {
                 let tool = name.strip_prefix(&agent.tool_prefix(&server.name));
@@ -217,9 +236,8 @@ impl CodingAgent {
             .on_spending(move |model, usage| adds.add(model, usage))
             .stop_when(move || asks.should_stop())
             .give_up_after(spec.retries, Duration::from_secs_f64(spec.reconnect_s));
-        // The default suits the runner's own loop. An agent's work takes far more turns.
-        if spec.max_turns != ModelSpec::default().max_turns {
-            proxy = proxy.max_turns(spec.max_turns);
+        if let Some(turns) = spec.max_turns {
+            proxy = proxy.max_turns(turns);
         }
         match self.0.access.upstream(self.0.runs.fetch_add(1, Ordering::Relaxed)) {
             Some(upstream) => proxy.upstream(upstream),
@@ -231,8 +249,8 @@ impl CodingAgent {
     fn delivery(
         &self,
         request: &Request<'_>,
-        finished: &Finished,
-        record: &Record,
+        ended: &Ended,
+        printed: &Printed,
         outcome: &Outcome,
     ) -> Result<Option<Delivery>, Error> {
         let (agent, steps) = (self.0.agent, &outcome.steps);
@@ -247,64 +265,77 @@ impl CodingAgent {
         });
         delivery.denied.sort();
         delivery.denied.dedup();
-        if record.opening.is_some() {
-            let own_prompt = &|| Ok(self.rehearse(false, &Native::default())?.1);
+        if let Some(record) = ended.record.as_ref().filter(|record| record.opening.is_some()) {
+            let own_prompt = &|| Ok(self.dry_run(false, &Native::default())?.1);
             Witness { agent, request, shown: &record.shown, own_prompt }.testify(&mut delivery)?;
             return Ok(Some(delivery));
         }
-        let [stdout, stderr] =
-            [&finished.stdout, &finished.stderr].map(|it| String::from_utf8_lossy(it));
+        let stderr = String::from_utf8_lossy(&ended.finished.stderr);
         let failed =
             request.native().mcp.iter().filter(|server| {
-                agent.has_failed(&witness::tool_name(&server.name), &stdout, &stderr)
+                agent.has_failed(&witness::tool_name(&server.name), printed, &stderr)
             });
         delivery.missing.extend(failed.map(|server| mcp_mark(&server.name).name));
-        Ok((!self.is_proxied() || !delivery.missing.is_empty()).then_some(delivery))
+        Ok((ended.record.is_none() || !delivery.missing.is_empty()).then_some(delivery))
     }
 }
 
 impl Backend for CodingAgent {
     fn answer(&self, request: &Request<'_>) -> Result<Outcome, Error> {
-        let Installed { agent, spec, program, access, .. } = &*self.0;
+        let Installed { agent, spec, installation, access, .. } = &*self.0;
         access.check_key(&spec.name)?;
-        let (agent, native) = (*agent, request.native());
-        let (unwanted_tools, checkout) = (&self.unwanted_tools(native)?, &request.checkout()?);
-        let session = Session { agent, program, spec, access, native, unwanted_tools, checkout };
-        let (mut finished, record) =
-            session.run(request.prompt().trim_start(), self.proxy(request))?;
+        let (agent, native, is_managed) = (*agent, request.native(), agent.profile().is_some());
+        let session = Session {
+            agent,
+            installation,
+            spec,
+            access,
+            native,
+            unwanted_tools: &self.unwanted_tools(native)?,
+            checkout: &request.checkout_under(spec.isolation())?,
+            seed: request.seed(),
+            meter: request.meter(),
+        };
+        let (checkout, prompt) = (session.checkout, request.prompt());
+        let prompt = if is_managed { prompt.trim_start() } else { &prompt };
+        let ended = session.run(prompt, self.proxy(request))?;
 
-        let outcome = agent.read(&request.tidy(checkout, &finished.stdout), request.corpus());
-        // A run that the proxy stopped keeps its changes, since it may be graded on them.
-        finished.cancelled &= !self.is_proxied();
+        let printed = Printed::new(&ending::relative(checkout, &ended.finished.stdout));
+        let keep = |path: &str| !(is_managed && is_agent_file(path));
         let mut outcome =
-            request.conclude(outcome, &finished, checkout, |path| !is_agent_file(path))?;
-        let is_lasting =
-            |status| status == 401 || record.calls == 0 && (402..=404).contains(&status);
-        let status = record.trouble.as_ref().and_then(|trouble| trouble.status);
-        if outcome.failure.is_some() && status.is_some_and(is_lasting) {
-            return Err(self.refusal(&record));
-        }
-        if self.is_proxied() {
-            outcome.failure = ending::failure(outcome.failure.take(), &record, spec);
+            ending::conclude(request, agent.read(&printed, spec), &ended, checkout, keep);
+        if let Some(record) = &ended.record {
+            if outcome.failure.is_some() && record.is_refused_for_good() {
+                return Err(self.refusal(record));
+            }
             // A cost that covers only some of the tokens would favour the arm that delegates.
             let is_whole = outcome.usage.is_some_and(|own| own.total() >= record.usage().total());
-            let is_whole = is_whole || agent.habits().reports_cost;
+            let is_whole = is_whole || self.capabilities().reports_cost;
             outcome.reported_cost = outcome.reported_cost.filter(|_| is_whole);
             (outcome.usage, outcome.calls) = (Some(record.usage()), record.calls);
             outcome.models.clone_from(&record.models);
+            outcome.retried.clone_from(&record.retried);
         }
-        outcome.delivery = self.delivery(request, &finished, &record, &outcome)?;
+        if is_managed {
+            outcome.delivery = self.delivery(request, &ended, &printed, &outcome)?;
+        }
         Ok(outcome)
     }
 
     fn digest(&self) -> Option<String> {
+        let (name, version) = (self.name(), self.version());
         let provider = self.0.access.provider().map_or("Direct".into(), |it| format!("{it:?}"));
-        let (name, version) = (self.0.agent.habits().name, self.version());
-        Some(format!("{name} {version} ({provider}, set-up {SETUP_VERSION})"))
+        Some(match self.0.access {
+            Access::Open => version.to_owned(),
+            _ => format!("{name} {version} ({provider}, set-up {SETUP_VERSION})"),
+        })
     }
 
     fn capabilities(&self) -> Capabilities {
-        Capabilities { reports_cost: self.0.agent.habits().reports_cost, ..Capabilities::default() }
+        let mut capabilities = self.0.spec.capabilities();
+        // A `command:` may run an agent that does. The driver halts at the first run that shows otherwise.
+        capabilities.reports_cost = self.0.agent.profile().is_none_or(|it| it.reports_cost);
+        capabilities
     }
 }
 
@@ -312,26 +343,4 @@ impl fmt::Debug for CodingAgent {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "CodingAgent({} {})", self.0.spec.name, self.version())
     }
-}
-
-fn on_path(spec: &ModelSpec, program: &str, hint: String) -> Result<PathBuf, Error> {
-    let found = which::which(program).ok().and_then(|path| std::path::absolute(path).ok());
-    found.ok_or_else(|| Error::unavailable(&spec.name, format!("`{program}` is not on PATH"), hint))
-}
-
-/// Asks the program for its version, with a home folder that it may fill.
-fn version(spec: &ModelSpec, program: &Path) -> Result<String, Error> {
-    let home = Scratch::new()?;
-    let mut command = std::process::Command::new(program);
-    command.arg("--version").current_dir(home.path()).env_clear().env("HOME", home.path());
-    command.envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
-    let finished = Process::new(command).timeout(START_TIMEOUT).max_output(4096).run()?;
-    let printed = String::from_utf8_lossy(&finished.stdout);
-    let is_version = |word: &&str| word.starts_with(|c: char| c.is_ascii_digit());
-    let version = printed.split_whitespace().find(is_version).filter(|_| finished.success());
-    version.map(str::to_owned).ok_or_else(|| {
-        let said = ending::last_words(&finished);
-        let problem = format!("`{} --version` gave no version: {said}", program.display());
-        Error::unavailable(&spec.name, problem, "install the agent again, with its install script")
-    })
 }

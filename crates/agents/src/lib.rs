@@ -3,6 +3,7 @@
 //! A [`CodingAgent`] is Claude Code, Codex or OpenCode as a back end of `ctxlab-runner`. Each run
 //! has a sandbox of its own, whose only way out is a [`Proxy`]. The proxy holds the key, counts
 //! every token, and shows whether the arm's [`Notes`], skills and MCP tools reached the model.
+//! The user's own program, `command:`, is one more agent, which has no proxy.
 //!
 //! This crate must not know a task's truth.
 //!
@@ -28,13 +29,16 @@ mod access;
 mod agent;
 mod backend;
 mod ending;
+mod installation;
 mod notes;
 mod proxy;
+mod report;
 mod session;
 mod witness;
 
-pub use backend::{CodingAgent, Overhead, connect};
+pub use agent::{AgentProfile, names, profile, validate};
+pub use backend::{CodingAgent, Overhead, builder, connect};
 pub use ctxlab_models::Upstream;
 pub use notes::{Notes, is_agent_file};
-pub use proxy::{Proxy, ProxyBuilder, Record, Stop, Trouble};
+pub use proxy::{Proxy, ProxyBuilder, Record, Stop};
 pub use witness::{mcp_mark, skill_mark};

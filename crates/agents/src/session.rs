@@ -1,88 +1,137 @@
-//! One start of an agent's program in a checkout, beside its proxy.
+//! One start of an agent's program in a checkout.
 
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::time::Duration;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
 
 use ctxlab_io::Finished;
-use ctxlab_runner::{Error, McpServer, ModelSpec, Native};
+use ctxlab_runner::{Error, McpServer, Meter, ModelSpec, Native};
 use ctxlab_sandbox::{Checkout, Isolation};
 
 use crate::access::Access;
 use crate::agent::{self, Agent, Setting};
+use crate::installation::Installation;
+use crate::report::{Printed, State};
 use crate::witness::tool_name;
-use crate::{ProxyBuilder, Record};
+use crate::{Proxy, ProxyBuilder, Record};
 
 const LOOPBACK: [&str; 3] = ["localhost", "127.0.0.1", "::1"];
 
 /// What an agent is started with.
 pub(crate) struct Session<'a> {
-    pub(crate) agent: &'a dyn Agent,
-    pub(crate) program: &'a Path,
+    pub(crate) agent: &'static dyn Agent,
+    pub(crate) installation: &'a Installation,
     pub(crate) spec: &'a ModelSpec,
     pub(crate) access: &'a Access,
     pub(crate) native: &'a Native,
     pub(crate) unwanted_tools: &'a [String],
     pub(crate) checkout: &'a Checkout,
+    pub(crate) seed: u32,
+    pub(crate) meter: &'a Meter,
+}
+
+/// How an agent's program ended.
+pub(crate) struct Ended {
+    pub(crate) finished: Finished,
+    /// What the proxy saw of its requests, if they passed through it.
+    pub(crate) record: Option<Record>,
+    /// For how long it had printed nothing, where there is no record.
+    pub(crate) silence: Duration,
+    /// The file in its temporary folder that should hold its answer.
+    pub(crate) answer_file: Option<&'static str>,
 }
 
 impl Session<'_> {
-    /// Returns how the program ended, and what its proxy saw.
-    pub(crate) fn run(
-        &self,
-        prompt: &str,
-        proxy: ProxyBuilder,
-    ) -> Result<(Finished, Record), Error> {
-        let (spec, home) = (self.spec, self.checkout.home());
-        let direct = match self.access {
-            Access::Direct { variables, host } => Some((variables, host)),
-            Access::Proxied(_) => None,
+    pub(crate) fn run(&self, prompt: &str, proxy: ProxyBuilder) -> Result<Ended, Error> {
+        let (spec, home, tmp) = (self.spec, self.checkout.home(), self.checkout.tmp());
+        let Installation { program, args, files, .. } = self.installation;
+        let mut command = self.checkout.command([program]);
+        let (is_proxied, mut variables) = (self.access.provider().is_some(), BTreeMap::new());
+        let mut hosts = spec.allow_hosts.clone();
+        if let Access::Direct { variables: passed, host } = self.access {
+            variables.clone_from(passed);
+            hosts.extend(host.clone());
+        }
+        let proxy = if matches!(self.access, Access::Open) {
+            command = command.inherit_env().online();
+            None
+        } else {
+            let proxy = proxy.allow_hosts(hosts.clone()).start(command.listen()?);
+            Some(proxy.map_err(|error| unstartable(spec, &error))?)
         };
-        let provider = direct.and_then(|(_, host)| host.clone());
-        let hosts: Vec<String> = spec.allow_hosts.iter().cloned().chain(provider).collect();
-
-        let mut command = self.checkout.command([self.program]).read_only(self.program);
-        let proxy = proxy.allow_hosts(hosts.clone()).start(command.listen()?);
-        let proxy = proxy.map_err(|error| unstartable(spec, &error))?;
-        let (url, mcp) = (proxy.url(), self.servers());
+        let (url, mcp) = (proxy.as_ref().map(Proxy::url), self.servers());
         let launch = self.agent.launch(&Setting {
             model: agent::named(spec).and_then(|(_, model)| model),
             access: self.access,
-            proxy: direct.is_none().then(|| (&*url, proxy.token())),
+            proxy: url.as_deref().zip(proxy.as_ref().map(Proxy::token)).filter(|_| is_proxied),
             checkout: self.checkout.tree().inside(),
             home: home.inside(),
+            tmp: tmp.inside(),
+            seed: self.seed,
             mcp: &mcp,
             unwanted_tools: self.unwanted_tools,
-            args: &spec.args,
+            args: args.as_ref().unwrap_or(&spec.args),
         });
         launch.files.iter().try_for_each(|(path, text)| home.write(path, text))?;
         self.install_skills()?;
 
-        let mut variables = BTreeMap::new();
-        if !hosts.is_empty() && spec.sandbox != Some(Isolation::None) {
-            variables = tunnel_variables(&proxy.tunnel_url(), direct.is_some(), &hosts);
+        // Only files are shown. A folder could be the repository, with the task's fix in it.
+        let words = mcp.iter().flat_map(|server| &server.args).chain(variables.values());
+        let programs = mcp.iter().map(|server| &server.program).chain(files).map(AsRef::as_ref);
+        for file in words.map(Path::new).chain(programs) {
+            let is_inside = file.starts_with(self.checkout.tree().inside());
+            if file.is_absolute() && file.is_file() && !is_inside {
+                command = command.read_only(file);
+            }
         }
-        let passed = direct.map(|(variables, _)| variables.clone()).unwrap_or_default();
-        variables.extend(passed.clone());
+        let has_tunnel = !hosts.is_empty() && spec.sandbox != Some(Isolation::None);
+        if let Some(proxy) = proxy.as_ref().filter(|_| has_tunnel) {
+            variables.extend(tunnel_variables(&proxy.tunnel_url(), !is_proxied, &hosts));
+        }
         variables.extend(launch.env.into_iter().map(|(name, value)| (name.to_owned(), value)));
         variables.extend(spec.env.clone());
         for (name, value) in variables {
             command = command.env(name, value);
         }
-        // Only files are shown. A folder could be the repository, with the task's fix in it.
-        let words = mcp.iter().flat_map(|server| &server.args).chain(passed.values());
-        let files = words.map(Path::new).chain(mcp.iter().map(|server| &*server.program));
-        for file in files.filter(|path| path.is_absolute() && path.is_file()) {
-            if !file.starts_with(self.checkout.tree().inside()) {
-                command = command.read_only(file);
-            }
+        match launch.prompt_file {
+            Some(file) => tmp.write(file, prompt)?,
+            None => command = command.stdin(prompt),
         }
 
-        tracing::debug!(program = %self.program.display(), args = ?launch.args, "starting an agent");
-        let command = command.args(launch.args).stdin(prompt);
+        tracing::debug!(program = %program.display(), args = ?launch.args, "starting an agent");
+        let printed_at = Arc::new(Mutex::new(Instant::now()));
+        command = match proxy.as_ref().filter(|_| is_proxied) {
+            Some(proxy) => command.cancel(proxy.stopped()),
+            None => command.stop_when(self.watch(Arc::clone(&printed_at))),
+        };
         let limit = Duration::from_secs_f64(spec.timeout_s);
-        let finished = command.timeout(limit).cancel(proxy.stopped()).run()?;
-        Ok((finished, proxy.finish()))
+        let finished = command.args(launch.args).timeout(limit).run()?;
+        let silence = printed_at.lock().unwrap_or_else(PoisonError::into_inner).elapsed();
+        let record = proxy.map(Proxy::finish).filter(|_| is_proxied);
+        Ok(Ended { finished, record, silence, answer_file: launch.answer_file })
+    }
+
+    /// Tells the meter of the tokens in the output so far, and says whether to kill the agent.
+    fn watch(&self, printed_at: Arc<Mutex<Instant>>) -> impl FnMut(&[u8]) -> bool + Send + use<> {
+        let (agent, spec, meter) = (self.agent, self.spec.clone(), self.meter.clone());
+        let (mut seen, mut read, mut next) = (0, 0, Instant::now());
+        move |stdout| {
+            let now = Instant::now();
+            if std::mem::replace(&mut seen, stdout.len()) < stdout.len() {
+                *printed_at.lock().unwrap_or_else(PoisonError::into_inner) = now;
+            }
+            if stdout.len() > read && now >= next {
+                let report = agent.read(&Printed::new(&String::from_utf8_lossy(stdout)), &spec);
+                // Its last word must not get an agent killed as it exits.
+                if matches!(report.state, State::Working | State::AwaitingReply) {
+                    meter.set(report.outcome.usage.unwrap_or_default(), report.outcome.models);
+                }
+                // However long the output grows, reading it again takes little of the time.
+                (read, next) = (stdout.len(), now + now.elapsed() * 50);
+            }
+            meter.should_stop()
+        }
     }
 
     fn servers(&self) -> Vec<McpServer> {
@@ -98,10 +147,11 @@ impl Session<'_> {
     }
 
     fn install_skills(&self) -> Result<(), Error> {
+        let Some(profile) = self.agent.profile() else { return Ok(()) };
         let home = self.checkout.home();
         for skill in &self.native.skills {
             for (path, bytes) in &skill.files {
-                let path = format!("{}/{}/{path}", self.agent.habits().skills, skill.name);
+                let path = format!("{}/{}/{path}", profile.skills, skill.name);
                 home.write(&path, bytes)?;
                 #[cfg(unix)]
                 if bytes.starts_with(b"#!") {

@@ -15,7 +15,7 @@ use crate::open::OpenStudy;
 use crate::packets::{self, Packets};
 use crate::plan::Local;
 use crate::runs::{self, Backends, Connected};
-use crate::spec::{Spec, is_agent};
+use crate::spec::Spec;
 
 /// Room for the instructions, the tools' descriptions and the question.
 const PROMPT_TOKENS: u64 = 500;
@@ -136,7 +136,8 @@ pub(crate) fn all(
     let (spec, local) = match Local::resolve(given) {
         Ok(resolved) => resolved,
         Err(error) => {
-            let model = Some(given.model.name.as_str()).filter(|_| !given.model.is_baseline());
+            let model =
+                Some(given.model.name.as_str()).filter(|_| !given.model.capabilities().is_searcher);
             return Check::without_spec(&error, model);
         }
     };
@@ -173,7 +174,7 @@ pub(crate) fn all(
             checks.push("arms", Health::Warning, warning);
         }
         if study.plan.tasks().iter().any(|task| task.test.is_some())
-            || study.models.values().any(ModelSpec::is_external)
+            || study.models.values().any(|model| model.capabilities().runs_program)
         {
             let describe = |_: &_| "the checkouts can be made, and any tests start".to_owned();
             let warnings = checks.attempt(
@@ -213,7 +214,7 @@ pub(crate) fn all(
                 format!("{} answered, for {} tokens", model.name(), usage.total())
             });
         }
-        if model.window().is_some() || !(model.is_baseline() || model.is_external()) {
+        if model.window().is_some() || is_served(model) {
             let (health, message) =
                 window_health(model.spec(), model.window(), packets.as_ref().map(largest));
             checks.push("window", health, message);
@@ -225,8 +226,9 @@ pub(crate) fn all(
     if let Some(study) = &study {
         check_servers(study, &mut checks);
     }
-    if let Some((study, packets)) =
-        study.zip(packets).filter(|_| !models.answering.values().any(Model::is_external))
+    if let Some((study, packets)) = study
+        .zip(packets)
+        .filter(|_| models.answering.values().all(|model| model.capabilities().uses_job_tools))
     {
         let probed = runs::probe(&study, &packets, &models);
         checks.attempt("tools", probed, |()| "each answered its probe".to_owned());
@@ -256,26 +258,31 @@ fn check_servers(study: &OpenStudy, checks: &mut Checks) {
 /// Sends one tiny request, since a server may list its models for a key that it will refuse. A
 /// user's own program is not started: what it would do with a stray prompt is unknown.
 fn ask(model: &Model) -> Option<Result<Usage>> {
-    if let Some(agent) = ctxlab_agents::connect(model.spec()) {
+    if let Some(agent) = CodingAgent::find(model.spec()) {
         return Some(agent.and_then(|agent| agent.check()).map_err(Into::into));
     }
-    (!model.is_baseline() && !is_agent(model.spec())).then(|| {
-        match model.complete(&Prompt::new("Reply with OK.")) {
-            Err(ctxlab_runner::Error::Completion(failure))
-                if failure.kind == FailureKind::NoFinalAnswer =>
-            {
-                Ok(Usage::default())
-            }
-            answered => Ok(answered?.usage),
+    is_served(model).then(|| match model.complete(&Prompt::new("Reply with OK.")) {
+        Err(ctxlab_runner::Error::Completion(failure))
+            if failure.kind == FailureKind::NoFinalAnswer =>
+        {
+            Ok(Usage::default())
         }
+        answered => Ok(answered?.usage),
     })
+}
+
+/// Whether it is a model behind a server, whose requests ctxlab makes itself.
+fn is_served(model: &Model) -> bool {
+    model.capabilities().uses_job_tools && !model.capabilities().is_searcher
 }
 
 fn describe_model(model: &Model) -> String {
     match model.digest() {
-        _ if model.is_baseline() => "baseline: a simple searcher, not a model".to_owned(),
+        _ if model.capabilities().is_searcher => {
+            "baseline: a simple searcher, not a model".to_owned()
+        }
         // An agent's digest is its name and version, and then brackets that only a run's key needs.
-        Some(digest) if model.spec().agent().is_some() => {
+        Some(digest) if model.capabilities().is_managed => {
             digest.rsplit_once(" (").map_or(digest, |(version, _)| version).to_owned()
         }
         Some(digest) => format!("{}, digest {digest:.12}", model.name()),
@@ -313,8 +320,8 @@ fn window_health(model: &ModelSpec, window: Option<u64>, packet: Option<u64>) ->
         return (Health::Ok, Warning::new(format!("{window} tokens")));
     };
     let first = PROMPT_TOKENS + packet + u64::from(model.max_output_tokens);
-    let whole = first + TURN_TOKENS * u64::from(model.max_turns);
-    let turns = model.max_turns;
+    let whole = first + TURN_TOKENS * u64::from(model.turns());
+    let turns = model.turns();
     let too_small = |problem: String, setting: &str| {
         Warning::new(format!("{window} tokens, and {problem}"))
             .hint(format!("raise `window` under [model], or lower {setting}"))

@@ -198,6 +198,6 @@ pub(crate) fn test_isolation<'a>(
     hidden_tests: bool,
 ) -> Isolation {
     let stated = models.clone().into_iter().find_map(|model| model.sandbox.clone());
-    let is_new = hidden_tests || models.into_iter().any(|model| model.agent().is_some());
+    let is_new = hidden_tests || models.into_iter().any(|model| model.capabilities().is_managed);
     stated.unwrap_or(if is_new { Isolation::Auto } else { Isolation::None })
 }

@@ -9,6 +9,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use ctxlab_io::Sheet;
+use ctxlab_runner::ModelSpec;
 use ctxlab_stats::{Rule, Table};
 use serde::{Deserialize, Serialize};
 
@@ -58,6 +59,13 @@ impl Format {
 
     /// Gives `spec` the defaults that a plan of this format was hashed with.
     pub(crate) fn restore_defaults(self, spec: &mut Spec) -> Result<()> {
+        let had_no_limit =
+            |model: &ModelSpec| model.capabilities().is_managed && model.max_turns == Some(8);
+        if self < Self::V3 && spec.models()?.values().any(had_no_limit) {
+            let problem =
+                "the folder's runs were made when `max_turns = 8` gave a coding agent no limit";
+            return Err(Error::new(problem, "remove `max_turns` to resume them"));
+        }
         if self == Self::V1 && !spec.names_candidates {
             // Every arm but the defaults and the second of an A/A pair was a candidate, even `none`.
             let mut rule = spec.rule.clone();

@@ -12,7 +12,6 @@ use crate::findings::{self, PREAMBLE};
 use crate::open::OpenStudy;
 use crate::packets::{self, Packets};
 use crate::ranking::Rerank;
-use crate::spec::is_agent;
 use crate::verdict::{self, Scope, Verdict};
 
 /// What a study will take and can show, known before any run.
@@ -202,7 +201,7 @@ fn estimate(study: &OpenStudy, packets: &Packets) -> Result<Estimate> {
             let (own, packet) = (own_prompts.get(&arm.name), packets.get(&task.id, &arm.name));
             let prompt = own.unwrap_or(&PREAMBLE)
                 + (question + packet.tokens + packet.native_tokens.unwrap_or(0)) as u64;
-            let calls = 1 + if arm.has_tools() { u64::from(model.max_turns) } else { 0 };
+            let calls = 1 + if arm.has_tools() { u64::from(model.turns()) } else { 0 };
             let times = u64::from(spec.replicates);
             let input = calls * prompt + turn * calls * (calls - 1) / 2;
             let [least, most] = [
@@ -216,6 +215,6 @@ fn estimate(study: &OpenStudy, packets: &Packets) -> Result<Estimate> {
                 .map(|([low, high], prices)| [low + prices.cost(least), high + prices.cost(most)]);
         }
     }
-    let is_bounded = !study.models.values().any(is_agent);
+    let is_bounded = study.models.values().all(|model| model.capabilities().uses_job_tools);
     Ok(Estimate { tokens: range.map(Usage::total), cost, is_bounded, own_prompts })
 }

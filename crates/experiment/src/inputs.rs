@@ -6,7 +6,7 @@ use std::path::Path;
 use ctxlab_agents::CodingAgent;
 use ctxlab_corpus::Repo;
 use ctxlab_packer::Unit;
-use ctxlab_runner::ModelSpec;
+use ctxlab_runner::{ModelKind, ModelSpec};
 
 use crate::corpora::{Corpora, kept_notes};
 use crate::error::{Context as _, Result};
@@ -33,10 +33,9 @@ pub(crate) fn of_arms(
     if let Unit::Tokenizer(path) = &spec.packet.unit {
         hashes.extend(hashed(path, base));
     }
-    for (name, agent) in
-        models.values().filter_map(|model| Some((model.agent()?.0, CodingAgent::find(model)?)))
-    {
-        hashes.insert(format!("version of {name}"), agent?.version().to_owned());
+    for agent in models.values().filter_map(CodingAgent::find) {
+        let agent = agent?;
+        hashes.insert(format!("version of {}", agent.name()), agent.version().to_owned());
     }
     for arm in &spec.arms {
         let text = match arm.notes_file() {
@@ -75,7 +74,7 @@ pub(crate) fn of_servers(arm: &ArmSpec, base: &Path) -> Hashes {
 
 /// The scripts of a `command:` agent.
 pub(crate) fn of_agent(model: &ModelSpec, base: &Path) -> Hashes {
-    if model.agent().is_some() { Hashes::new() } else { scripts(&words(model), base) }
+    if model.capabilities().is_managed { Hashes::new() } else { scripts(&words(model), base) }
 }
 
 /// The prompts and settings that an agent is given by their absolute paths. Any other path means a
@@ -96,9 +95,10 @@ pub(crate) fn settings_of(model: &ModelSpec) -> Hashes {
 
 /// An agent's command, its further arguments and the values of its variables.
 fn words(model: &ModelSpec) -> Vec<String> {
-    let line =
-        model.name.split_once(':').filter(|_| model.is_external() && model.agent().is_none());
-    let command = line.and_then(|(_, line)| shlex::split(line)).unwrap_or_default();
+    let command = match model.kind() {
+        ModelKind::Command(line) => shlex::split(line).unwrap_or_default(),
+        _ => Vec::new(),
+    };
     command.into_iter().chain(model.args.clone()).chain(model.env.values().cloned()).collect()
 }
 

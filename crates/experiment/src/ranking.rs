@@ -136,7 +136,7 @@ impl Reranker for Asker<'_> {
             }
             Err(ctxlab_runner::Error::Completion(failure)) => {
                 // A provider charges for reading a prompt whose reply it then withholds.
-                if failure.is_filtered() {
+                if failure.kind == ctxlab_runner::FailureKind::Filtered {
                     self.spent.tokens.input += self.count(prompt) as u64;
                     self.spent.tokens.estimated = true;
                 }

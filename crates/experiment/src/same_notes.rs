@@ -8,7 +8,7 @@ use crate::corpora::kept_notes;
 use crate::error::Result;
 use crate::native::{Context, Memo};
 use crate::plan::Local;
-use crate::spec::{Spec, is_native};
+use crate::spec::Spec;
 
 /// Whether every arm would get the same notes. This mines nothing, and so is quick.
 pub(crate) fn have_same_notes(given: &Spec) -> Result<bool> {
@@ -21,7 +21,7 @@ pub(crate) fn have_same_notes(given: &Spec) -> Result<bool> {
     for arm in &spec.arms {
         let Some(name) = arm.notes_file().filter(|_| arm.rev.is_some()) else { return Ok(false) };
         let mut files = BTreeMap::new();
-        if is_native(&models[&arm.name]) {
+        if models[&arm.name].capabilities().loads_notes {
             let notes = context.notes(arm, (corpora.repos().count() == 1).then_some(0))?;
             files.extend(notes.files().clone().into_iter().chain(notes.pages().clone()));
         } else {

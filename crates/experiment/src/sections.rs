@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use crate::error::{Error, Result, ensure};
 use crate::open::OpenStudy;
 use crate::plan::Plan;
-use crate::spec::{ArmSpec, Spec, is_native};
+use crate::spec::{ArmSpec, Spec};
 
 /// Notes, divided at their headings.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -45,7 +45,7 @@ impl Sections {
             "several repositories have notes, and their sections differ",
             "study one repository at a time"
         );
-        let mut sections = if is_native(&study.models[&arm.name]) {
+        let mut sections = if study.models[&arm.name].capabilities().loads_notes {
             Self::of_agent(&*study.context().notes(arm, study.corpora.position_of(&whole))?)
         } else {
             Self::divide(notes.first().map_or("", |(_, text)| text))

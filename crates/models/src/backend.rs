@@ -1,8 +1,8 @@
 //! The built-in back ends: the searcher, and a model behind a server.
 
 use ctxlab_runner::{
-    Backend, Capabilities, Completion, Error, Failure, Message, Model, ModelBuilder, ModelSpec,
-    Named, Outcome, Prompt, Request, Role, Usage, wait,
+    Backend, Capabilities, Completion, Counter, Error, Failure, Message, Model, ModelBuilder,
+    ModelKind, ModelSpec, Outcome, Prompt, Request, Role, Usage, wait,
 };
 
 use crate::baseline::Baseline;
@@ -20,9 +20,9 @@ pub fn connect(spec: &ModelSpec) -> Result<Model, Error> {
 /// Every endpoint of such a model must have it.
 pub fn builder(spec: &ModelSpec) -> Result<ModelBuilder, Error> {
     let builder = Model::builder(spec);
-    Ok(match spec.backend() {
-        Ok(Named::Baseline) => spec.validate().map(|()| builder.backend(Searcher))?,
-        Ok(Named::Anthropic(_) | Named::Ollama(_) | Named::OpenAi(_)) => {
+    Ok(match spec.kind() {
+        ModelKind::Baseline => spec.validate().map(|()| builder.backend(Searcher))?,
+        ModelKind::Anthropic(_) | ModelKind::Ollama(_) | ModelKind::OpenAi(_) => {
             spec.validate()?;
             builder.backend(Served(wait(Server::connect(spec.clone()))??))
         }
@@ -63,7 +63,7 @@ impl Backend for Searcher {
         }
     }
 
-    fn complete(&self, _: &Prompt, _: &Model) -> Result<Completion, Error> {
+    fn complete(&self, _: &Prompt, _: &ModelSpec, _: &Counter) -> Result<Completion, Error> {
         Err(Error::setting(
             "`baseline` is a searcher, and cannot write free text",
             "name a model: `ollama:NAME`, `openai:NAME`, `anthropic:NAME` or `command:PROGRAM`",
@@ -74,11 +74,11 @@ impl Backend for Searcher {
 struct Served(Server);
 
 impl Served {
-    async fn ask(&self, prompt: &Prompt, model: &Model) -> Result<Completion, Fault> {
+    async fn ask(&self, prompt: &Prompt, counter: &Counter) -> Result<Completion, Fault> {
         let server = &self.0;
         let system = prompt.system.iter().map(|text| Message::new(Role::System, text));
         let messages: Vec<_> = system.chain([Message::new(Role::User, &prompt.user)]).collect();
-        let size = messages.iter().map(|message| model.count(&message.content)).sum();
+        let size = messages.iter().map(|message| counter.count(&message.content)).sum();
         let gauge = Gauge::new(size, &server.spec);
         gauge.before(server.window())?;
         let request = server::Request {
@@ -91,7 +91,7 @@ impl Served {
         let mut reply = server.chat(&request).await?;
         gauge.after(&mut reply, server).await?;
         reply.unfiltered()?;
-        let usage = reply.usage_or(size, model.count(&reply.message.content));
+        let usage = reply.usage_or(size, counter.count(&reply.message.content));
         Ok(Completion { text: reply.message.content, usage })
     }
 }
@@ -122,8 +122,13 @@ impl Backend for Served {
         self.0.dropped_fields()
     }
 
-    fn complete(&self, prompt: &Prompt, model: &Model) -> Result<Completion, Error> {
-        wait(self.ask(prompt, model))?
+    fn complete(
+        &self,
+        prompt: &Prompt,
+        _: &ModelSpec,
+        counter: &Counter,
+    ) -> Result<Completion, Error> {
+        wait(self.ask(prompt, counter))?
             .or_else(|fault| Err(Error::Completion(fault.into_failure()?)))
     }
 }

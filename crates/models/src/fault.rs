@@ -1,6 +1,6 @@
 //! Why a request to a model gave no reply.
 
-use ctxlab_runner::{Cause, Error, Failure, FailureKind};
+use ctxlab_runner::{Error, Evidence, Failure, UpstreamError, UpstreamKind};
 
 /// Either this run fails, or all would.
 #[derive(Debug)]
@@ -11,18 +11,21 @@ pub(crate) enum Fault {
     NoNativeTools,
 }
 
-impl Fault {
-    pub(crate) fn run(kind: FailureKind, cause: Cause, message: impl Into<String>) -> Self {
-        Self::Run(Failure::new(kind, message).because(cause))
+impl From<Evidence> for Fault {
+    fn from(evidence: Evidence) -> Self {
+        Self::Run(evidence.into())
     }
+}
 
+impl Fault {
     /// The failure of this run, or the error that would stop every other too.
     pub(crate) fn into_failure(self) -> Result<Failure, Error> {
         match self {
             Self::Run(failure) => Ok(failure),
             Self::Fatal(error) => Err(error),
             Self::NoNativeTools => {
-                Ok(Failure::new(FailureKind::Server, "tools were refused").because(Cause::Outage))
+                let refusal = UpstreamError::new(UpstreamKind::Unavailable, "tools were refused");
+                Ok(Evidence::of_request(refusal).into())
             }
         }
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use ctxlab_runner::{
-    Cause, Failure, FailureKind, Message, Outcome, Role, Step, ToolCall, ToolDefinition, ToolError,
+    End, Evidence, FailureKind, Message, Outcome, Role, Step, ToolCall, ToolDefinition, ToolError,
     ToolOutput, Workspace,
     action::{self, Action},
 };
@@ -90,7 +90,7 @@ impl<'a> Session<'a> {
         let result = tokio::select! {
             biased;
             result = self.turns() => result,
-            () = meter.signalled() => Err(Fault::Run(Failure::interrupted())),
+            () = meter.signalled() => Err(Evidence::interrupted().into()),
         };
         self.messages[0].content = self.job.preamble("[packet]") + &manual;
         self.messages.iter_mut().for_each(|message| message.as_received = Value::Null);
@@ -109,7 +109,7 @@ impl<'a> Session<'a> {
     }
 
     async fn turns(&mut self) -> Result<String, Fault> {
-        let turns = if self.tools.is_empty() { 1 } else { self.job.spec().max_turns };
+        let turns = if self.tools.is_empty() { 1 } else { self.job.spec().turns() };
         let mut repairs = 0;
         for turn in 1..=turns {
             match self.speak(false).await? {
@@ -143,13 +143,13 @@ impl<'a> Session<'a> {
             Action::Calls(_) | Action::Garbled => "a tool call",
         };
         let message = format!("asked once more without tools, the model gave {given}");
-        Err(Fault::run(FailureKind::NoFinalAnswer, Cause::Arm, message))
+        Err(Evidence::new(End::NoAnswer, message).into())
     }
 
     /// Gets the next reply, and works out what it asks for.
     async fn speak(&mut self, last: bool) -> Result<Action, Fault> {
         if self.outcome.calls > 0 && self.job.meter().should_stop() {
-            return Err(Fault::Run(Failure::interrupted()));
+            return Err(Evidence::interrupted().into());
         }
         let tools: Vec<_> = self.tools.iter().collect();
         let mut reply = match &mut self.speaker {
@@ -168,7 +168,7 @@ impl<'a> Session<'a> {
                 };
                 server.chat(&request).await.map_err(|fault| match fault {
                     Fault::Run(refusal) if refusal.kind == FailureKind::PromptTruncated => {
-                        self.gauge.fault(&refusal.message, server.window())
+                        self.gauge.fault(End::WindowFull, &refusal.message, server.window())
                     }
                     other => other,
                 })?
@@ -190,8 +190,7 @@ impl<'a> Session<'a> {
         self.job.meter().add("", usage);
         self.job.meter().discount(reply.waited);
         self.outcome.calls += 1;
-        self.outcome.retries += reply.retries;
-        self.outcome.redrawn |= reply.unexplained > 0;
+        self.outcome.retried.append(&mut reply.retried);
         self.outcome.cut = reply.finish == Finish::Cut;
         self.gauge.calibrate(reply.read().unwrap_or(0));
         if !reply.message.calls.is_empty() {
@@ -251,8 +250,7 @@ impl<'a> Session<'a> {
         });
         if let Some(problem) = broken {
             let message = format!("`{}` failed: {problem}", call.name);
-            // The model's own arguments may have crashed the tool, or kept it busy.
-            return Err(Fault::run(FailureKind::ToolBroken, Cause::Unknown, message));
+            return Err(Evidence::new(End::ToolBroken, message).into());
         }
         self.push(Message { calls: vec![call], ..Message::new(Role::Tool, text) });
         Ok(())

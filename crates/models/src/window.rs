@@ -1,6 +1,6 @@
 //! Notices a prompt that does not fit the window, or that the server cut without saying so.
 
-use ctxlab_runner::{Cause, FailureKind, ModelSpec, Usage};
+use ctxlab_runner::{End, Evidence, Failure, ModelSpec, Usage};
 
 use crate::fault::Fault;
 use crate::server::{Finish, Reply, Server};
@@ -14,8 +14,7 @@ pub(crate) struct Gauge {
     reported: u64,
     added: u64,
     check_counts: bool,
-    /// The cause to record if the prompt does not fit.
-    cause: Cause,
+    has_replied: bool,
 }
 
 impl Gauge {
@@ -24,14 +23,13 @@ impl Gauge {
             reported: 0,
             added: tokens,
             check_counts: spec.check_token_counts,
-            cause: Cause::Outage,
+            has_replied: false,
         }
     }
 
-    /// Notes that the model has replied. A first prompt that does not fit is a fault of the
-    /// settings, whatever the model would have done. From here on, the run fills its own window.
+    /// Notes that the model has replied. From here on, the run fills its own window.
     pub(crate) fn note_reply(&mut self) {
-        self.cause = Cause::Arm;
+        self.has_replied = true;
     }
 
     pub(crate) fn size(self) -> u64 {
@@ -60,7 +58,7 @@ impl Gauge {
     pub(crate) fn before(self, window: Option<u64>) -> Result<(), Fault> {
         match window {
             Some(window) if self.size() >= window => {
-                Err(self.fault(&format!("the window holds only {window}"), None))
+                Err(self.fault(End::WindowFull, &format!("the window holds only {window}"), None))
             }
             _ => Ok(()),
         }
@@ -74,8 +72,12 @@ impl Gauge {
             // Servers differ by a few tokens in what they keep.
             let is_full = read.saturating_add(8) >= window;
             if is_full || (reply.finish == Finish::Cut && usage.total() >= window) {
-                let gauge = if is_full { self } else { Self { cause: Cause::Arm, ..self } };
-                return Err(gauge.fault(&format!("it filled the window of {window}"), Some(window)));
+                let gauge = Self { has_replied: self.has_replied || !is_full, ..self };
+                return Err(gauge.fault(
+                    End::WindowFull,
+                    &format!("it filled the window of {window}"),
+                    Some(window),
+                ));
             }
         }
         // Tokenizers differ by well under 40% on one text, so a lower count means a cut. Older
@@ -93,25 +95,23 @@ impl Gauge {
         let is_placeholder =
             read < SMALL && self.reported == 0 && sample.is_some_and(|sample| sample.first == read);
         if is_short && !is_placeholder {
-            // The conversation may have outgrown the window, or the server may miscount.
-            let cause = if self.cause == Cause::Arm { Cause::Unknown } else { self.cause };
             let finding = format!(
                 "the server read only {read} (if it miscounts, set `check_token_counts = false`)"
             );
-            return Err(Self { cause, ..self }.fault(&finding, None));
+            return Err(self.fault(End::PromptCut, &finding, None));
         }
         Ok(())
     }
 
     /// A failure that names the window which the prompt needs. Where the server found the
     /// window `too_small`, our own count may be far too low.
-    pub(crate) fn fault(self, finding: &str, too_small: Option<u64>) -> Fault {
+    pub(crate) fn fault(self, end: End, finding: &str, too_small: Option<u64>) -> Fault {
         let (size, needed) = (self.size(), window_for(self.size().max(too_small.unwrap_or(0))));
-        let message = format!(
-            "the prompt has about {size} tokens, but {finding}\nhint: use a window of at least \
-             {needed}, or a smaller packet"
-        );
-        Fault::run(FailureKind::PromptTruncated, self.cause, message)
+        let message = format!("the prompt has about {size} tokens, but {finding}");
+        let failure = Failure::from(Evidence::new(end, message).after_work(self.has_replied));
+        Fault::Run(
+            failure.with_hint(format!("use a window of at least {needed}, or a smaller packet")),
+        )
     }
 }
 

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use ctxlab_corpus::Corpus;
-use ctxlab_sandbox::Checkout;
+use ctxlab_sandbox::{Checkout, Isolation};
 
 use crate::{
-    Cause, Completion, Delivery, Edit, Error, Failure, Job, Message, Meter, Model, ModelSpec,
-    Native, Prompt, Step, Tool, Usage,
+    Capabilities, Completion, Counter, Delivery, Edit, Error, Failure, Job, Message, Meter,
+    ModelSpec, Native, Prompt, Step, Tool, UpstreamError, Usage,
 };
 
 /// Something that answers a whole job by itself. A closure will do.
@@ -47,31 +47,20 @@ pub trait Backend: Send + Sync {
     }
 
     /// Answers one question that is about no code, as a judge does.
-    fn complete(&self, prompt: &Prompt, model: &Model) -> Result<Completion, Error> {
+    fn complete(
+        &self,
+        prompt: &Prompt,
+        spec: &ModelSpec,
+        counter: &Counter,
+    ) -> Result<Completion, Error> {
         let (prompt, empty) = (prompt.as_text(), Corpus::from_memory(&[("empty", &[])]));
         let job = Job::new("", "", &*prompt, empty).instructions("");
-        let outcome = self.answer(&Request::new(&job, model.spec(), Meter::default()))?;
+        let outcome = self.answer(&Request::new(&job, spec, Meter::default()))?;
         let usage = outcome.usage.filter(|usage| usage.is_plausible());
-        let usage = usage.unwrap_or_else(|| model.estimate(&prompt, &outcome.answer));
+        let usage = usage.unwrap_or_else(|| counter.estimate(&prompt, &outcome.answer));
         let (text, _) = crate::thinking::split(&outcome.answer);
         outcome.failure.map_or(Ok(Completion { text, usage }), |f| Err(Error::Completion(f)))
     }
-}
-
-/// What a [`Backend`] can do.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Capabilities {
-    /// Its runs can report their cost, so that a limit on cost needs no prices.
-    pub reports_cost: bool,
-    /// It calls the job's [tools](Request::tools) and has none of its own. Its [`Outcome`] is
-    /// logged as it is, and its edits become the run's patch.
-    pub uses_job_tools: bool,
-    /// It is a deterministic searcher, and no model at all.
-    pub is_searcher: bool,
-    /// The runs in flight, unless the spec says. Default: 1.
-    pub concurrency: Option<usize>,
-    /// The context window in tokens, where it knows better than the spec.
-    pub window: Option<u64>,
 }
 
 impl<F: Fn(&Request<'_>) -> Result<Outcome, Error> + Send + Sync> Backend for F {
@@ -86,14 +75,13 @@ pub struct Request<'a> {
     job: &'a Job,
     spec: &'a ModelSpec,
     meter: Meter,
-    /// The model whose counter counts tokens.
-    pub(crate) model: Option<&'a Model>,
+    pub(crate) counter: Counter,
 }
 
 impl<'a> Request<'a> {
     /// The driver makes these; so may a test of a back end.
     pub fn new(job: &'a Job, spec: &'a ModelSpec, meter: Meter) -> Self {
-        Self { job, spec, meter, model: None }
+        Self { job, spec, meter, counter: Counter::default() }
     }
 
     /// The task's id. It is a label, which no model should see.
@@ -150,7 +138,7 @@ impl<'a> Request<'a> {
 
     /// The tokens of `text`, by the [model's counter](crate::ModelBuilder::counter).
     pub fn count(&self, text: &str) -> u64 {
-        self.model.map_or(text.len().div_ceil(4) as u64, |model| model.count(text))
+        self.counter.count(text)
     }
 
     /// The code, as text.
@@ -159,9 +147,28 @@ impl<'a> Request<'a> {
     }
 
     /// A fresh checkout to work in: the [job's own](Job::checkout), or else one of the corpus under
-    /// the spec's isolation.
+    /// the spec's `sandbox`.
     pub fn checkout(&self) -> Result<Checkout, Error> {
-        self.meter.untimed(|| crate::checkout::of(self.job, self.spec))
+        self.checkout_under(self.spec.sandbox.clone().unwrap_or(Isolation::None))
+    }
+
+    /// As [`checkout`](Self::checkout), for a back end with a default isolation of its own.
+    pub fn checkout_under(&self, isolation: Isolation) -> Result<Checkout, Error> {
+        self.meter.untimed(|| crate::checkout::of(self.job, isolation))
+    }
+
+    /// Gives `outcome` the changes in `checkout` to the paths that `keep` accepts, as its patch and
+    /// its edits.
+    pub fn add_changes(
+        &self,
+        outcome: &mut Outcome,
+        checkout: &Checkout,
+        keep: impl Fn(&str) -> bool,
+    ) -> Result<(), ctxlab_sandbox::Error> {
+        let patch = checkout.diff()?.filter(&keep);
+        outcome.edits = crate::checkout::edits(checkout, patch.paths(), self.corpus())?;
+        outcome.patch = (!patch.is_empty()).then(|| patch.as_str().to_owned());
+        Ok(())
     }
 
     /// The context that an agent gets through its own configuration.
@@ -187,7 +194,7 @@ impl<'a> Request<'a> {
 pub struct Outcome {
     /// The final answer or, beside a failure, whatever there is of one.
     pub answer: String,
-    /// Why the attempt did not end well.
+    /// Why the attempt did not end well. Make it from [`Evidence`](crate::Evidence).
     pub failure: Option<Failure>,
     /// All its tokens. Default: those that the [`Meter`] counted, or else an estimate from the
     /// prompt and the answer.
@@ -216,10 +223,8 @@ pub struct Outcome {
     pub forced: bool,
     /// The answer reached the limit on output tokens.
     pub cut: bool,
-    /// Requests that failed and were sent again.
-    pub retries: u32,
-    /// Whether a request was sent again after a failure of unknown cause.
-    pub redrawn: bool,
+    /// The errors of the requests that were sent again.
+    pub retried: Vec<UpstreamError>,
 }
 
 impl Outcome {
@@ -229,8 +234,8 @@ impl Outcome {
     }
 
     /// An attempt that failed, and has left nothing so far.
-    pub fn failed(failure: Failure) -> Self {
-        Self { failure: Some(failure), ..Self::default() }
+    pub fn failed(failure: impl Into<Failure>) -> Self {
+        Self { failure: Some(failure.into()), ..Self::default() }
     }
 
     /// Sets its tokens.
@@ -238,9 +243,5 @@ impl Outcome {
     pub fn with_usage(mut self, usage: Usage) -> Self {
         self.usage = Some(usage);
         self
-    }
-
-    pub(crate) fn is_outage(&self) -> bool {
-        self.failure.as_ref().is_some_and(|failure| failure.cause == Cause::Outage)
     }
 }

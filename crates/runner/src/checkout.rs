@@ -3,7 +3,7 @@
 use std::fs::Metadata;
 
 use ctxlab_corpus::Corpus;
-use ctxlab_sandbox::{Checkout, Sandbox, Template};
+use ctxlab_sandbox::{Checkout, Isolation, Sandbox, Template};
 
 use crate::{Edit, Error, Job, ModelSpec, encoding};
 
@@ -12,12 +12,10 @@ const MAX_EDITS: usize = 1000;
 const MAX_EDIT_BYTES: usize = 4 << 20;
 
 /// A fresh checkout for `job`: its own if it has one, and else one of its corpus.
-pub(crate) fn of(job: &Job, spec: &ModelSpec) -> Result<Checkout, Error> {
+pub(crate) fn of(job: &Job, isolation: Isolation) -> Result<Checkout, Error> {
     match &job.checkout {
         Some(make) => make(),
-        None => {
-            Ok(Sandbox::new(spec.isolation())?.checkout(&Template::corpus(&job.corpus)?, None)?)
-        }
+        None => Ok(Sandbox::new(isolation)?.checkout(&Template::corpus(&job.corpus)?, None)?),
     }
 }
 
@@ -50,7 +48,7 @@ pub(crate) fn edits(
 
 /// The patch for what the `edit` tool did, with each file in the encoding that it had.
 pub(crate) fn patch(job: &Job, spec: &ModelSpec, edits: &[Edit]) -> Result<String, Error> {
-    let checkout = of(job, spec)?;
+    let checkout = of(job, spec.isolation())?;
     for Edit { path, text, .. } in edits {
         let old = checkout.tree().read(path)?.unwrap_or_default();
         checkout.tree().write(path, encoding::like(&old, text.as_deref().unwrap_or("")))?;

@@ -1,7 +1,11 @@
 //! What stops the runner. A run that merely fails is a [`Failure`] in the log.
 
 use crate::Failure;
-use crate::failure::split_hint;
+
+const REPAIR_TOOL: &str =
+    "repair the tool or take it out of the arm, then run the same command again";
+const CHECK_ANSWERS: &str = "check the server or agent, then run the same command to repeat those \
+    runs; if the answer is real, set the model's `same_answer_limit = 0`";
 
 /// A problem that no further run can get past.
 #[derive(Debug, thiserror::Error)]
@@ -31,9 +35,7 @@ pub enum Error {
     #[error("{0}")]
     Completion(Failure),
     /// A tool did not start, or missed a known hit.
-    #[error(
-        "tool-broken: `{tool}` {problem}\nhint: repair the tool or take it out of the arm, then run the same command again"
-    )]
+    #[error("tool-broken: `{tool}` {problem}\nhint: {REPAIR_TOOL}")]
     ToolBroken {
         /// The tool or its server.
         tool: String,
@@ -42,7 +44,7 @@ pub enum Error {
     },
     /// Different tasks kept getting one identical answer.
     #[error(
-        "canned-output: {tasks} different tasks in a row got the same answer: {answer:?}\nhint: check the server or agent, then run the same command to repeat those runs; if the answer is real, set the model's `same_answer_limit = 0`"
+        "canned-output: {tasks} different tasks in a row got the same answer: {answer:?}\nhint: {CHECK_ANSWERS}"
     )]
     #[non_exhaustive]
     CannedOutput {
@@ -65,12 +67,20 @@ pub enum Error {
 impl Error {
     /// The message without its hint.
     pub fn problem(&self) -> String {
-        split_hint(&self.to_string()).0.to_owned()
+        ctxlab_words::without_hint(self, self.hint())
     }
 
     /// The next step, where one is known.
     pub fn hint(&self) -> Option<String> {
-        split_hint(&self.to_string()).1.map(str::to_owned)
+        match self {
+            Self::Setting { hint, .. } | Self::Unavailable { hint, .. } => Some(hint.clone()),
+            Self::Completion(failure) => failure.hint.clone(),
+            Self::ToolBroken { .. } => Some(REPAIR_TOOL.into()),
+            Self::CannedOutput { .. } => Some(CHECK_ANSWERS.into()),
+            Self::Io(error) => error.hint(),
+            Self::Sandbox(error) => error.hint(),
+            Self::Runtime(_) => None,
+        }
     }
 
     /// A setting is wrong.

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use ctxlab_corpus::Corpus;
 use ctxlab_sandbox::Checkout;
 
-use crate::{Error, Model, Native, Tool};
+use crate::{Error, Native, Tool};
 
 const INSTRUCTIONS: &str = "You answer questions about a code base. Name the files that your \
     answer rests on by their full paths, the most important first. Be brief and exact.";
@@ -28,7 +28,7 @@ pub struct Job {
     pub(crate) corpus: Corpus,
     pub(crate) native: Arc<Native>,
     pub(crate) checkout: Option<Arc<MakeCheckout>>,
-    version: String,
+    pub(crate) version: String,
 }
 
 impl Job {
@@ -118,28 +118,6 @@ impl Job {
     pub fn version(mut self, version: impl Into<String>) -> Self {
         self.version = version.into();
         self
-    }
-
-    /// A hash of the labels, replicate, prompt, packet, tools and corpus, and of the model's
-    /// digest and settings; also of the native context and the version, where there are any. A
-    /// logged run is reused only under the same key.
-    pub fn key(&self, model: &Model) -> String {
-        let (replicate, corpus) = (self.replicate.to_string(), self.corpus.hash());
-        let tools: Vec<String> = self.tools.iter().map(|t| t.definition().fingerprint()).collect();
-        let parts = [
-            self.task.as_str(),
-            &self.arm,
-            &replicate,
-            &self.instructions,
-            &self.question,
-            &self.packet,
-            &corpus,
-            model.fingerprint(),
-        ];
-        let native = self.native.identity().map(|native| format!("native {native}"));
-        let version = (!self.version.is_empty()).then(|| format!("version {}", self.version));
-        let rest = tools.iter().chain(&native).chain(&version).map(String::as_str);
-        hash(parts.into_iter().chain(rest)).to_hex()[..32].to_owned()
     }
 
     /// Probes each of its tools on its corpus, as the driver does before a first run.

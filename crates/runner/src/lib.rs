@@ -3,7 +3,8 @@
 //!
 //! Whatever answers is a [`Backend`]: a model from `ctxlab-models`, a coding agent from
 //! `ctxlab-agents`, or a closure. A run that was cut, canned or broken is recorded as failed, with a
-//! [`Cause`] that decides whether it is graded or repeated.
+//! [`Cause`] that decides whether it is graded or repeated. Back ends report [`Evidence`], and
+//! [`Evidence::cause`] judges it.
 //! The interface blocks; the work runs on a tokio runtime of the crate's own.
 //!
 //! This crate must not know a task's truth, or what an arm's name means.
@@ -29,11 +30,13 @@
 
 pub mod action;
 mod backend;
+mod capabilities;
 mod checkout;
+mod counter;
 mod driver;
 mod encoding;
 mod error;
-mod external;
+mod evidence;
 mod failure;
 mod job;
 mod log;
@@ -42,6 +45,7 @@ mod model;
 mod native;
 mod outline;
 pub mod program;
+mod prompt;
 mod run;
 mod runtime;
 mod spec;
@@ -49,19 +53,24 @@ mod spending;
 pub mod text;
 pub mod thinking;
 mod tool;
+mod upstream;
 
-pub use backend::{Backend, Capabilities, Outcome, Request};
-pub use driver::{Driver, Ending, Progress};
+pub use backend::{Backend, Outcome, Request};
+pub use capabilities::Capabilities;
+pub use counter::Counter;
+pub use driver::{Driver, Progress};
 pub use error::Error;
-pub use external::read_agent_output;
-pub use failure::{Cause, Failure, FailureKind, TOO_LONG, tells_of_outage};
+pub use evidence::{End, Evidence, Work};
+pub use failure::{Cause, Failure, FailureKind};
 pub use job::{Job, Shard, counterbalance, hash};
 pub use log::{Attempt, Flaw, RunLog, Scan};
-pub use meter::Meter;
-pub use model::{Completion, Model, ModelBuilder, Prompt};
+pub use meter::{Ending, Meter};
+pub use model::{Model, ModelBuilder};
 pub use native::{Delivery, Mark, McpServer, Native, Skill};
+pub use prompt::{Completion, Prompt};
 pub use run::{Edit, Message, Opened, Role, Run, Status, Step, ToolCall, Usage};
 pub use runtime::{lock, on_interrupt, wait};
-pub use spec::{AgentOutput, MAX_SECONDS, ModelSpec, Named, Protocol};
+pub use spec::{MAX_SECONDS, ModelKind, ModelSpec, Protocol};
 pub use spending::{Cost, CostSource, Prices, Pricing, Spending};
 pub use tool::{Tool, ToolDefinition, ToolError, ToolOutput, Workspace};
+pub use upstream::{UpstreamError, UpstreamKind};

@@ -104,9 +104,7 @@ impl RunLog {
 
     /// The tokens of every attempt in the log.
     pub fn spent(&self) -> Usage {
-        let mut total = Usage::default();
-        self.spent.values().for_each(|arm| total += arm.usage);
-        total
+        self.spent.values().map(|arm| arm.usage).sum()
     }
 
     /// Whether the log has no run.

@@ -1,12 +1,12 @@
 //! Spending as it happens, against the limits that a driver was given.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use crate::runtime::lock;
-use crate::{Ending, Prices, Pricing, Spending, Usage};
+use crate::{Prices, Pricing, Spending, Usage};
 
 /// An agent reports its cost only when a run ends. Until one has, the limit on cost takes its tokens
 /// at these prices, which are meant to be too high.
@@ -46,8 +46,9 @@ impl Meter {
     }
 
     /// Replaces all that was counted, for an agent whose output is read again from its start.
-    pub(crate) fn set(&self, spending: Spending) {
-        if spending.usage.is_plausible() {
+    pub fn set(&self, usage: Usage, models: BTreeMap<String, Usage>) {
+        if usage.is_plausible() {
+            let spending = Spending::unreported(usage, models);
             lock(&self.budget.books).open.entry(self.id).or_default().1 = spending;
         }
     }
@@ -93,6 +94,24 @@ impl Meter {
             books.accounts[account].1 += spent;
         }
     }
+}
+
+/// Why a [`Driver`](crate::Driver) stopped. After any of these the same jobs can be resumed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Ending {
+    /// No job is left.
+    #[default]
+    Finished,
+    /// The stop flag was set.
+    Stopped,
+    /// The limit on tokens was reached.
+    MaxTokens,
+    /// The limit on cost was reached.
+    MaxCost,
+    /// The caller saw a run, and asked for no more.
+    Halted,
 }
 
 /// The limits, and what has been spent against them. Each model has an account.

@@ -1,6 +1,5 @@
 //! A user's command line, made ready to run in a scratch checkout.
 
-use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -62,26 +61,11 @@ impl Program {
         Ok(Self { path, arguments, files, digest: hasher.finalize().to_hex().to_string() })
     }
 
-    /// Whether an argument holds `placeholder`.
-    pub fn mentions(&self, placeholder: &str) -> bool {
-        self.arguments.iter().any(|word| word.contains(placeholder))
-    }
-
-    /// The program and its arguments, with each placeholder replaced by its path.
-    pub fn words(&self, places: &[(&str, &Path)]) -> Vec<OsString> {
-        let fill = |word: &String| {
-            let fill = |word: String, (name, path): &(&str, &Path)| {
-                word.replace(name, &path.to_string_lossy())
-            };
-            places.iter().fold(word.clone(), fill).into()
-        };
-        std::iter::once(self.path.clone().into()).chain(self.arguments.iter().map(fill)).collect()
-    }
-
     /// The command, to run in `checkout`.
     pub fn command(&self, checkout: &Scratch) -> Command {
         let mut command = checkout.command(&self.path);
-        command.args(&self.words(&[("{checkout}", checkout.path())])[1..]);
+        let root = checkout.path().to_string_lossy();
+        command.args(self.arguments.iter().map(|word| word.replace("{checkout}", &root)));
         command
     }
 }

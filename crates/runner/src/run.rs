@@ -206,7 +206,8 @@ impl Usage {
     }
 
     /// What is left without `part`.
-    pub(crate) fn less(self, part: Self) -> Self {
+    #[must_use]
+    pub fn less(self, part: Self) -> Self {
         Self {
             input: self.input.saturating_sub(part.input),
             output: self.output.saturating_sub(part.output),
@@ -215,6 +216,14 @@ impl Usage {
             reasoning: self.reasoning.saturating_sub(part.reasoning),
             ..self
         }
+    }
+}
+
+impl std::iter::Sum for Usage {
+    fn sum<I: Iterator<Item = Self>>(parts: I) -> Self {
+        let mut total = Self::default();
+        parts.for_each(|part| total += part);
+        total
     }
 }
 

@@ -7,15 +7,15 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::{Error, Prices, Pricing};
+use crate::{Capabilities, Error, Prices, Pricing};
 
 /// Who answers, and how it is called.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct ModelSpec {
-    /// `baseline`, `ollama:NAME`, `openai:NAME`, `anthropic:NAME`, `command:PROGRAM ARGS`, or
-    /// `claude-code`, `codex` or `opencode` with an optional `:MODEL`.
+    /// `baseline`, `ollama:NAME`, `openai:NAME`, `anthropic:NAME`, `command:PROGRAM ARGS`, or the
+    /// name of a coding agent with an optional `:MODEL`.
     pub name: String,
     /// Base URLs that all serve this model. Default: `OLLAMA_HOST`, `OPENAI_BASE_URL` or
     /// `ANTHROPIC_BASE_URL`.
@@ -28,14 +28,16 @@ pub struct ModelSpec {
     pub temperature: f64,
     /// The seed of replicate 0; later replicates count up from it. Recorded, not trusted.
     pub seed: u32,
-    /// Replies that may call tools. After them the model is asked once more, without tools.
-    pub max_turns: u32,
+    /// Replies that may call tools. After them a model is asked once more, without tools, and a
+    /// coding agent is stopped. Default: 8 for a model, and no limit for a coding agent.
+    pub max_turns: Option<u32>,
     /// The longest reply, in tokens.
     pub max_output_tokens: u32,
     /// How the model calls tools.
     pub protocol: Protocol,
-    /// How to read what a `command:` agent prints.
-    pub output: AgentOutput,
+    /// How to read what a `command:` agent prints: `auto`, `text`, or the name of the program
+    /// whose format it has.
+    pub output: String,
     /// More fields for each request's body, such as `reasoning_effort` or `think`.
     pub extra: BTreeMap<String, Value>,
     /// Fields to leave out of each request's body, such as `seed` or `options.seed`.
@@ -89,10 +91,10 @@ impl Default for ModelSpec {
             window: None,
             temperature: 0.0,
             seed: 0,
-            max_turns: 8,
+            max_turns: None,
             max_output_tokens: 1024,
             protocol: Protocol::Auto,
-            output: AgentOutput::Auto,
+            output: "auto".into(),
             extra: BTreeMap::new(),
             omit: Vec::new(),
             canned: Vec::new(),
@@ -113,6 +115,11 @@ impl Default for ModelSpec {
         }
     }
 }
+
+/// The turns of the built-in tool loop. An identity has this number wherever the spec sets none.
+const TURNS: u32 = 8;
+/// The key by which an identity tells a coding agent's limit of [`TURNS`] from no limit.
+const LIMITS_TURNS: &str = "limits_turns";
 
 /// A week: far above real use, and far below what a `Duration` holds.
 pub const MAX_SECONDS: f64 = 604_800.0;
@@ -135,7 +142,7 @@ impl ModelSpec {
             max_turns: self.max_turns,
             max_output_tokens: self.max_output_tokens,
             protocol: self.protocol,
-            output: self.output,
+            output: self.output.clone(),
             extra: self.extra.clone(),
             omit: self.omit.clone(),
             canned: self.canned.clone(),
@@ -161,7 +168,7 @@ impl ModelSpec {
             "window": self.window,
             "temperature": self.temperature,
             "seed": self.seed,
-            "max_turns": self.max_turns,
+            "max_turns": self.turns(),
             "max_output_tokens": self.max_output_tokens,
             "protocol": self.protocol,
             "output": self.output,
@@ -183,6 +190,11 @@ impl ModelSpec {
             ("allow_hosts", !self.allow_hosts.is_empty(), json!(self.allow_hosts)),
             ("native_notes", self.native_notes, json!(true)),
             ("omit", !self.omit.is_empty(), json!(self.omit)),
+            (
+                LIMITS_TURNS,
+                self.max_turns == Some(TURNS) && self.capabilities().is_managed,
+                json!(true),
+            ),
         ];
         for (key, _, value) in newer.into_iter().filter(|(_, is_used, _)| *is_used) {
             identity[key] = value;
@@ -190,9 +202,24 @@ impl ModelSpec {
         identity
     }
 
+    /// Turns an [`identity`](Self::identity) into JSON that reads as the spec which it was made of.
+    pub fn restore(identity: &mut Value) {
+        let Some(keys) = identity.as_object_mut() else { return };
+        if keys.shift_remove(LIMITS_TURNS).is_none() && keys.get("max_turns") == Some(&json!(TURNS))
+        {
+            keys.shift_remove("max_turns");
+        }
+    }
+
+    /// The replies that may call tools in the built-in tool loop.
+    pub fn turns(&self) -> u32 {
+        self.max_turns.unwrap_or(TURNS)
+    }
+
     /// `sandbox`, or its default for this model.
     pub fn isolation(&self) -> Isolation {
-        let default = if self.agent().is_some() { Isolation::Auto } else { Isolation::None };
+        let default =
+            if self.capabilities().is_managed { Isolation::Auto } else { Isolation::None };
         self.sandbox.clone().unwrap_or(default)
     }
 
@@ -200,16 +227,19 @@ impl ModelSpec {
     /// the input's: 0.1 to read, and 1.25 to write for five minutes.
     pub fn pricing(&self) -> Pricing {
         let mut prices = self.prices;
-        if let (Some(prices), Ok(Named::Anthropic(_))) = (&mut prices, self.backend()) {
+        if let (Some(prices), ModelKind::Anthropic(_)) = (&mut prices, self.kind()) {
             prices.cached.get_or_insert(prices.input * 0.1);
             prices.cache_write.get_or_insert(prices.input * 1.25);
         }
         Pricing { prices, model_prices: self.model_prices.clone() }
     }
 
-    /// Checks the name's form and each setting's range, without contacting anything.
+    /// Checks each setting's range, and that it suits the kind of model, without contacting anything.
     pub fn validate(&self) -> Result<(), Error> {
-        self.backend()?;
+        if matches!(self.kind(), ModelKind::Custom(_)) {
+            return self.validate_settings();
+        }
+        let runs_program = self.capabilities().runs_program;
         let for_agents = [
             ("args", !self.args.is_empty()),
             ("env", !self.env.is_empty()),
@@ -217,11 +247,11 @@ impl ModelSpec {
             ("native_notes", self.native_notes),
             ("model_prices", !self.model_prices.is_empty()),
         ];
-        if let Some((key, _)) = for_agents.iter().find(|(_, set)| *set && !self.is_external()) {
+        if let Some((key, _)) = for_agents.iter().find(|(_, set)| *set && !runs_program) {
             let problem = format!("`{key}` is for agents, and `{}` is none", self.name);
             return Err(Error::setting(problem, format!("remove `{key}`")));
         }
-        if self.is_external() && !self.omit.is_empty() {
+        if runs_program && !self.omit.is_empty() {
             let problem = format!("`omit` cannot change the requests that `{}` sends", self.name);
             return Err(Error::setting(problem, "remove `omit`"));
         }
@@ -229,13 +259,13 @@ impl ModelSpec {
     }
 
     /// Checks each setting's range, whatever the name: a back end of the caller's own may have any.
-    pub fn validate_settings(&self) -> Result<(), Error> {
+    pub(crate) fn validate_settings(&self) -> Result<(), Error> {
         let is_variable = |name: &String| !name.is_empty() && !name.contains(['=', '\0']);
         let checks = [
             ("temperature", "from 0 to 2", (0.0..=2.0).contains(&self.temperature)),
             ("timeout_s", "from 0.01 to 604800", (0.01..=MAX_SECONDS).contains(&self.timeout_s)),
             ("reconnect_s", "from 0 to 604800", (0.0..=MAX_SECONDS).contains(&self.reconnect_s)),
-            ("max_turns", "from 1 to 1000", (1..=1000).contains(&self.max_turns)),
+            ("max_turns", "from 1 to 1000", (1..=1000).contains(&self.turns())),
             ("max_output_tokens", "at least 1", self.max_output_tokens > 0),
             ("window", "at least 256", self.window.is_none_or(|tokens| tokens >= 256)),
             ("retries", "at most 100", self.retries <= 100),
@@ -264,49 +294,40 @@ impl ModelSpec {
         }
     }
 
-    /// Whether it names the deterministic searcher.
-    pub fn is_baseline(&self) -> bool {
-        matches!(self.backend(), Ok(Named::Baseline))
-    }
-
-    /// Whether it names an agent, which brings its own tools.
-    pub fn is_external(&self) -> bool {
-        matches!(self.backend(), Ok(Named::Command(_) | Named::Agent(..)))
-    }
-
-    /// `claude-code`, `codex` or `opencode`, and the model after it, if it names one of those.
-    pub fn agent(&self) -> Option<(&'static str, Option<&str>)> {
-        match self.backend() {
-            Ok(Named::Agent(agent, model)) => Some((agent, model)),
-            _ => None,
+    /// Its name, taken apart. Nothing else reads the name.
+    pub fn kind(&self) -> ModelKind<'_> {
+        let (name, rest) = self.name.split_once(':').unwrap_or((&self.name, ""));
+        let (name, rest) = (name.trim(), Some(rest.trim()).filter(|rest| !rest.is_empty()));
+        match (name.to_ascii_lowercase().as_str(), rest) {
+            ("baseline", None) => ModelKind::Baseline,
+            ("anthropic", Some(model)) => ModelKind::Anthropic(model),
+            ("ollama", Some(model)) => ModelKind::Ollama(model),
+            ("openai", Some(model)) => ModelKind::OpenAi(model),
+            ("command", Some(line)) => ModelKind::Command(line),
+            ("custom", Some(name)) => ModelKind::Custom(name),
+            (_, model) => ModelKind::Agent { name, model },
         }
     }
 
-    /// Its name, taken apart.
-    pub fn backend(&self) -> Result<Named<'_>, Error> {
-        let (kind, rest) = self.name.split_once(':').unwrap_or((&self.name, ""));
-        let (kind, rest) = (kind.trim().to_ascii_lowercase(), rest.trim());
-        if let Some(agent) = ["claude-code", "codex", "opencode"].into_iter().find(|a| *a == kind) {
-            return Ok(Named::Agent(agent, Some(rest).filter(|model| !model.is_empty())));
-        }
-        match (kind.as_str(), rest) {
-            ("baseline", "") => Ok(Named::Baseline),
-            ("anthropic", name) if !name.is_empty() => Ok(Named::Anthropic(name)),
-            ("ollama", name) if !name.is_empty() => Ok(Named::Ollama(name)),
-            ("openai", name) if !name.is_empty() => Ok(Named::OpenAi(name)),
-            ("command", line) if !line.is_empty() => Ok(Named::Command(line)),
-            _ => Err(Error::setting(
-                format!("`{}` names no model", self.name),
-                "use `claude-code`, `codex`, `opencode`, `baseline`, `ollama:NAME`, `openai:NAME`, \
-                 `anthropic:NAME` or `command:PROGRAM ARGS`",
-            )),
+    /// What its back end can do, as far as that is known without reaching it.
+    pub fn capabilities(&self) -> Capabilities {
+        let kind = self.kind();
+        let is_managed = matches!(kind, ModelKind::Agent { .. });
+        let runs_program = is_managed || matches!(kind, ModelKind::Command(_));
+        Capabilities {
+            uses_job_tools: !runs_program && !matches!(kind, ModelKind::Custom(_)),
+            is_searcher: kind == ModelKind::Baseline,
+            runs_program,
+            loads_notes: is_managed || self.native_notes,
+            is_managed,
+            ..Capabilities::default()
         }
     }
 }
 
 /// A model's name, taken apart.
-#[derive(Clone, Copy)]
-pub enum Named<'a> {
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ModelKind<'a> {
     /// `baseline`.
     Baseline,
     /// `anthropic:NAME`.
@@ -317,8 +338,15 @@ pub enum Named<'a> {
     OpenAi(&'a str),
     /// `command:PROGRAM ARGS`.
     Command(&'a str),
-    /// A coding agent, and the model after it.
-    Agent(&'static str, Option<&'a str>),
+    /// `custom:NAME`, a back end that the caller supplies.
+    Custom(&'a str),
+    /// Any other name, which `ctxlab-agents` looks up among the coding agents.
+    Agent {
+        /// The agent.
+        name: &'a str,
+        /// The model after it.
+        model: Option<&'a str>,
+    },
 }
 
 /// How a model calls tools.
@@ -333,22 +361,4 @@ pub enum Protocol {
     Native,
     /// Each reply is one JSON action, held to a schema.
     Json,
-}
-
-/// The format that an external agent prints.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
-pub enum AgentOutput {
-    /// Recognise the format from the output.
-    #[default]
-    Auto,
-    /// All of stdout is the answer.
-    Text,
-    /// Claude Code's `--output-format stream-json` or `json`.
-    Claude,
-    /// Codex CLI's `exec --json`.
-    Codex,
-    /// aider's plain output.
-    Aider,
 }

@@ -19,7 +19,9 @@ pub fn excerpt(text: &str, bytes: usize) -> String {
 
 /// The last `bytes` of a program's output, where it says why it failed.
 pub fn tail(output: &[u8], bytes: usize) -> String {
-    String::from_utf8_lossy(&output[output.len().saturating_sub(bytes)..]).trim().to_owned()
+    let text = String::from_utf8_lossy(output);
+    let text = ctxlab_io::secrets::remove(&text);
+    text[text.ceil_char_boundary(text.len().saturating_sub(bytes))..].trim().to_owned()
 }
 
 /// `text` without a terminal's colours, cursor moves and links (ECMA-48, sections 5.4 and 5.6).

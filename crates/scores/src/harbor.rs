@@ -4,29 +4,30 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use ctxlab_io::read_text;
+use ctxlab_runner::{End, Evidence};
 use ctxlab_words::count;
 use jiff::{Timestamp, civil::DateTime, tz::Offset};
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Value, json};
 
-use crate::run::{End, Harness, Part, Run, Score, Spent, Wording, excerpt, total};
+use crate::run::{Ending, Harness, Part, Run, Score, Spent, Wording, excerpt, total};
 use crate::source::entries;
 use crate::{Error, MAX_BYTES, Result, json};
 
 const VERSION: u32 = 1;
 const RESULT: &str = "result.json";
-/// The exceptions that are the agent's own result, for trials that do not state `reward_valid`.
-/// They are the ones that keep their reward in `harbor/models/trial/error_policy.py`.
-const OWN_FAULTS: [&str; 8] = [
-    "AgentSafetyRefusalError",
-    "AgentTimeoutError",
-    "ContentPolicyViolationError",
-    "ContextLengthExceededError",
-    "ContextWindowExceededError",
-    "NonZeroAgentExitCodeError",
-    "OutputLengthExceededError",
-    "OutputTokenExceededError",
+/// What ended a trial, by the exceptions that keep their reward in
+/// `harbor/models/trial/error_policy.py`. After any other, the reward says nothing of the agent.
+const ENDS: [(&str, End); 8] = [
+    ("AgentSafetyRefusalError", End::NoAnswer),
+    ("AgentTimeoutError", End::TimeLimit),
+    ("ContentPolicyViolationError", End::NoAnswer),
+    ("ContextLengthExceededError", End::WindowFull),
+    ("ContextWindowExceededError", End::WindowFull),
+    ("NonZeroAgentExitCodeError", End::Exit(1)),
+    ("OutputLengthExceededError", End::OwnLimit),
+    ("OutputTokenExceededError", End::OwnLimit),
 ];
 
 #[derive(Default, Deserialize)]
@@ -92,6 +93,7 @@ struct Timing {
 #[derive(Deserialize)]
 struct Exception {
     exception_type: String,
+    exception_message: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -134,7 +136,15 @@ pub(crate) fn read(job: &Path) -> Result<Vec<Part>> {
     };
     let mut parts = Vec::new();
     for ((model, agent, _), own) in &agents {
-        let runs = own.iter().map(|trial| trial.run(id(trial))).collect();
+        let mut runs: Vec<Run> = own.iter().map(|trial| trial.run(id(trial))).collect();
+        // An agent may exit as if all were well without ever having reached its model.
+        if runs.iter().any(|run| run.spent.tokens > Some(0.0)) {
+            let is_idle =
+                |run: &&mut Run| run.end == Ending::Normal && run.spent.tokens == Some(0.0);
+            runs.iter_mut()
+                .filter(is_idle)
+                .for_each(|run| run.end = Ending::Error("no tokens".into()));
+        }
         let mut part = Part::new(Harness::Harbor, job, model.clone(), runs);
         part.agent.clone_from(agent);
         let twins = agents.keys().filter(|key| (&key.0, key.1) == (model, *agent));
@@ -194,14 +204,13 @@ impl Trial {
             .collect::<BTreeMap<_, _>>();
         let steps = || self.step_results.iter().flatten();
         let exceptions = (self.exception_info.iter())
-            .chain(steps().filter_map(|step| step.exception_info.as_ref()))
-            .map(|exception| exception.exception_type.as_str());
-        let foreign = exceptions.clone().find(|name| !OWN_FAULTS.contains(name));
-        let is_valid = !scores.is_empty() && self.reward_valid.unwrap_or(foreign.is_none());
-        let end = match foreign.or(exceptions.clone().next()) {
-            cause if !is_valid => End::Error(excerpt(cause.unwrap_or("no reward"))),
-            Some(cause) => End::Limit(excerpt(cause)),
-            None => End::Normal,
+            .chain(steps().filter_map(|step| step.exception_info.as_ref()));
+        let endings = exceptions.map(|exception| exception.ending(self.reward_valid));
+        let is_valid = !scores.is_empty() && self.reward_valid != Some(false);
+        let end = match endings.min_by_key(|ending| !matches!(ending, Ending::Error(_))) {
+            Some(Ending::Limit(label)) if !is_valid => Ending::Error(label),
+            None if !is_valid => Ending::Error("no reward".into()),
+            ending => ending.unwrap_or_default(),
         };
         // A trial of several steps has its usage and time in the steps.
         let usages: Vec<&Usage> = match &self.agent_result {
@@ -220,6 +229,27 @@ impl Trial {
         };
         let wording = Some(Wording { question: self.task_checksum.clone(), answer: String::new() });
         Run { id, wording, scores, end, spent, ..Run::default() }
+    }
+}
+
+impl Exception {
+    /// Harbor keeps the reward after any exit of the agent, even one on a provider's error.
+    fn ending(&self, reward_valid: Option<bool>) -> Ending {
+        let known = ENDS.iter().find(|(name, _)| *name == self.exception_type).map(|(_, end)| *end);
+        let unknown = if reward_valid == Some(true) { End::OwnLimit } else { End::Error };
+        let mut evidence = Evidence::new(known.unwrap_or(unknown), &self.exception_type);
+        // The message is `Command failed (exit N): COMMAND`, which holds the task, and the output.
+        let message = self.exception_message.as_deref().unwrap_or_default();
+        let (command, output) = message.rsplit_once("\nstdout: ").unwrap_or(("", message));
+        let status =
+            message.strip_prefix("Command failed (exit ").and_then(|it| it.split_once(')'));
+        match status.and_then(|(status, _)| status.parse().ok()) {
+            // Python reports signal N as status -N.
+            Some(..0) if known == Some(End::Exit(1)) => evidence.end = End::Signal,
+            Some(status) if known == Some(End::Exit(1)) => evidence.end = End::Exit(status),
+            _ => {}
+        }
+        Ending::of(&evidence.with_output(output, command).after_work(true))
     }
 }
 

@@ -3,10 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
+use ctxlab_runner::UpstreamError;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::run::{End, Harness, Part, Run, Score, Spent, Wording, excerpt};
+use crate::run::{Ending, Harness, Part, Run, Score, Spent, Wording, excerpt};
 use crate::{Error, Result, json};
 
 const VERSION: u32 = 3;
@@ -70,12 +71,14 @@ struct Test {
 #[serde(default, rename_all = "camelCase")]
 struct Grading {
     metadata: Value,
+    reason: Value,
     component_results: Option<Vec<Option<Self>>>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Response {
+    output: Value,
     cached: Option<bool>,
     token_usage: Option<Usage>,
 }
@@ -150,6 +153,7 @@ impl Grading {
     /// promptfoo fails an assertion whose judge gave no usable reply.
     fn has_failed(&self) -> bool {
         self.metadata["graderError"] == true
+            || self.reason.as_str().and_then(UpstreamError::in_answer).is_some()
             || self.component_results.iter().flatten().flatten().any(Self::has_failed)
     }
 }
@@ -179,11 +183,12 @@ impl Row {
         let is_ungraded = self.error.is_some() && self.grading_result.is_none();
         let end =
             if self.failure_reason.map_or(is_ungraded, |r| r == ERROR || r == 0 && is_ungraded) {
-                End::Error(excerpt(self.error.as_deref().unwrap_or("error")))
+                Ending::Error(excerpt(self.error.as_deref().unwrap_or("error")))
             } else if self.grading_result.as_ref().is_some_and(Grading::has_failed) {
-                End::Error("the judge failed".to_owned())
+                Ending::Error("the judge failed".to_owned())
             } else {
-                End::Normal
+                let answer = self.response.as_ref().and_then(|response| response.output.as_str());
+                Ending::of_answer(answer.unwrap_or_default())
             };
         let named = self.named_scores.iter().map(|(name, score)| (name.as_str(), *score));
         let scores = named

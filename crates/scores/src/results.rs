@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use ctxlab_stats::{Row, Table};
 use ctxlab_words::count;
 
-use crate::run::{End, Harness, Part, Run, Score, excerpt};
+use crate::run::{Ending, Harness, Part, Run, Score, excerpt};
 use crate::{Error, Result, arms, inspect, pairing};
 
 /// The most causes that a note lists.
@@ -58,7 +58,7 @@ impl Results {
         let has = |&(part, run): &(&Part, &Run)| run.scores.contains_key(chosen[&*part.suite]);
         let measured: BTreeSet<&str> = self.runs().filter(has).map(|(_, run)| &*run.id).collect();
         let unmeasured: BTreeSet<&str> = (self.runs())
-            .filter(|(part, run)| part.harness == Harness::Promptfoo && run.end == End::Normal)
+            .filter(|(part, run)| part.harness == Harness::Promptfoo && run.end == Ending::Normal)
             .map(|(_, run)| &*run.id)
             .filter(|id| !measured.contains(id))
             .collect();
@@ -75,7 +75,7 @@ impl Results {
         let mut replicates = BTreeMap::new();
         for (index, &(part, run)) in runs.iter().enumerate() {
             let score = match (&run.end, run.scores.get(chosen[&*part.suite])) {
-                (End::Error(_), _) | (_, None | Some(Score::Missing)) => None,
+                (Ending::Error(_), _) | (_, None | Some(Score::Missing)) => None,
                 (_, Some(Score::Number(number))) => Some(*number),
                 (_, Some(Score::Other(value))) => {
                     let problem = format!("the score `{value}` is not a number, C, I, P or N");
@@ -135,7 +135,7 @@ impl Results {
 }
 
 fn score_names(part: &Part) -> BTreeSet<&str> {
-    let graded = part.runs.iter().filter(|run| !matches!(run.end, End::Error(_)));
+    let graded = part.runs.iter().filter(|run| !matches!(run.end, Ending::Error(_)));
     let scores = graded.flat_map(|run| &run.scores).filter(|(_, score)| **score != Score::Missing);
     scores.map(|(name, _)| name.as_str()).collect()
 }
@@ -175,9 +175,9 @@ fn notes(arm: &str, runs: &[&Run]) -> Vec<String> {
     let (mut errors, mut limits) = (BTreeMap::new(), BTreeMap::new());
     for run in runs {
         match &run.end {
-            End::Error(cause) => *errors.entry(cause).or_insert(0) += 1,
-            End::Limit(cause) => *limits.entry(cause).or_insert(0) += 1,
-            End::Normal => {}
+            Ending::Error(cause) => *errors.entry(cause).or_insert(0) += 1,
+            Ending::Limit(cause) => *limits.entry(cause).or_insert(0) += 1,
+            Ending::Normal => {}
         }
     }
     let mut notes = Vec::new();

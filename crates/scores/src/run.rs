@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use ctxlab_runner::{Cause, Evidence, UpstreamError};
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Harness {
     Inspect,
@@ -58,7 +60,7 @@ pub(crate) struct Run {
     /// `None` for a run that never began.
     pub(crate) wording: Option<Wording>,
     pub(crate) scores: BTreeMap<String, Score>,
-    pub(crate) end: End,
+    pub(crate) end: Ending,
     pub(crate) retried: bool,
     pub(crate) spent: Spent,
 }
@@ -80,13 +82,27 @@ pub(crate) enum Score {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(crate) enum End {
+pub(crate) enum Ending {
     #[default]
     Normal,
     /// The agent's own limit or fault ended the run, so its scores stand.
     Limit(String),
     /// Something else ended it, so whatever scores it has say nothing about the arm.
     Error(String),
+}
+
+impl Ending {
+    /// The ending of a run that a harness scored although it ended early.
+    pub(crate) fn of(evidence: &Evidence) -> Self {
+        let label = excerpt(&evidence.message);
+        if evidence.cause() == Cause::Arm { Self::Limit(label) } else { Self::Error(label) }
+    }
+
+    /// The ending of a run that gave this answer, which may be no more than a provider's error.
+    pub(crate) fn of_answer(answer: &str) -> Self {
+        let failed = |error: UpstreamError| Self::of(&Evidence::of_request(error).after_work(true));
+        UpstreamError::in_answer(answer).map_or(Self::Normal, failed)
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default)]

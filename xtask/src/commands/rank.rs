@@ -69,7 +69,7 @@ impl Switches {
         let Some(name) = &self.rerank else { return Ok(None) };
         let mut spec = ModelSpec::named(name);
         spec.endpoints.extend(self.endpoint.clone());
-        Ok(Some(ctxlab_models::connect(&spec)?))
+        Ok(Some(ctxlab_agents::builder(&spec, ".".as_ref())?.connect()?))
     }
 
     pub(super) fn signals(&self) -> anyhow::Result<Signals> {

@@ -6,7 +6,7 @@ use std::fs;
 use std::sync::Mutex;
 
 use ctxlab_experiment::{ErrorKind, RunOptions, Spec, Study};
-use ctxlab_runner::{Cause, Failure, FailureKind, Outcome, Request, Usage};
+use ctxlab_runner::{Cause, End, Evidence, Failure, FailureKind, Outcome, Request, Usage};
 use ctxlab_stats::Advice;
 use rand::{RngExt as _, SeedableRng as _};
 use rand_chacha::ChaCha8Rng;
@@ -62,7 +62,9 @@ fn is_funded(fault: Fault, on_hardest: bool, rng: &mut ChaCha8Rng) -> Result<boo
         let is_hit = is_candidate && if on_hardest { first > 1.0 - HIT } else { draw(255) < HIT };
         let failure = |cause| Failure::new(FailureKind::Agent, "it failed").because(cause);
         let outcome = match fault {
-            Fault::TimesOut if is_hit => Outcome::failed(Failure::timeout(1.0)),
+            Fault::TimesOut if is_hit => {
+                Outcome::failed(Evidence::new(End::TimeLimit, "it was killed"))
+            }
             Fault::GivesUp if is_hit => Outcome::failed(failure(Cause::Arm)),
             Fault::Retries if is_hit && !is_right => Outcome::failed(failure(Cause::Unknown)),
             Fault::LosesRows if is_hit => Outcome::failed(failure(Cause::Outage)),

@@ -1,13 +1,15 @@
 //! Anthropic's Claude Code.
 
-use ctxlab_corpus::Corpus;
-use ctxlab_models::{Provider, Variables, wire};
-use ctxlab_runner::{AgentOutput, Error, McpServer, ModelSpec, Outcome, read_agent_output};
+use std::collections::{BTreeMap, HashMap};
+
+use ctxlab_models::wire::{items, read_usage, text};
+use ctxlab_models::{Provider, Variables};
+use ctxlab_runner::{Delivery, End, Error, Evidence, McpServer, ModelSpec, UpstreamError, Usage};
 use serde_json::{Map, Value, json};
 
-use super::{Agent, Habits, Launch, Setting, milliseconds};
+use super::{Agent, AgentProfile, Launch, Setting, milliseconds};
 use crate::access::Access;
-use crate::witness::tool_name;
+use crate::report::{Printed, Report, State, ToolUse, blocks};
 
 /// The switches of the cloud providers, whose requests are signed or have a format of their own.
 const CLOUDS: [&str; 3] =
@@ -29,9 +31,14 @@ const SUBSCRIPTION: &str = "CLAUDE_CODE_OAUTH_TOKEN";
 pub(super) struct ClaudeCode;
 
 impl Agent for ClaudeCode {
-    fn habits(&self) -> &'static Habits {
-        &Habits {
-            name: "claude-code",
+    fn name(&self) -> &'static str {
+        "claude-code"
+    }
+
+    fn profile(&self) -> Option<&'static AgentProfile> {
+        Some(&AgentProfile {
+            title: "Claude Code",
+            cheap_model: Some("haiku"),
             program: "claude",
             package: "@anthropic-ai/claude-code",
             helper: None,
@@ -44,9 +51,10 @@ impl Agent for ClaudeCode {
             loads_rules: true,
             max_bytes: usize::MAX,
             skills: ".claude/skills",
+            reads_byte_order_mark: true,
             needs_unwanted_tools: true,
             reports_cost: true,
-        }
+        })
     }
 
     fn access(&self, spec: &ModelSpec, _: Option<&str>, env: &Variables) -> Result<Access, Error> {
@@ -105,18 +113,19 @@ impl Agent for ClaudeCode {
         launch
     }
 
-    fn read(&self, stdout: &str, corpus: &Corpus) -> Outcome {
-        read_agent_output(stdout, AgentOutput::Claude, corpus)
+    fn recognises(&self, printed: &Printed) -> bool {
+        printed.events.iter().any(|event| {
+            event["subtype"].is_string() && (event["type"] == "result" || event["type"] == "system")
+        })
     }
 
-    fn tool_prefix(&self, server: &str) -> String {
-        format!("mcp__{}__", tool_name(server))
+    fn read(&self, printed: &Printed, _: &ModelSpec) -> Report {
+        read(&printed.events)
     }
 
-    fn has_failed(&self, server: &str, stdout: &str, _: &str) -> bool {
-        let mut events = stdout.lines().filter_map(|line| wire::parse(line.as_bytes()));
-        let start = events.find(|event| event["subtype"] == "init").unwrap_or_default();
-        let mut servers = wire::items(&start["mcp_servers"]).iter();
+    fn has_failed(&self, server: &str, printed: &Printed, _: &str) -> bool {
+        let start = printed.events.iter().find(|event| event["subtype"] == "init");
+        let mut servers = start.into_iter().flat_map(|start| items(&start["mcp_servers"]));
         servers.any(|state| state["name"] == server && state["status"] == "failed")
     }
 
@@ -124,4 +133,100 @@ impl Agent for ClaudeCode {
         let rest = line.strip_prefix("- ").and_then(|line| line.strip_prefix(skill));
         rest.is_some_and(|rest| rest.is_empty() || rest.starts_with(": ") || rest.starts_with(" ("))
     }
+}
+
+fn read(events: &[Value]) -> Report {
+    let mut report = Report { state: State::Working, ..Report::default() };
+    let (mut replies, mut open) = (HashMap::new(), HashMap::new());
+    let (mut so_far, mut subagents, mut main_loop) = <(Usage, Usage, Usage)>::default();
+    let (mut streamed, mut stated) = (BTreeMap::<String, Usage>::new(), BTreeMap::new());
+    let mut api_error = "";
+    for event in events {
+        let message = &event["message"];
+        if event["type"] == "assistant" {
+            // One reply is printed once per block, each time with its counts so far.
+            let usage = read_usage(&message["usage"]);
+            let counted: &mut Usage = replies.entry(text(&message["id"])).or_default();
+            let added = usage.less(*counted);
+            *counted += added;
+            so_far += added;
+            if event["parent_tool_use_id"].is_string() {
+                subagents += added;
+            }
+            if let Some(model) = message["model"].as_str().filter(|_| added.total() > 0) {
+                *streamed.entry(model.to_owned()).or_default() += added;
+            }
+            api_error = text(&event["error"]);
+        }
+        for block in items(&message["content"]) {
+            if block["type"] == "tool_use" {
+                let call = ToolUse::new(text(&block["name"]), block["input"].clone());
+                open.insert(text(&block["id"]), report.uses.len());
+                report.uses.push(ToolUse { tokens: so_far.total(), ..call });
+            } else if let Some(at) = block["tool_use_id"].as_str().and_then(|id| open.remove(id)) {
+                report.uses[at].result = blocks(&block["content"]);
+                report.uses[at].error = block["is_error"] == true;
+            }
+        }
+        // A subagent in the background makes for a second result. `usage` is the main loop's since
+        // the last result, whereas `modelUsage` and the cost are those of the whole run.
+        if event["type"] == "result" {
+            main_loop += read_usage(&event["usage"]);
+            let models = event["modelUsage"].as_object().into_iter().flatten();
+            stated.extend(models.map(|(name, of)| (name.clone(), read_usage(of))));
+            report.outcome.reported_cost = event["total_cost_usd"].as_f64();
+            report.outcome.answer = text(&event["result"]).into();
+            for denial in items(&event["permission_denials"]) {
+                let delivery: &mut Delivery = report.outcome.delivery.get_or_insert_default();
+                delivery.denied.push(text(&denial["tool_name"]).into());
+            }
+            report.state = failure(event, api_error).map_or(State::Done, State::Failed);
+        } else if event["subtype"] == "api_retry" {
+            // It names the kind of error, and does not quote the provider.
+            let status = event["error_status"].as_u64().and_then(|status| status.try_into().ok());
+            report.outcome.retried.push(UpstreamError::refused(status, ""));
+        }
+    }
+    match events.last() {
+        Some(last) if last["subtype"] == "api_retry" => {
+            let message = format!("it was waiting to retry a request: {}", text(&last["error"]));
+            let mut evidence = Evidence::new(End::Error, message);
+            evidence.upstream = report.outcome.retried.pop();
+            report.state = State::Failed(evidence);
+        }
+        Some(last) if matches!(report.state, State::Working) && open.is_empty() => {
+            let is_mid_reply = last["message"].get("stop_reason").is_some_and(Value::is_null);
+            if last["type"] != "assistant" || is_mid_reply {
+                report.state = State::AwaitingReply;
+            }
+        }
+        _ => {}
+    }
+    main_loop += subagents;
+    // Each of the three can miss some tokens, and none counts any twice.
+    let counts = [so_far, main_loop, stated.values().copied().sum()];
+    report.outcome.usage = counts.into_iter().max_by_key(|u| u.total()).filter(|u| u.total() > 0);
+    report.outcome.models = if stated.is_empty() { streamed } else { stated };
+    report.outcome.calls = replies.len() as u32;
+    report
+}
+
+/// `api_error` is the kind of error that the last reply was marked with.
+fn failure(result: &Value, api_error: &str) -> Option<Evidence> {
+    let subtype = text(&result["subtype"]);
+    if result["is_error"] != true && !subtype.starts_with("error") {
+        return None;
+    }
+    let status = result["api_error_status"].as_u64().map(|status| format!("HTTP {status}"));
+    let words = [subtype.trim_start_matches("success"), api_error, text(&result["result"])];
+    let errors = items(&result["errors"]).iter().map(text);
+    let words = status.as_deref().into_iter().chain(words).chain(errors);
+    let mut evidence =
+        Evidence::of_report(&words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" "));
+    match subtype {
+        "error_max_turns" => evidence.end = End::TurnLimit,
+        "error_max_budget_usd" => evidence.end = End::OwnLimit,
+        _ => {}
+    }
+    Some(evidence)
 }

@@ -1,12 +1,13 @@
 //! OpenAI's Codex CLI.
 
-use ctxlab_corpus::Corpus;
+use ctxlab_models::wire::{items, read_usage, text};
 use ctxlab_models::{Provider, Variables};
-use ctxlab_runner::{AgentOutput, Error, ModelSpec, Outcome, read_agent_output};
-use serde_json::json;
+use ctxlab_runner::{Error, Evidence, ModelSpec, UpstreamError};
+use serde_json::{Value, json};
 
-use super::{Agent, Habits, Launch, Setting};
+use super::{Agent, AgentProfile, Launch, Setting};
 use crate::access::Access;
+use crate::report::{Printed, Report, State, ToolUse, blocks};
 use crate::witness::tool_name;
 
 /// Not `OPENAI_API_KEY`, which the tests of the repository may read.
@@ -15,9 +16,14 @@ const KEY: &str = "CTXLAB_PROXY_KEY";
 pub(super) struct Codex;
 
 impl Agent for Codex {
-    fn habits(&self) -> &'static Habits {
-        &Habits {
-            name: "codex",
+    fn name(&self) -> &'static str {
+        "codex"
+    }
+
+    fn profile(&self) -> Option<&'static AgentProfile> {
+        Some(&AgentProfile {
+            title: "Codex",
+            cheap_model: None,
             program: "codex",
             package: "@openai/codex",
             helper: None,
@@ -31,9 +37,10 @@ impl Agent for Codex {
             // The default of its setting `project_doc_max_bytes`.
             max_bytes: 32 << 10,
             skills: ".agents/skills",
+            reads_byte_order_mark: false,
             needs_unwanted_tools: false,
             reports_cost: false,
-        }
+        })
     }
 
     fn access(&self, spec: &ModelSpec, _: Option<&str>, env: &Variables) -> Result<Access, Error> {
@@ -79,15 +86,79 @@ impl Agent for Codex {
         launch
     }
 
-    fn read(&self, stdout: &str, corpus: &Corpus) -> Outcome {
-        read_agent_output(stdout, AgentOutput::Codex, corpus)
+    fn recognises(&self, printed: &Printed) -> bool {
+        printed.events.iter().any(|event| event["type"] == "thread.started")
     }
 
-    fn has_failed(&self, server: &str, _: &str, stderr: &str) -> bool {
+    fn read(&self, printed: &Printed, _: &ModelSpec) -> Report {
+        read(&printed.events)
+    }
+
+    fn has_failed(&self, server: &str, _: &Printed, stderr: &str) -> bool {
         stderr.lines().any(|line| line.contains("required MCP server") && line.contains(server))
     }
 
     fn tool_prefix(&self, server: &str) -> String {
         format!("mcp__{}__", tool_name(server).replace('-', "_"))
     }
+}
+
+fn read(events: &[Value]) -> Report {
+    let mut report = Report { state: State::Working, ..Report::default() };
+    let mut open_calls = 0_usize;
+    for event in events {
+        let item = &event["item"];
+        let mut call = ToolUse { error: item["status"] == "failed", ..ToolUse::default() };
+        match (text(&event["type"]), text(&item["type"])) {
+            ("turn.completed", _) => {
+                *report.outcome.usage.get_or_insert_default() += read_usage(&event["usage"]);
+                report.state = State::Done;
+            }
+            ("turn.failed", _) => {
+                report.state = State::Failed(Evidence::of_report(said(&event["error"])));
+            }
+            ("error", _) => report.outcome.retried.push(UpstreamError::reported(said(event))),
+            ("item.started", "command_execution" | "file_change" | "mcp_tool_call") => {
+                open_calls += 1;
+            }
+            ("item.completed", "agent_message") => {
+                report.outcome.answer = text(&item["text"]).into();
+            }
+            ("item.completed", "command_execution") => {
+                call.tool = "shell".into();
+                call.arguments = json!({ "command": item["command"] });
+                call.result = text(&item["aggregated_output"]).into();
+            }
+            ("item.completed", "file_change") => {
+                call.tool = "apply_patch".into();
+                call.edited.extend(items(&item["changes"]).iter().map(|c| text(&c["path"]).into()));
+            }
+            ("item.completed", "mcp_tool_call") => {
+                call.tool = format!("{}.{}", text(&item["server"]), text(&item["tool"]));
+                call.arguments = item["arguments"].clone();
+                call.result = blocks(&item["result"]["content"]);
+            }
+            _ => {}
+        }
+        if !call.tool.is_empty() {
+            // What it said before a call was commentary.
+            report.outcome.answer.clear();
+            report.uses.push(call);
+            open_calls = open_calls.saturating_sub(1);
+        }
+    }
+    match events.last().filter(|_| matches!(report.state, State::Working)) {
+        Some(last) if last["type"] == "error" => {
+            report.state = State::Failed(Evidence::of_report(said(last)));
+        }
+        Some(_) if open_calls == 0 => report.state = State::AwaitingReply,
+        _ => {}
+    }
+    report
+}
+
+/// An error's message, without the request's id.
+fn said(error: &Value) -> &str {
+    let message = text(&error["message"]);
+    message.split_once(", request id").map_or(message, |(said, _)| said)
 }

@@ -1,30 +1,83 @@
-//! What differs from one coding agent to the next.
+//! What differs from one agent to the next.
 
+mod aider;
 mod claude;
 mod codex;
+mod command;
 mod opencode;
 
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use ctxlab_corpus::Corpus;
 use ctxlab_models::Variables;
-use ctxlab_runner::{Error, McpServer, ModelSpec, Outcome};
+use ctxlab_runner::{Error, McpServer, ModelKind, ModelSpec};
 
 use crate::access::Access;
+use crate::installation::Installation;
+use crate::report::{Printed, Report};
+use crate::witness::tool_name;
 
-pub(crate) const ALL: [&dyn Agent; 3] = [&claude::ClaudeCode, &codex::Codex, &opencode::OpenCode];
+/// The registry. An agent is known to all of ctxlab once it is listed here.
+const ALL: &[&dyn Agent] = &[
+    &claude::ClaudeCode,
+    &codex::Codex,
+    &opencode::OpenCode,
+    // The user's own program.
+    &command::Command,
+];
 
-/// The agent that `spec` names, and the model after its name.
+/// The agent that `spec` names, and what follows its name: a model, or a command line.
 pub(crate) fn named(spec: &ModelSpec) -> Option<(&'static dyn Agent, Option<&str>)> {
-    let (name, model) = spec.agent()?;
-    Some((ALL.into_iter().find(|agent| agent.habits().name == name)?, model))
+    let (name, rest) = match spec.kind() {
+        ModelKind::Agent { name, model } if !name.eq_ignore_ascii_case("command") => (name, model),
+        ModelKind::Command(line) => (command::Command.name(), Some(line)),
+        _ => return None,
+    };
+    Some((*ALL.iter().find(|agent| agent.name().eq_ignore_ascii_case(name))?, rest))
 }
 
-/// One coding agent: how it is configured and started, and how its output is read.
+/// The facts about the coding agent that `spec` names, if it names one.
+pub fn profile(spec: &ModelSpec) -> Option<&'static AgentProfile> {
+    named(spec)?.0.profile()
+}
+
+/// The facts about every coding agent.
+pub(crate) fn profiles() -> impl Iterator<Item = &'static AgentProfile> {
+    ALL.iter().filter_map(|agent| agent.profile())
+}
+
+/// The coding agents' names, each in backticks, for a hint.
+pub fn names() -> String {
+    let known = ALL.iter().filter(|agent| agent.profile().is_some());
+    known.map(|agent| format!("`{}`", agent.name())).collect::<Vec<_>>().join(", ")
+}
+
+/// Checks all of `spec` without contacting anything, and with it the names of its agent and of its
+/// `output`.
+pub fn validate(spec: &ModelSpec) -> Result<(), Error> {
+    if spec.capabilities().is_managed && named(spec).is_none() {
+        let others = "`baseline`, `ollama:NAME`, `openai:NAME`, `anthropic:NAME` or \
+                      `command:PROGRAM ARGS`";
+        let hint = format!("use {}, {others}", names());
+        return Err(Error::setting(format!("`{}` names no model", spec.name), hint));
+    }
+    command::check_output(spec)?;
+    spec.validate()
+}
+
+/// One agent: how it is found, configured and started, and how its output is read.
 pub(crate) trait Agent: Send + Sync {
-    /// Its names, and the files that it loads.
-    fn habits(&self) -> &'static Habits;
+    /// Its name in a spec.
+    fn name(&self) -> &'static str;
+
+    /// Its fixed facts; `None` for a program of which nothing is known.
+    fn profile(&self) -> Option<&'static AgentProfile>;
+
+    /// Finds its program on this machine. Paths in the spec start from `base`.
+    fn find(&self, spec: &ModelSpec, _base: &Path) -> Result<Installation, Error> {
+        let unknown = || Error::Runtime(format!("`{}` has no program", self.name()));
+        Installation::on_path(spec, self.profile().ok_or_else(unknown)?)
+    }
 
     /// How it reaches `model`, according to the spec and the user's variables.
     fn access(
@@ -35,18 +88,23 @@ pub(crate) trait Agent: Send + Sync {
     ) -> Result<Access, Error>;
 
     /// The arguments, variables and files for one unattended run that reads its prompt from
-    /// standard input. The run must have no tool that reaches the network through the provider.
+    /// standard input. A coding agent must have no tool that reaches the network through the provider.
     fn launch(&self, setting: &Setting<'_>) -> Launch;
 
+    /// Whether this is its output, as from a `command:` that runs it.
+    fn recognises(&self, printed: &Printed) -> bool;
+
     /// Reads the answer, the steps and any failure from its output, which may end early.
-    fn read(&self, stdout: &str, corpus: &Corpus) -> Outcome;
+    fn read(&self, printed: &Printed, spec: &ModelSpec) -> Report;
 
     /// How the names of an MCP server's tools begin in its requests.
-    fn tool_prefix(&self, server: &str) -> String;
+    fn tool_prefix(&self, server: &str) -> String {
+        format!("mcp__{}__", tool_name(server))
+    }
 
     /// Whether its output says that an MCP server did not start. This is read when there is no
     /// request to look at.
-    fn has_failed(&self, _server: &str, _stdout: &str, _stderr: &str) -> bool {
+    fn has_failed(&self, _server: &str, _printed: &Printed, _stderr: &str) -> bool {
         false
     }
 
@@ -56,10 +114,17 @@ pub(crate) trait Agent: Send + Sync {
     }
 }
 
-/// The fixed facts about an agent.
-pub(crate) struct Habits {
-    /// Its name in a spec.
-    pub(crate) name: &'static str,
+/// The fixed facts about a coding agent.
+#[derive(Debug)]
+#[allow(clippy::struct_excessive_bools, reason = "the facts are independent")]
+pub struct AgentProfile {
+    /// Its name in a sentence.
+    pub title: &'static str,
+    /// A model that it knows, and that costs less than its default.
+    pub cheap_model: Option<&'static str>,
+    /// Whether it loads a skill whose page starts with a byte order mark.
+    pub reads_byte_order_mark: bool,
+    /// Its program, which is also the name of its output's format.
     pub(crate) program: &'static str,
     /// Its package on npm.
     pub(crate) package: &'static str,
@@ -81,7 +146,7 @@ pub(crate) struct Habits {
     pub(crate) reports_cost: bool,
 }
 
-impl Habits {
+impl AgentProfile {
     /// Whether `path` is written for this agent, and not a fallback.
     pub(crate) fn is_own(&self, path: &str) -> bool {
         let stem = self.file.trim_end_matches("md");
@@ -97,11 +162,13 @@ pub(crate) struct Setting<'a> {
     pub(crate) proxy: Option<(&'a str, &'a str)>,
     pub(crate) checkout: &'a Path,
     pub(crate) home: &'a Path,
+    pub(crate) tmp: &'a Path,
+    pub(crate) seed: u32,
     /// With names that are fit for tools, and with `{checkout}` replaced.
     pub(crate) mcp: &'a [McpServer],
     /// The full names of the servers' tools that the arm does not offer.
     pub(crate) unwanted_tools: &'a [String],
-    /// The spec's further arguments.
+    /// The arguments that the user gave it.
     pub(crate) args: &'a [String],
 }
 
@@ -112,6 +179,10 @@ pub(crate) struct Launch {
     pub(crate) env: BTreeMap<&'static str, String>,
     /// Files for its home folder.
     pub(crate) files: BTreeMap<&'static str, String>,
+    /// The file in its temporary folder that takes the prompt, in place of standard input.
+    pub(crate) prompt_file: Option<&'static str>,
+    /// The file there that it leaves its answer in, in place of standard output.
+    pub(crate) answer_file: Option<&'static str>,
 }
 
 impl Launch {

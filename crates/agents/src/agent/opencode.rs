@@ -1,13 +1,13 @@
 //! OpenCode, which names a model `PROVIDER/MODEL`.
 
-use ctxlab_corpus::Corpus;
-use ctxlab_models::wire::{self, count, items, text};
+use ctxlab_models::wire::{count, items, text};
 use ctxlab_models::{Provider, Variables};
-use ctxlab_runner::{Error, Failure, ModelSpec, Outcome, Step, Usage};
+use ctxlab_runner::{Error, Evidence, ModelSpec, Usage};
 use serde_json::{Value, json};
 
-use super::{Agent, Habits, Launch, Setting, milliseconds};
+use super::{Agent, AgentProfile, Launch, Setting, milliseconds};
 use crate::access::Access;
+use crate::report::{Printed, Report, State, ToolUse};
 use crate::witness::tool_name;
 
 /// How it words a call that its permissions stopped.
@@ -16,9 +16,14 @@ const DENIALS: [&str; 2] = ["rejected permission", "a rule which prevents you"];
 pub(super) struct OpenCode;
 
 impl Agent for OpenCode {
-    fn habits(&self) -> &'static Habits {
-        &Habits {
-            name: "opencode",
+    fn name(&self) -> &'static str {
+        "opencode"
+    }
+
+    fn profile(&self) -> Option<&'static AgentProfile> {
+        Some(&AgentProfile {
+            title: "OpenCode",
+            cheap_model: None,
             program: "opencode",
             package: "opencode-ai",
             helper: Some(("rg", "ripgrep")),
@@ -31,9 +36,10 @@ impl Agent for OpenCode {
             loads_rules: false,
             max_bytes: usize::MAX,
             skills: ".config/opencode/skills",
+            reads_byte_order_mark: true,
             needs_unwanted_tools: false,
             reports_cost: false,
-        }
+        })
     }
 
     fn access(
@@ -121,32 +127,43 @@ impl Agent for OpenCode {
         launch
     }
 
-    fn read(&self, stdout: &str, corpus: &Corpus) -> Outcome {
-        let mut outcome = Outcome::failed(Failure::unfinished());
+    fn recognises(&self, printed: &Printed) -> bool {
+        printed
+            .events
+            .iter()
+            .any(|event| event["sessionID"].is_string() && event["type"].is_string())
+    }
+
+    fn read(&self, printed: &Printed, _: &ModelSpec) -> Report {
+        let mut report = Report { state: State::Working, ..Report::default() };
+        let Report { outcome, uses, state } = &mut report;
         let (mut usage, mut cost) = (Usage::default(), 0.0);
-        for event in stdout.lines().filter_map(|line| wire::parse(line.as_bytes())) {
+        for event in &printed.events {
             let part = &event["part"];
             match text(&event["type"]) {
                 // What it said before a further step was commentary.
                 "step_start" => outcome.answer.clear(),
                 "text" => outcome.answer += text(&part["text"]),
                 "tool_use" => {
-                    let mut step = step(part, corpus);
-                    step.tokens = usage.total();
+                    let call = ToolUse { tokens: usage.total(), ..tool_use(part) };
                     if DENIALS.iter().any(|words| text(&part["state"]["error"]).contains(words)) {
-                        outcome.delivery.get_or_insert_default().denied.push(step.tool.clone());
+                        outcome.delivery.get_or_insert_default().denied.push(call.tool.clone());
                     }
-                    outcome.steps.push(step);
+                    uses.push(call);
                 }
                 "step_finish" => {
                     usage += tokens(&part["tokens"]);
                     cost += part["cost"].as_f64().unwrap_or(0.0);
-                    (outcome.calls, outcome.failure) = (outcome.calls + 1, None);
+                    (outcome.calls, *state) = (outcome.calls + 1, State::Done);
                 }
                 "error" => {
                     let error = &event["error"];
-                    let said = [text(&error["name"]), text(&error["data"]["message"])].join(": ");
-                    outcome.failure = Some(Failure::from_report(said));
+                    let name = match error["data"]["statusCode"].as_u64() {
+                        Some(status) => format!("HTTP {status}"),
+                        None => text(&error["name"]).to_owned(),
+                    };
+                    let said = format!("{name}: {}", text(&error["data"]["message"]));
+                    *state = State::Failed(Evidence::of_report(&said));
                 }
                 _ => {}
             }
@@ -154,7 +171,7 @@ impl Agent for OpenCode {
         // It gives a model whose prices it does not know a cost of 0.
         outcome.reported_cost = Some(cost).filter(|cost| *cost > 0.0);
         outcome.usage = Some(usage).filter(|usage| usage.total() > 0);
-        outcome
+        report
     }
 
     fn tool_prefix(&self, server: &str) -> String {
@@ -162,18 +179,16 @@ impl Agent for OpenCode {
     }
 }
 
-fn step(part: &Value, corpus: &Corpus) -> Step {
+fn tool_use(part: &Value) -> ToolUse {
     let (tool, state) = (text(&part["tool"]), &part["state"]);
-    let mut step = Step::of_agent(tool, state["input"].clone(), text(&state["output"]), corpus);
-    step.error = state["status"] == "error" || tool == "invalid";
-    if step.error {
-        (step.opened, step.offered, step.edited) = Default::default();
-    } else if tool == "apply_patch" {
+    let mut call = ToolUse::new(tool, state["input"].clone());
+    call.result = text(&state["output"]).into();
+    call.error = state["status"] == "error" || tool == "invalid";
+    if tool == "apply_patch" {
         let files = items(&state["metadata"]["files"]).iter();
-        step.edited = files.map(|file| text(&file["relativePath"]).to_owned()).collect();
-        (step.arguments, step.offered) = Default::default();
+        call.edited = files.map(|file| text(&file["relativePath"]).to_owned()).collect();
     }
-    step
+    call
 }
 
 /// It counts cached input and reasoning apart from the other input and output.

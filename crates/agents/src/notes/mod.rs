@@ -15,7 +15,7 @@ use self::markdown::{front_matter, mentions, visible_lines};
 pub use self::paths::is_agent_file;
 use self::paths::{INSTRUCTIONS, RULES, folder, is_instructions, is_prose, join};
 use self::tree::Tree;
-use crate::agent::{self, Habits};
+use crate::agent::{self, AgentProfile};
 
 /// The notes of one arm, as files for one agent.
 ///
@@ -67,20 +67,21 @@ impl Notes {
         named: &[String],
     ) -> Result<Self, Error> {
         let tree = Tree { paths: paths.into_iter().map(Into::into).collect(), read: &read };
-        let agents = agent::named(spec).map_or(agent::ALL.to_vec(), |(agent, _)| vec![agent]);
+        let agents =
+            agent::profile(spec).map_or_else(|| agent::profiles().collect(), |it| vec![it]);
         let mut notes = Self::default();
-        for habits in agents.iter().map(|agent| agent.habits()) {
-            if !notes.files.contains_key(habits.file) {
-                let placed = Placer::new(&tree, habits).place(named)?;
-                notes = if notes.parts.is_empty() { placed } else { notes.beside(placed, habits) };
+        for profile in agents {
+            if !notes.files.contains_key(profile.file) {
+                let placed = Placer::new(&tree, profile).place(named)?;
+                notes = if notes.parts.is_empty() { placed } else { notes.beside(placed, profile) };
             }
         }
         Ok(notes)
     }
 
-    /// Adds the instruction files that an agent with other habits would load.
-    fn beside(mut self, other: Self, habits: &Habits) -> Self {
-        let is_its = |path: &str| path.rsplit('/').next() == Some(habits.file);
+    /// Adds the instruction files that another agent would load.
+    fn beside(mut self, other: Self, profile: &AgentProfile) -> Self {
+        let is_its = |path: &str| path.rsplit('/').next() == Some(profile.file);
         self.files.extend(other.files.into_iter().filter(|(path, _)| is_its(path)));
         self.remarks.clear();
         self
@@ -159,7 +160,7 @@ fn marks(parts: &[Excerpt], keep: impl Fn(&str) -> bool) -> Vec<Mark> {
 /// Works out one agent's files.
 struct Placer<'a> {
     tree: &'a Tree<'a>,
-    habits: &'static Habits,
+    profile: &'static AgentProfile,
     notes: Notes,
     /// By folder, what the agent has loaded once it has been there.
     loaded: BTreeMap<String, BTreeSet<String>>,
@@ -168,9 +169,9 @@ struct Placer<'a> {
 }
 
 impl<'a> Placer<'a> {
-    fn new(tree: &'a Tree<'a>, habits: &'static Habits) -> Self {
+    fn new(tree: &'a Tree<'a>, profile: &'static AgentProfile) -> Self {
         let (loaded, used) = Default::default();
-        Self { tree, habits, notes: Notes::default(), loaded, used }
+        Self { tree, profile, notes: Notes::default(), loaded, used }
     }
 
     fn place(mut self, named: &[String]) -> Result<Notes, Error> {
@@ -183,11 +184,11 @@ impl<'a> Placer<'a> {
             let is_named = folder.is_empty() && !named.is_empty();
             let mut sources = if is_named { named.to_vec() } else { self.sources(folder) };
             let mut rules = if has_nested { self.rules(folder)? } else { Vec::new() };
-            let has_own = sources.iter().any(|source| self.habits.is_own(source));
-            if !self.habits.loads_rules {
+            let has_own = sources.iter().any(|source| self.profile.is_own(source));
+            if !self.profile.loads_rules {
                 sources.extend(rules.drain(..).filter(|_| !has_own && !is_named));
             }
-            self.write(&format!("{folder}{}", self.habits.file), &sources, folder)?;
+            self.write(&format!("{folder}{}", self.profile.file), &sources, folder)?;
             for rule in rules {
                 self.write(&rule, std::slice::from_ref(&rule), folder)?;
             }
@@ -207,9 +208,9 @@ impl<'a> Placer<'a> {
             self.tree.paths.get(&path).or_else(|| folder.is_empty().then(alike)?).cloned()
         };
         let present = |names: &[&str]| names.iter().filter_map(spelled).collect::<Vec<_>>();
-        let mut choices = self.habits.choices.iter().map(|names| present(names));
+        let mut choices = self.profile.choices.iter().map(|names| present(names));
         let mut sources = choices.find(|found| !found.is_empty()).unwrap_or_default();
-        if self.habits.loads_rules || !sources.iter().any(|source| self.habits.is_own(source)) {
+        if self.profile.loads_rules || !sources.iter().any(|source| self.profile.is_own(source)) {
             sources.extend(present(&["CLAUDE.local.md"]));
         }
         sources
@@ -253,7 +254,7 @@ impl<'a> Placer<'a> {
     }
 
     fn load_at_start(&mut self, path: &str, parts: &[Excerpt], size: usize) {
-        let mut room = self.habits.max_bytes;
+        let mut room = self.profile.max_bytes;
         if size > room {
             let remark = format!("The agent loads only {room} of the {size} bytes of {path}.");
             self.notes.remarks.push(remark);
@@ -303,7 +304,7 @@ impl<'a> Placer<'a> {
             }
             // In a folder whose own file came to nothing, the agent would fall back on this one.
             let is_safe = scope(path).is_none_or(|folder| {
-                self.notes.files.contains_key(&format!("{folder}{}", self.habits.file))
+                self.notes.files.contains_key(&format!("{folder}{}", self.profile.file))
             });
             if is_safe {
                 self.notes.files.entry(path.clone()).or_insert(text.into());

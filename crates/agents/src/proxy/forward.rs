@@ -7,13 +7,15 @@ use std::time::{Duration, Instant};
 use bytes::Bytes;
 use ctxlab_io::secrets;
 use ctxlab_models::wire::{self, Format, ReplyReader, ReplySummary, Sent};
+use ctxlab_runner::{UpstreamError, UpstreamKind};
 use futures_util::stream;
 use http_body_util::{BodyExt as _, Limited, StreamBody};
 use hyper::body::{Frame, Incoming};
 use hyper::header::{CONTENT_LENGTH, CONTENT_TYPE, HeaderMap, HeaderValue};
 use hyper::{Method, Request, Response, StatusCode};
 
-use super::{Body, Opening, Proxy, Record, Shared, Stop, Trouble, Upstream, refusal, whole};
+use super::record::is_about_account;
+use super::{Body, Opening, Proxy, Record, Shared, Stop, Upstream, refusal, whole};
 
 /// Twice what Anthropic accepts.
 const MAX_REQUEST_BYTES: usize = 64 << 20;
@@ -87,7 +89,7 @@ fn reason_to_stop(shared: &Shared, is_turn: bool) -> Option<Stop> {
     let reasons = [
         (is_over, Stop::Spending),
         (is_turn && record.turns >= options.max_turns, Stop::Turns),
-        (is_turn && options.upstream.is_none(), Stop::Rehearsed),
+        (is_turn && options.upstream.is_none(), Stop::DryRun),
     ];
     record.stop.or(reasons.into_iter().find_map(|(holds, reason)| holds.then_some(reason)))
 }
@@ -123,6 +125,9 @@ struct Exchange {
     is_turn: bool,
     request_bytes: usize,
     began: Instant,
+    /// When the reply last advanced, and its longest silence before that.
+    heard: Instant,
+    pause: Duration,
     /// Present once a successful reply has begun.
     reader: Option<ReplyReader>,
 }
@@ -137,7 +142,29 @@ impl Exchange {
     ) -> Self {
         shared.record().turns += u32::from(turn);
         let (model, began) = (model.to_owned(), Instant::now());
-        Self { shared, api, model, is_turn: turn, request_bytes: size, began, reader: None }
+        Self {
+            shared,
+            api,
+            model,
+            is_turn: turn,
+            request_bytes: size,
+            began,
+            heard: began,
+            pause: Duration::ZERO,
+            reader: None,
+        }
+    }
+
+    /// Notes a piece of the reply. A stalled stream may still be kept alive by comments and pings.
+    fn hear(&mut self, piece: &[u8]) {
+        let is_filler = |line: &str| {
+            let is_ping =
+                line.len() < 80 && (line.contains("\"ping\"") || line.contains("\"keepalive\""));
+            is_ping || line.is_empty() || line.starts_with(':') || line.starts_with("event:")
+        };
+        if !String::from_utf8_lossy(piece).lines().map(str::trim).all(is_filler) {
+            (self.pause, self.heard) = (self.pause.max(self.heard.elapsed()), Instant::now());
+        }
     }
 
     async fn send(mut self, request: Outgoing<'_>) -> Response<Body> {
@@ -149,11 +176,18 @@ impl Exchange {
         let reply = match client.post(url).headers(request.headers).body(request.body).send().await
         {
             Ok(reply) => reply,
-            Err(error) => return self.fail(upstream, &cause(&error)),
+            Err(error) if error.is_connect() => {
+                return self.fail(upstream, UpstreamKind::Unreachable, &cause(&error));
+            }
+            Err(error) => return self.fail(upstream, UpstreamKind::Other, &cause(&error)),
         };
         let (status, mut headers) = (reply.status(), reply.headers().clone());
         if status.is_redirection() {
-            return self.fail(upstream, &format!("it redirects ({status}), which is not followed"));
+            return self.fail(
+                upstream,
+                UpstreamKind::Unreachable,
+                &format!("it redirects ({status}), which is not followed"),
+            );
         }
         for name in PER_CONNECTION {
             headers.remove(name);
@@ -167,7 +201,7 @@ impl Exchange {
             // Some servers quote the key that they reject, and the agent must not learn it.
             let said = secrets::remove(&reply.text().await.unwrap_or_default()).into_owned();
             let message = wire::parse(said.as_bytes()).and_then(|json| wire::error_in(&json));
-            self.settle(Some(Trouble::new(
+            self.settle(Some(UpstreamError::refused(
                 Some(status.as_u16()),
                 message.as_ref().unwrap_or(&said),
             )));
@@ -179,9 +213,9 @@ impl Exchange {
         response
     }
 
-    fn fail(&mut self, upstream: &Upstream, problem: &str) -> Response<Body> {
+    fn fail(&mut self, upstream: &Upstream, kind: UpstreamKind, problem: &str) -> Response<Body> {
         let message = format!("no reply from {}: {problem}", upstream.authority());
-        self.settle(Some(Trouble::new(None, &message)));
+        self.settle(Some(UpstreamError::new(kind, &message)));
         refusal(StatusCode::BAD_GATEWAY, &message)
     }
 
@@ -190,10 +224,16 @@ impl Exchange {
     fn relay(self, reply: reqwest::Response) -> Body {
         let unread = reply.content_length().unwrap_or(u64::MAX);
         let next = |(mut exchange, mut reply, unread): (Self, reqwest::Response, u64)| async move {
-            let cut = |why: &str| Some(Trouble::new(None, &format!("the reply broke off: {why}")));
+            let cut = |why: &str| {
+                Some(UpstreamError::new(
+                    UpstreamKind::Other,
+                    &format!("the reply broke off: {why}"),
+                ))
+            };
             match reply.chunk().await {
                 Ok(Some(piece)) => {
                     let unread = unread.saturating_sub(piece.len() as u64);
+                    exchange.hear(&piece);
                     if let Some(reader) = &mut exchange.reader {
                         reader.feed(&piece);
                         if reader.has_ended() || unread == 0 {
@@ -217,35 +257,39 @@ impl Exchange {
 
     /// Enters the exchange in the record. `unless_whole` is the upstream's fault if no whole reply
     /// came; it is `None` when it was the agent that left.
-    fn settle(&mut self, unless_whole: Option<Trouble>) {
+    fn settle(&mut self, unless_whole: Option<UpstreamError>) {
         if self.api.take().is_none() {
             return;
         }
-        let has_begun = self.reader.is_some();
         let reply = self.reader.take().map(|reader| reader.finish(self.request_bytes));
         let ReplySummary { model, usage, error, is_whole } = reply.unwrap_or_default();
         let model = if model.is_empty() { &self.model } else { &model };
         let options = &self.shared.options;
-        let error = error.map(|error| Trouble::new(None, &secrets::remove(&error)));
-        let trouble = error.or(unless_whole.filter(|_| !is_whole));
-        tracing::debug!(model, usage.input, usage.output, ?trouble, "a request has ended");
+        let error = error.map(|error| UpstreamError::refused(None, &error));
+        let error = error.or(unless_whole.filter(|_| !is_whole));
+        tracing::debug!(model, usage.input, usage.output, ?error, "a request has ended");
         if usage.total() > 0 {
             (options.on_spending)(model, usage);
             *self.shared.record().models.entry(model.clone()).or_default() += usage;
         }
         let mut record = self.shared.record();
-        match trouble {
-            Some(trouble) => {
+        match error {
+            Some(error) => {
                 record.turns -= u32::from(self.is_turn);
-                let mut gives_up = trouble.status == Some(401);
-                if !trouble.is_bad_request() {
+                record.has_lost_last_turn |= self.is_turn;
+                let mut gives_up = is_about_account(&error);
+                // An agent may get past these by sending another request.
+                let is_bad_request = error.kind == UpstreamKind::TooLong
+                    || matches!(error.status, Some(400 | 413 | 422));
+                if !is_bad_request {
+                    record.unanswered.extend(self.is_turn.then(|| error.clone()));
                     let has_stake = record.calls > 0;
                     let (faults, since) = record.streak.get_or_insert((0, self.began));
                     *faults += 1;
                     let has_waited = !has_stake || since.elapsed() >= options.patience;
                     gives_up |= *faults > options.retries && has_waited;
                 }
-                record.trouble = Some(trouble);
+                record.error = Some(error);
                 drop(record);
                 if gives_up {
                     self.shared.stop(Stop::Outage);
@@ -253,15 +297,21 @@ impl Exchange {
             }
             None if is_whole => {
                 record.calls += 1;
+                record.pause = record.pause.max(self.pause);
                 if record.stop != Some(Stop::Outage) {
-                    record.trouble = None;
+                    (record.error, record.has_lost_last_turn) = (None, false);
                 }
+                let passed = std::mem::take(&mut record.unanswered);
+                record.retried.extend(passed);
                 if let Some((_, since)) = record.streak.take() {
                     record.lost += self.began.saturating_duration_since(since);
                 }
             }
-            None if has_begun => {}
-            None => record.silence = record.silence.max(self.began.elapsed()),
+            None => {
+                record.silence = record.silence.max(self.heard.elapsed());
+                let left = UpstreamError::new(UpstreamKind::TimedOut, "the agent stopped waiting");
+                record.unanswered.extend(self.is_turn.then_some(left));
+            }
         }
     }
 }

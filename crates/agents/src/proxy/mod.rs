@@ -27,7 +27,7 @@ use tokio::sync::oneshot;
 
 pub(crate) use self::forward::ping;
 pub(crate) use self::record::{Opening, Shown};
-pub use self::record::{Record, Stop, Trouble};
+pub use self::record::{Record, Stop};
 
 /// How long an agent may go on once the spending limit is reached. It gets no further reply, but
 /// can still print an answer that has been paid for.

@@ -1,11 +1,10 @@
 //! What a proxy saw of one run.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
-use std::fmt;
 use std::time::{Duration, Instant};
 
 use ctxlab_models::wire::{Format, Sent};
-use ctxlab_runner::Usage;
+use ctxlab_runner::{UpstreamError, UpstreamKind, Usage};
 
 /// What passed through a [`Proxy`](super::Proxy). It never holds the credential.
 #[derive(Debug, Default)]
@@ -16,7 +15,9 @@ pub struct Record {
     /// The replies that arrived whole.
     pub calls: u32,
     /// The latest fault of the upstream, unless a whole reply followed it.
-    pub trouble: Option<Trouble>,
+    pub error: Option<UpstreamError>,
+    /// The faults of turns after which a whole reply came.
+    pub retried: Vec<UpstreamError>,
     /// Why the proxy asked for the run to be stopped.
     pub stop: Option<Stop>,
     /// The hosts and features that the proxy refused.
@@ -25,23 +26,43 @@ pub struct Record {
     /// The first request that offered tools. Agents make small requests without them, for titles.
     pub(crate) opening: Option<Opening>,
     /// The requests that offered tools and did not fail.
-    pub(super) turns: u32,
+    pub(crate) turns: u32,
+    /// Whether the latest of those requests to end got an error in place of a whole reply.
+    pub(crate) has_lost_last_turn: bool,
+    /// The faults of turns since the last whole reply.
+    pub(super) unanswered: Vec<UpstreamError>,
     /// How many faults came in a row, and when the first of those requests began.
     pub(super) streak: Option<(u32, Instant)>,
     /// The time spent on faults that passed.
-    pub(crate) lost: Duration,
-    /// The longest wait for a reply that never began.
-    pub(crate) silence: Duration,
+    pub(super) lost: Duration,
+    /// The longest silence of the upstream that ended only when the agent left.
+    pub(super) silence: Duration,
+    /// The longest silence before or within a whole reply, which shows what is usual.
+    pub(super) pause: Duration,
 }
 
 impl Record {
     /// The tokens of all models together.
     pub fn usage(&self) -> Usage {
-        self.models.values().fold(Usage::default(), |mut sum, usage| {
-            sum += *usage;
-            sum
+        self.models.values().copied().sum()
+    }
+
+    /// The time that the run lost to the upstream's faults and silences.
+    pub(crate) fn waited(&self) -> Duration {
+        self.lost + self.silence.saturating_sub(self.pause)
+    }
+
+    /// Whether the upstream would refuse every other run too.
+    pub(crate) fn is_refused_for_good(&self) -> bool {
+        self.error.as_ref().is_some_and(|error| {
+            is_about_account(error) || self.calls == 0 && matches!(error.status, Some(403 | 404))
         })
     }
+}
+
+/// Whether the key or its credit was refused.
+pub(super) fn is_about_account(error: &UpstreamError) -> bool {
+    matches!(error.kind, UpstreamKind::BadKey | UpstreamKind::NoCredit)
 }
 
 /// The distinct texts and tool names in a run's requests.
@@ -90,43 +111,6 @@ impl Opening {
     }
 }
 
-/// Why a request got no whole reply from the upstream.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Trouble {
-    /// The HTTP status of a refusal. A failed connection and a broken stream have none.
-    pub status: Option<u16>,
-    /// What the upstream or the network said.
-    pub message: String,
-}
-
-impl Trouble {
-    pub(super) fn new(status: Option<u16>, message: &str) -> Self {
-        let words = message.split(|c: char| c.is_whitespace() || c.is_control());
-        let line = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ");
-        Self { status, message: line.chars().take(400).collect() }
-    }
-
-    /// Whether the request itself was at fault, for instance by being too long.
-    pub(crate) fn is_bad_request(&self) -> bool {
-        const CODES: [&str; 3] =
-            ["context_length_exceeded", "invalid_prompt", "invalid_request_error"];
-        match self.status {
-            Some(status) => matches!(status, 400 | 413 | 422),
-            None => CODES.iter().any(|code| self.message.starts_with(code)),
-        }
-    }
-}
-
-impl fmt::Display for Trouble {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.status {
-            Some(status) => write!(f, "HTTP {status}: {}", self.message),
-            None => f.write_str(&self.message),
-        }
-    }
-}
-
 /// Why a proxy asked for its run to be stopped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -138,5 +122,5 @@ pub enum Stop {
     /// The upstream rejected the key, or kept failing.
     Outage,
     /// A proxy without an upstream has seen the agent's opening request.
-    Rehearsed,
+    DryRun,
 }

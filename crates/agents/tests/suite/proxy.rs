@@ -83,7 +83,7 @@ fn each_api_passes_byte_for_byte_and_is_metered() {
         assert!(request.contains(&format!("x-api-key: {KEY}")) && !request.contains(proxy.token()));
         let record = proxy.finish();
         assert_eq!(counts(&record, "m"), [543, 60, 500, 40, 7], "{path}");
-        assert_eq!((record.calls, record.usage().estimated, &record.trouble), (1, false, &None));
+        assert_eq!((record.calls, record.usage().estimated, &record.error), (1, false, &None));
         assert!(!format!("{record:?}").contains(KEY));
     }
 }
@@ -97,7 +97,7 @@ fn a_stream_arrives_as_it_is_written_and_counts_when_the_run_is_killed() {
     assert!(read_until(&mut stream, "bytes\"}}\n\n").ends_with(MESSAGES_START));
     let record = proxy.finish();
     assert_eq!(counts(&record, "m"), [543, 4, 500, 40, 0]);
-    assert_eq!((record.calls, record.usage().estimated, record.trouble), (0, true, None));
+    assert_eq!((record.calls, record.usage().estimated, record.error), (0, true, None));
 }
 
 #[test]
@@ -107,7 +107,7 @@ fn a_reply_without_counts_is_estimated() {
     post(&proxy, "/v1/chat/completions", ASK);
     let record = proxy.finish();
     assert_eq!(counts(&record, "asked"), [ASK.len().div_ceil(4) as u64, 2, 0, 0, 0]);
-    assert_eq!((record.calls, record.usage().estimated, record.trouble), (1, true, None));
+    assert_eq!((record.calls, record.usage().estimated, record.error), (1, true, None));
 }
 
 #[test]
@@ -131,13 +131,13 @@ fn faults_of_the_upstream_are_recorded_until_a_reply_follows() {
             (input, 0, None),
             "{message}"
         );
-        let trouble = record.trouble.unwrap();
-        assert!(trouble.status == status && trouble.message.contains(message), "{trouble:?}");
+        let error = record.error.unwrap();
+        assert!(error.status == status && error.message.contains(message), "{error:?}");
 
         let proxy = before(&server).start(listener()).unwrap();
         post(&proxy, "/v1/messages", ASK);
         post(&proxy, "/v1/messages", ASK);
-        assert_eq!(proxy.finish().trouble, None);
+        assert_eq!(proxy.finish().error, None);
     }
 }
 
@@ -167,7 +167,7 @@ fn a_rejected_key_stops_the_run_and_is_never_shown() {
     let (status, _, body) = post(&proxy, "/v1/messages", ASK);
     assert_eq!((status, &*body), (401, r#"{"error":"[key] is wrong"}"#));
     assert!(proxy.stopped().load(SeqCst));
-    assert_eq!(proxy.finish().trouble.unwrap().to_string(), "HTTP 401: [key] is wrong");
+    assert_eq!(proxy.finish().error.unwrap().to_string(), "HTTP 401: [key] is wrong");
 }
 
 #[test]

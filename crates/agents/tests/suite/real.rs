@@ -12,6 +12,7 @@ use ctxlab_runner::{
 };
 use ctxlab_sandbox::{Isolation, Sandbox, Template};
 
+use crate::faults::{FAULTS, Fault};
 use crate::server::{Server, listener, reply};
 
 const CLAUDE: &str = "claude-code";
@@ -297,6 +298,73 @@ fn what_a_control_sees_for_other_reasons_has_not_leaked() {
     assert_eq!(arm.play(moves).1.leaked, [""; 0]);
 }
 
+/// `seconds` are enough for the agent to get through its first turn.
+fn each_fault_has_its_cause(arm: impl Fn() -> Arm + Sync, seconds: f64) {
+    let check = |(fault, cause): (Fault, Cause)| {
+        let mut arm = arm();
+        arm.spec.reconnect_s = 0.0;
+        let (last, limit) = match fault {
+            Fault::Refused(status, words) => (format!("Refuse({status}, '{words}')"), 120.0),
+            Fault::BrokenStream => ("Break('Half an ans')".into(), 120.0),
+            Fault::Killed => ("Shell('kill -KILL $PPID')".into(), 120.0),
+            Fault::StalledStream => ("Stall('Thinking')".into(), seconds),
+            Fault::TimeOut => ("Shell('sleep 100')".into(), seconds),
+        };
+        arm.spec.timeout_s = limit;
+        match arm.try_play(&format!("Shell('true'), {last}")) {
+            Ok(Outcome { failure, .. }) => {
+                let found = failure.as_ref().map(|failure| failure.cause);
+                assert_eq!(found, Some(cause), "{} {fault:?}: {failure:?}", arm.spec.name);
+            }
+            // This halts the experiment, and the run is logged as an outage.
+            Err(error) => assert!(matches!(fault, Fault::Refused(402, _)), "{fault:?}: {error}"),
+        }
+    };
+    let is_slow =
+        |(fault, _): &(Fault, Cause)| matches!(fault, Fault::StalledStream | Fault::TimeOut);
+    FAULTS.into_iter().filter(|case| !is_slow(case)).for_each(check);
+    std::thread::scope(|scope| {
+        for case in FAULTS.into_iter().filter(is_slow) {
+            scope.spawn(move || check(case));
+        }
+    });
+}
+
+#[test]
+#[ignore = "needs the real agents"]
+fn each_fault_of_claude_code_has_its_cause() {
+    each_fault_has_its_cause(|| Arm::control(CLAUDE), 12.0);
+}
+
+#[test]
+#[ignore = "needs the real agents"]
+fn each_fault_of_codex_has_its_cause() {
+    each_fault_has_its_cause(|| Arm::control(CODEX), 12.0);
+}
+
+#[test]
+#[ignore = "needs the real agents"]
+fn each_fault_of_opencode_has_its_cause() {
+    each_fault_has_its_cause(|| Arm::control(OPENCODE), 30.0);
+}
+
+#[test]
+#[ignore = "needs the real agents"]
+fn each_fault_of_a_command_has_its_cause() {
+    let line =
+        "command:claude -p --output-format stream-json --verbose --dangerously-skip-permissions";
+    let variables = [
+        ("IS_SANDBOX", "1"),
+        ("CLAUDE_CODE_MAX_RETRIES", "0"),
+        ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1"),
+    ];
+    let own = |spec: &mut ModelSpec| {
+        spec.sandbox = Some(Isolation::Auto);
+        spec.env = variables.map(|(name, value)| (name.into(), value.into())).into();
+    };
+    each_fault_has_its_cause(|| Arm::control(line).with(own), 12.0);
+}
+
 #[test]
 #[ignore = "needs the real agents"]
 fn outages_are_told_from_the_agents_own_failures() {
@@ -310,17 +378,16 @@ fn outages_are_told_from_the_agents_own_failures() {
         );
         assert_metered(&limited, 1);
         let cut =
-            arm.fail("Break('Half an ans')", FailureKind::Server, Cause::Outage).usage.unwrap();
+            arm.fail("Break('Half an ans')", FailureKind::Server, Cause::Unknown).usage.unwrap();
         assert!(cut.estimated && cut.input > 5000 && cut.output == 3, "{cut:?}");
         let down = arm.with(|spec| spec.endpoints = vec![closed.clone()]);
         down.fail("", FailureKind::Server, Cause::Outage);
 
-        let arm = Arm::control(model).with(|spec| spec.max_turns = 2);
+        let arm = Arm::control(model).with(|spec| spec.max_turns = Some(2));
         assert_metered(&arm.fail("Shell('true')", FailureKind::TurnLimit, Cause::Arm), 2);
     }
     let too_long = "Shell('true'), Refuse(400, 'The input exceeds the context window.')";
     Arm::control(CODEX).fail(too_long, FailureKind::PromptTruncated, Cause::Arm);
-    Arm::control(CODEX).fail("Shell('kill -TERM $PPID')", FailureKind::Agent, Cause::Arm);
     let mistyped = Arm::control(CODEX).with(|spec| spec.args = vec!["--no-such-flag".into()]);
     let failure = mistyped.fail("", FailureKind::Agent, Cause::Outage).failure.unwrap();
     assert!(failure.message.contains("--no-such-flag"), "{failure}");
@@ -330,8 +397,11 @@ fn outages_are_told_from_the_agents_own_failures() {
 #[ignore = "needs the real agents"]
 fn a_time_out_keeps_its_tokens_and_its_patch() {
     let arm = Arm::control(CLAUDE).with(|spec| spec.timeout_s = 10.0);
-    let outcome =
-        arm.fail("Shell('echo 1 > new.txt'), Stall('Thinking')", FailureKind::Timeout, Cause::Arm);
+    let outcome = arm.fail(
+        "Shell('echo 1 > new.txt'), Stall('Thinking')",
+        FailureKind::Timeout,
+        Cause::Unknown,
+    );
     let usage = outcome.usage.unwrap();
     assert_eq!(
         (usage.input, usage.output, usage.estimated),

@@ -10,7 +10,6 @@ use crate::error::Result;
 use crate::evidence::{Evidence, SPENDING, figure};
 use crate::ledger::{Grading, Ledger};
 use crate::packets::Packets;
-use crate::spec::is_agent;
 
 /// The shortest prefix that hosted providers commonly cache, in tokens.
 const CACHE_MINIMUM: u64 = 1024;
@@ -159,7 +158,9 @@ pub(super) fn add(ledger: &Ledger, evidence: &mut Evidence) -> Result<Cost> {
         .into()
     }));
     let prices = ledger.plan.local.prices;
-    if (prices.is_some() || total.cached > 0) && !ledger.plan.models.values().any(is_agent) {
+    if (prices.is_some() || total.cached > 0)
+        && ledger.plan.models.values().all(|model| model.capabilities().uses_job_tools)
+    {
         let minimum = prices.and_then(|prices| prices.cache_minimum).unwrap_or(CACHE_MINIMUM);
         notes.extend(cache_note(minimum, &Packets::load_index(ledger.folder)?));
     }

@@ -7,13 +7,12 @@ use ctxlab_stats::{ByArm, Guard};
 
 use crate::evidence::{DELIVERY, Evidence, some};
 use crate::ledger::{Delivered, Ledger};
-use crate::spec::is_native;
 
 pub(super) fn add(ledger: &Ledger, evidence: &mut Evidence) -> ByArm<Delivered> {
     let (plan, arms) = (ledger.plan, &ledger.tally.delivered);
     let proven: usize = arms.values().map(|arm| arm.proven).sum();
     let is_unproven = |arm: &&str| {
-        is_native(plan.model(arm))
+        plan.model(arm).capabilities().loads_notes
             && ledger.cells.iter().any(|cell| cell.arm == *arm && cell.is_result)
             && arms.get(*arm).is_none_or(|own| own.proven == 0)
     };

@@ -9,7 +9,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::evidence::{Evidence, figure, some};
 use crate::ledger::Ledger;
-use crate::spec::is_agent;
 
 /// Means over an arm's answers. The first three are over the tasks that have gold files.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -90,8 +89,8 @@ pub(super) fn add(
     }
     evidence.show(claim_table);
     let graded = || ledger.cells.iter().filter_map(|cell| Some((cell, cell.graded.as_ref()?)));
-    let is_unknown =
-        ledger.plan.models.values().all(is_agent) && graded().all(|(_, (_, path))| path.calls == 0);
+    let is_unknown = ledger.plan.models.values().all(|model| !model.capabilities().uses_job_tools)
+        && graded().all(|(_, (_, path))| path.calls == 0);
     if is_unknown {
         let limit = "The agent reported no tool calls, so how it got to its answers is unknown.";
         evidence.limits.push(limit.into());

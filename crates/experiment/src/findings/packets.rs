@@ -13,7 +13,7 @@ use crate::evidence::{Doubt, Evidence, PACKETS};
 use crate::folder::Folder;
 use crate::packets::{ArmPacket, Packets, TaskPackets, are_alike, blind_spots, pairs};
 use crate::plan::Plan;
-use crate::spec::{ArmSpec, Spec, is_native};
+use crate::spec::{ArmSpec, Spec};
 
 /// Packets further apart in size than this are different doses.
 const DOSE_RATIO: f64 = 2.0;
@@ -111,7 +111,7 @@ fn summary(plan: &Plan, served: &[Served]) -> TextTable {
     );
     for served in served {
         let tools: Vec<_> = served.arm.tool_names().iter().map(|tool| tool.as_str()).collect();
-        let is_own = is_native(plan.model(&served.arm.name));
+        let is_own = plan.model(&served.arm.name).capabilities().loads_notes;
         let mut tools = if is_own { "the agent's own".into() } else { tools.join(", ") };
         if !served.arm.mcp.is_empty() {
             tools = format!("{tools} + {} MCP", served.arm.mcp.len());

@@ -3,13 +3,12 @@
 use std::collections::{BTreeSet, HashMap};
 
 use ctxlab_report::TextTable;
-use ctxlab_runner::{Cause, FailureKind, ModelSpec};
+use ctxlab_runner::{Cause, FailureKind};
 use ctxlab_stats::Guard;
 use ctxlab_words::count;
 
 use crate::evidence::{Evidence, InvalidReason, some};
 use crate::ledger::{Endings, Ledger, Tally};
-use crate::spec::is_agent;
 
 pub(crate) const NO_MODEL: &str = "No model answered. `baseline` is a simple searcher, and a model \
     may gain more from the same context, or less.";
@@ -148,7 +147,10 @@ fn never_answered(ledger: &Ledger) -> Vec<InvalidReason> {
 
 pub(super) fn add(ledger: &Ledger, evidence: &mut Evidence) {
     let models = || ledger.plan.models.values();
-    let (is_baseline, is_external) = (models().all(ModelSpec::is_baseline), models().all(is_agent));
+    let (is_baseline, is_external) = (
+        models().all(|model| model.capabilities().is_searcher),
+        models().all(|model| !model.capabilities().uses_job_tools),
+    );
     evidence.voids.extend(never_answered(ledger));
     let Tally { faults, withdrawn, calls, endings, digests, flaws, loop_versions, .. } =
         &ledger.tally;
@@ -223,7 +225,7 @@ pub(super) fn add(ledger: &Ledger, evidence: &mut Evidence) {
             count(rerun, "stored run")
         )),
     });
-    if models().any(ModelSpec::is_baseline) {
+    if models().any(|model| model.capabilities().is_searcher) {
         evidence.limits.insert(0, NO_MODEL.into());
     }
 

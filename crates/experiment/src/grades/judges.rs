@@ -6,7 +6,7 @@ use std::path::Path;
 
 use ctxlab_grader::{JudgeError, JudgePrompt, Judgement, Pass, Submission};
 use ctxlab_io::Appender;
-use ctxlab_runner::{FailureKind, Model, Prompt};
+use ctxlab_runner::{FailureKind, Model, ModelBuilder, Prompt};
 
 use crate::error::{Context as _, Error, Result, ensure};
 use crate::ledger::{Grader, Kind, Ledger, Line, Subject, has_criteria};
@@ -29,8 +29,7 @@ impl Panel {
                 format!("two judges are named `{name}`"),
                 "name one otherwise, or ask for two passes"
             );
-            let model = ctxlab_models::builder(&spec.model)
-                .and_then(|model| model.base_dir(base).connect());
+            let model = ctxlab_agents::builder(&spec.model, base).and_then(ModelBuilder::connect);
             Ok((spec.clone(), model.with_context(context)?))
         };
         specs.iter().map(connect).collect::<Result<_>>().map(Self)
@@ -149,12 +148,10 @@ fn ask(model: &Model, prompt: &JudgePrompt) -> Result<String, JudgeError> {
                 FailureKind::PromptTruncated
                     | FailureKind::NoFinalAnswer
                     | FailureKind::CannedOutput
+                    | FailureKind::Filtered
             ) =>
         {
             Ok(format!("[no reply: {}]", failure.kind.name()))
-        }
-        Err(ctxlab_runner::Error::Completion(failure)) if failure.is_filtered() => {
-            Ok("[no reply: content filter]".into())
         }
         Err(error) => Err(error.into()),
     }

@@ -15,7 +15,7 @@ use crate::error::{Result, ensure};
 use crate::ledger::{Cell, Grader, Ledger, Line};
 use crate::observer::Watch;
 use crate::open::OpenStudy;
-use crate::spec::{MECHANICAL, is_agent};
+use crate::spec::MECHANICAL;
 
 /// Runs held in memory at once.
 const BATCH: usize = 4096;
@@ -113,7 +113,8 @@ impl Marker<'_> {
             let steps = steps(run);
             // If an agent reports no tool calls, its trajectory is unknown. That differs from
             // having reached none of the gold files.
-            let is_unknown = steps.is_empty() && is_agent(self.study.plan.model(cell.arm));
+            let is_unknown =
+                steps.is_empty() && !self.study.plan.model(cell.arm).capabilities().uses_job_tools;
             let path = if is_unknown { Trajectory::default() } else { landmarks.trace(&steps) };
             let mut line = Line::new(&self.grader.name, self.grader, cell, Some(grade.score));
             (line.grade, line.trajectory) = (Some(grade), Some(path));

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use ctxlab_grader::{Readiness, Repair};
 use ctxlab_io::Appender;
-use ctxlab_runner::{ModelSpec, Run};
+use ctxlab_runner::Run;
 use ctxlab_sandbox::{Patch, Template};
 use ctxlab_stats::Guard;
 use ctxlab_tasks::Task;
@@ -21,7 +21,7 @@ use crate::open::OpenStudy;
 /// Checks that the tests of `tasks` can run, before any of their runs is paid for. Broken tests are
 /// an error if there are enough to void the experiment, and otherwise a warning.
 pub(crate) fn check(study: &OpenStudy, tasks: &[&Task], watch: &Watch) -> Result<Vec<Warning>> {
-    let has_agent = study.models.values().any(ModelSpec::is_external);
+    let has_agent = study.models.values().any(|model| model.capabilities().runs_program);
     let tasks: Vec<_> = tasks.iter().filter(|task| has_agent || task.test.is_some()).collect();
     let (tested, done) =
         (tasks.iter().filter(|task| task.test.is_some()).count(), AtomicUsize::new(0));

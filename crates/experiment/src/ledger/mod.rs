@@ -394,7 +394,7 @@ impl<'a> Ledger<'a> {
                     .cost(cell.cost.filter(|_| is_counted))
                     // The searcher's time says nothing, and would make its verdict differ from run to run.
                     .seconds(
-                        (has_started && !self.plan.model(cell.arm).is_baseline())
+                        (has_started && !self.plan.model(cell.arm).capabilities().is_searcher)
                             .then_some(cell.seconds),
                     )
                     .retried(cell.retried)
@@ -411,8 +411,9 @@ impl<'a> Ledger<'a> {
 /// Detects that a server or an agent counted prompt tokens for only some runs, which would make the
 /// other runs look cheap.
 fn doubt_counts(cells: &mut [Cell], plan: &Plan) {
-    let is_counted =
-        |cell: &Cell| cell.has_input && (!cell.estimated || plan.model(cell.arm).agent().is_some());
+    let is_counted = |cell: &Cell| {
+        cell.has_input && (!cell.estimated || plan.model(cell.arm).capabilities().is_managed)
+    };
     let counted: HashSet<&str> = cells
         .iter()
         .filter(|cell| is_counted(cell))

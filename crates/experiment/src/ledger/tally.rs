@@ -8,7 +8,6 @@ use serde::{Deserialize, Serialize};
 
 use super::CellId;
 use crate::plan::Plan;
-use crate::spec::is_agent;
 
 /// Totals over the log. The first three cover every attempt, superseded ones too.
 #[derive(Default)]
@@ -66,7 +65,7 @@ pub(crate) struct Delivered {
 /// Each way in which `run` did not get its treatment: the guard, and a clause that says how.
 pub(crate) fn delivery_faults(run: &Run, plan: &Plan) -> impl Iterator<Item = (Guard, String)> {
     // A `command:` agent's permissions are its author's choice, but for the tools under test.
-    let is_named = plan.model(&run.arm).agent().is_some();
+    let is_named = plan.model(&run.arm).capabilities().is_managed;
     let counts = move |tool: &&String| {
         is_named || tool.starts_with("mcp__") || tool.eq_ignore_ascii_case("skill")
     };
@@ -107,8 +106,8 @@ impl Tally {
         *self.spending.entry(run.arm.clone()).or_default() += &Spending::of(run);
         self.withdrawn += usize::from(run.status == Status::Withdrawn && run.delivery.is_none());
         if let Some(failure) = run.failure.as_ref().filter(|_| run.revises.is_none()) {
-            let message = failure.problem()
-                + &failure.hint().map(|hint| format!("; {hint}")).unwrap_or_default();
+            let message = failure.message.clone()
+                + &failure.hint.as_ref().map(|hint| format!("; {hint}")).unwrap_or_default();
             let (count, shown) = self.faults.entry(failure.kind).or_insert((0, message.clone()));
             *count += 1;
             *shown = message.min(shown.clone());
@@ -116,9 +115,9 @@ impl Tally {
         self.set_aside
             .extend((!run.is_result()).then(|| (run.task.clone(), run.arm.clone(), run.replicate)));
         if counts {
-            self.add_calls(run, is_agent(plan.model(&run.arm)));
+            self.add_calls(run, !plan.model(&run.arm).capabilities().uses_job_tools);
             self.endings.add(run);
-            if !is_agent(plan.model(&run.arm)) {
+            if plan.model(&run.arm).capabilities().uses_job_tools {
                 *self.loop_versions.entry(run.version).or_default() += 1;
             }
             self.add_delivery(run, plan);

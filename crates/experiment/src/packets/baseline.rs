@@ -9,7 +9,7 @@ use crate::spec::{ArmSpec, Kind};
 
 /// Gives a reason for each candidate that the searcher cannot tell from a default.
 pub(crate) fn blind_spots(plan: &Plan, packets: &Packets) -> Vec<InvalidReason> {
-    let is_searcher = |arm: &ArmSpec| plan.model(&arm.name).is_baseline();
+    let is_searcher = |arm: &ArmSpec| plan.model(&arm.name).capabilities().is_searcher;
     let void = |(candidate, default): (&ArmSpec, &ArmSpec)| {
         let (name, pair) = (&candidate.name, [candidate, default]);
         let is_bare =

@@ -21,7 +21,7 @@ use crate::open::OpenStudy;
 use crate::plan::Plan;
 use crate::ranking::{Rerank, map_entries_with, reranked_entries};
 use crate::sections::{Assignment, Sections};
-use crate::spec::{ArmSpec, Kind, LARGEST_TEXT, Spec, is_native};
+use crate::spec::{ArmSpec, Kind, LARGEST_TEXT, Spec};
 
 /// Counts tokens as the spec's budgets do, or in o200k if they count characters.
 pub(crate) fn counter(spec: &Spec, base: &Path) -> Result<Counter> {
@@ -219,7 +219,7 @@ impl<'a> Builder<'a> {
             self.made.insert(key, packet.clone());
         }
 
-        if is_native(&self.study.models[&arm.name]) {
+        if self.study.models[&arm.name].capabilities().loads_notes {
             let notes = self.study.context().notes(arm, self.study.corpora.position_of(corpus))?;
             packet.native_tokens =
                 (!notes.is_empty()).then(|| self.tokens.count(&notes.text())).transpose()?;
@@ -307,7 +307,7 @@ impl<'a> Builder<'a> {
                     parts.push(Part::text("context", text));
                 }
                 // The agent loads them from its checkout, and must not get them twice.
-                Kind::Notes if is_native(&self.study.models[&arm.name]) => {}
+                Kind::Notes if self.study.models[&arm.name].capabilities().loads_notes => {}
                 Kind::Template | Kind::Curated | Kind::Notes => {
                     let written = self.written(arm, kind, task, view)?;
                     parts.extend(written.into_iter().map(|(title, text)| Part::text(title, text)));

@@ -9,7 +9,7 @@ use crate::corpora::{Kept, exactly, kept_notes};
 use crate::error::{Error, Result};
 use crate::native::skill_folder;
 use crate::open::OpenStudy;
-use crate::spec::{ArmSpec, LARGEST_TEXT, is_native};
+use crate::spec::{ArmSpec, LARGEST_TEXT};
 
 impl ArmSpec {
     /// What this arm's packets and tools are made from.
@@ -45,13 +45,16 @@ impl ArmSpec {
         );
 
         let (model, position) = (&study.models[&self.name], study.corpora.position_of(corpus));
-        let mut changes =
-            Changes { hidden, hides_agent_files: is_native(model), ..Changes::default() };
-        if is_native(model) {
+        let mut changes = Changes {
+            hidden,
+            hides_agent_files: model.capabilities().loads_notes,
+            ..Changes::default()
+        };
+        if model.capabilities().loads_notes {
             let notes = study.context().notes(self, position)?;
             changes.pages.extend(notes.pages().clone());
             changes.files.extend(notes.files().clone());
-            if model.agent().is_none() {
+            if !model.capabilities().is_managed {
                 changes.files.extend(study.context().project_files(self, position)?);
             }
         } else {
@@ -82,7 +85,7 @@ impl ArmSpec {
                 (!text.trim().is_empty()).then(|| (place_of(name).to_owned(), text.clone()));
             return Ok(Vec::from_iter(notes));
         }
-        if is_native(&study.models[&self.name]) {
+        if study.models[&self.name].capabilities().loads_notes {
             let text = study.context().notes(self, study.corpora.position_of(corpus))?.text();
             return Ok(Vec::from_iter(
                 (!text.is_empty()).then(|| (place_of(name).to_owned(), text)),

@@ -13,7 +13,7 @@ use crate::evidence::InvalidReason;
 use crate::native::{read_skill, skill_folder};
 use crate::observer::Warning;
 use crate::open::OpenStudy;
-use crate::spec::{LARGEST_TEXT, NOTES_FILES, is_agent, is_native};
+use crate::spec::{LARGEST_TEXT, NOTES_FILES};
 
 pub(crate) fn warnings(study: &OpenStudy, packets: &Packets) -> Result<Vec<Warning>> {
     let voids = blind_spots(&study.plan, packets);
@@ -50,7 +50,7 @@ pub(crate) fn warnings(study: &OpenStudy, packets: &Packets) -> Result<Vec<Warni
     warnings.extend(unreadable_skills(study)?);
     let (mut tested, mut remarks) = (Vec::new(), BTreeSet::new());
     for arm in study.spec.arms.iter().filter(|arm| arm.notes_file().is_some()) {
-        if is_native(&study.models[&arm.name]) {
+        if study.models[&arm.name].capabilities().loads_notes {
             for position in 0..study.corpora.repos().count() {
                 remarks.extend(study.context().notes(arm, Some(position))?.remarks().to_vec());
             }
@@ -89,10 +89,12 @@ pub(crate) fn warnings(study: &OpenStudy, packets: &Packets) -> Result<Vec<Warni
             .iter()
             .any(|arm| arm.withhold.iter().any(|glob| glob.trim_start_matches('/') == name))
     };
-    for name in NOTES_FILES
-        .into_iter()
-        .filter(|_| study.models.values().any(|model| is_agent(model) && !is_native(model)))
-    {
+    for name in NOTES_FILES.into_iter().filter(|_| {
+        study
+            .models
+            .values()
+            .any(|model| !model.capabilities().uses_job_tools && !model.capabilities().loads_notes)
+    }) {
         let is_visible = |kept: &Kept| !hidden.contains(&exactly(kept.file.repo_path()));
         if !is_withheld(name) && kept_notes(&whole, name).iter().any(is_visible) {
             warnings.push(
@@ -106,17 +108,19 @@ pub(crate) fn warnings(study: &OpenStudy, packets: &Packets) -> Result<Vec<Warni
     Ok(warnings)
 }
 
-/// Skills that Codex passes over in silence, as it does in the user's daily work.
+/// Skills that an agent passes over in silence, as it does in the user's daily work.
 fn unreadable_skills(study: &OpenStudy) -> Result<Vec<Warning>> {
-    let is_codex = |arm: &str| matches!(study.models[arm].agent(), Some(("codex", _)));
-    let arms = study.spec.arms.iter().filter(|arm| is_codex(&arm.name));
+    let skills = study.spec.arms.iter().filter_map(|arm| {
+        let agent = ctxlab_agents::profile(&study.models[&arm.name])?;
+        (!agent.reads_byte_order_mark).then(|| arm.skills.iter().map(|dir| (dir, agent.title)))
+    });
     let mut warnings = Vec::new();
-    for dir in arms.flat_map(|arm| &arm.skills).collect::<BTreeSet<_>>() {
+    for (dir, agent) in skills.flatten().collect::<BTreeSet<_>>() {
         let skill = read_skill(&study.base().join(dir))?;
         if skill.files.get("SKILL.md").is_some_and(|page| page.starts_with("\u{feff}".as_bytes())) {
             let page = skill_folder(dir).join("SKILL.md");
             let problem = format!(
-                "`{}` starts with a byte order mark, so Codex will not load it",
+                "`{}` starts with a byte order mark, so {agent} will not load it",
                 page.display()
             );
             warnings.push(Warning::new(problem).hint("save it as UTF-8 without that mark"));

@@ -7,7 +7,6 @@ mod steps;
 use std::path::Path;
 
 use ctxlab_report::{Report, Topic};
-use ctxlab_runner::ModelSpec;
 use ctxlab_stats::Table;
 
 use crate::error::Result;
@@ -63,7 +62,7 @@ pub(crate) fn of_experiment(
     report.registered(&plan.hash).arm_order(&plan.spec().arm_names());
     setup::describe(&mut report, plan, &scope, verdict);
     report.fact("Date", plan.created.split('T').next().unwrap_or_default());
-    if plan.models.values().any(ModelSpec::is_baseline) {
+    if plan.models.values().any(|model| model.capabilities().is_searcher) {
         report.notice(NO_MODEL);
     }
     if let Some(correction) = &verdict.correction {

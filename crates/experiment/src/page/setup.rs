@@ -10,7 +10,7 @@ use ctxlab_tasks::Task;
 use ctxlab_words::count;
 
 use crate::plan::Plan;
-use crate::spec::{ArmSpec, Kind, is_agent};
+use crate::spec::{ArmSpec, Kind};
 use crate::verdict::{Scope, Verdict};
 
 /// Repositories that are named one by one.
@@ -171,11 +171,11 @@ fn tool_words(arm: &ArmSpec) -> String {
 
 fn model_words(model: &ModelSpec) -> String {
     let name = names([&model.name]);
-    match model.agent() {
-        Some(_) => format!("the coding agent {name}"),
-        None if model.is_baseline() => format!("the built-in searcher {name}"),
-        None if is_agent(model) => format!("the program {name}"),
-        None => format!("the model {name}"),
+    match model.capabilities() {
+        can if can.is_managed => format!("the coding agent {name}"),
+        can if can.is_searcher => format!("the built-in searcher {name}"),
+        can if can.uses_job_tools => format!("the model {name}"),
+        _ => format!("the program {name}"),
     }
 }
 
@@ -183,7 +183,9 @@ fn answerer(plan: &Plan) -> String {
     let arm = &plan.spec().arms[0];
     let model = plan.model(&arm.name);
     let who = if has_one_model(plan) { model_words(model) } else { "each arm's own model".into() };
-    if has_one_toolbox(plan) && !plan.models.values().any(is_agent) {
+    if has_one_toolbox(plan)
+        && plan.models.values().all(|model| model.capabilities().uses_job_tools)
+    {
         return format!("{who}, with {}", tool_words(arm));
     }
     who

@@ -7,7 +7,8 @@
 use ctxlab_grader::GradeOptions;
 use ctxlab_models::McpSpec;
 use ctxlab_ranker::Signals;
-use serde::{Serialize, Serializer};
+use ctxlab_runner::ModelSpec;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Value, json};
 
 use super::Registered;
@@ -46,6 +47,12 @@ pub(super) fn of(registered: &Registered) -> Value {
 
 pub(super) fn serialize<S: Serializer>(registered: &Registered, to: S) -> Result<S::Ok, S::Error> {
     of(registered).serialize(to)
+}
+
+pub(super) fn read_spec<'de, D: Deserializer<'de>>(from: D) -> Result<Spec, D::Error> {
+    let mut written = Value::deserialize(from)?;
+    written.get_mut("model").into_iter().for_each(ModelSpec::restore);
+    Spec::deserialize(written).map_err(serde::de::Error::custom)
 }
 
 /// The fields of `value` that `names` lists, and any others that differ from their defaults.

@@ -41,7 +41,7 @@ impl Local {
         } else if spec.corpus.repos.is_empty() {
             spec.corpus.repos = vec![here];
         }
-        if spec.model.is_baseline() {
+        if spec.model.capabilities().is_searcher {
             spec.model.name = "baseline".into();
         }
 

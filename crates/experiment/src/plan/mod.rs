@@ -55,6 +55,7 @@ pub(crate) struct Plan {
 #[derive(Clone, Debug, Deserialize)]
 pub(crate) struct Registered {
     /// The spec with every default written out, less the settings that shape no answer.
+    #[serde(deserialize_with = "identity::read_spec")]
     pub(crate) spec: Spec,
     pub(crate) repos: Vec<Pin>,
     /// The whole corpus's hash; `None` if every task has a commit of its own.

@@ -5,13 +5,13 @@ use std::path::Path;
 use std::sync::Arc;
 
 use ctxlab_packer::Counter;
-use ctxlab_runner::{Backend, Model, ModelSpec};
+use ctxlab_runner::{Backend, Model, ModelKind, ModelSpec};
 use ctxlab_stats::Measure;
 use ctxlab_words::Setting;
 
 use crate::error::{Context as _, Error, Result, bail, ensure};
 use crate::packets;
-use crate::spec::{CUSTOM, Spec, is_agent, is_native};
+use crate::spec::Spec;
 
 /// The caller's own back ends, by the name that a spec gives them.
 pub(crate) type Backends = BTreeMap<String, Arc<dyn Backend>>;
@@ -55,7 +55,9 @@ impl Connected {
 
     /// Refuses, before anything is spent, a limit or a rule in money that some arm could not be held to.
     pub(crate) fn check_prices(&self, spec: &Spec, has_limit: bool) -> Result<()> {
-        let is_priced = |model: &&Model| !model.spec().pricing().is_empty() || model.reports_cost();
+        let is_priced = |model: &&Model| {
+            !model.spec().pricing().is_empty() || model.capabilities().reports_cost
+        };
         let reranker = self.reranking.values().find(|model| model.spec().prices.is_none());
         let Some(unpriced) = self.answering.values().find(|model| !is_priced(model)).or(reranker)
         else {
@@ -107,20 +109,17 @@ pub(crate) fn connect(
     counter: Option<&Counter>,
     backends: &Backends,
 ) -> Result<Model> {
-    let mut builder = ctxlab_models::builder(spec)?.base_dir(base);
+    let mut builder = ctxlab_agents::builder(spec, base)?;
     if let Some(counter) = counter.cloned() {
         builder =
             builder.counter(move |text| counter.count(text).unwrap_or(text.len().div_ceil(4)));
     }
-    if let Some(name) = spec.name.strip_prefix(CUSTOM) {
+    if let ModelKind::Custom(name) = spec.kind() {
         let backend = backends.get(name).ok_or_else(|| {
             let hint = "a program supplies it with `Study::backend`; or name another model";
             Error::new(format!("there is no back end `{}`", spec.name), hint)
         })?;
         builder = builder.shared_backend(Arc::clone(backend));
-    }
-    if let Some(agent) = ctxlab_agents::connect(spec) {
-        builder = builder.backend(agent?);
     }
     Ok(builder.connect()?)
 }
@@ -128,8 +127,11 @@ pub(crate) fn connect(
 /// Refuses an arm that sets something which would never reach its model.
 fn check_arm(spec: &Spec, name: &str, model: &ModelSpec) -> Result<()> {
     let Some(arm) = spec.arms.iter().find(|arm| arm.name == name) else { return Ok(()) };
-    let native = "name `claude-code`, `codex` or `opencode`, or set `native_notes = true` for a `command:` agent";
-    if is_native(model) {
+    let native = format!(
+        "name one of {}, or set `native_notes = true` for a `command:` agent",
+        ctxlab_agents::names()
+    );
+    if model.capabilities().loads_notes {
         ensure!(
             !arm.has_other_tools(),
             format!("arm `{name}`: a coding agent brings its own tools"),
@@ -137,7 +139,7 @@ fn check_arm(spec: &Spec, name: &str, model: &ModelSpec) -> Result<()> {
         );
     } else if !arm.skills.is_empty() {
         bail!(format!("arm `{name}`: `{}` cannot be given skills", model.name), native);
-    } else if is_agent(model) && !(arm.mcp.is_empty() && arm.tools.is_none()) {
+    } else if !model.capabilities().uses_job_tools && (!arm.mcp.is_empty() || arm.tools.is_some()) {
         bail!(
             format!(
                 "arm `{name}`: an external agent brings its own tools, so `tools` and `mcp` would not reach it"

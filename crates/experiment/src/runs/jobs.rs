@@ -15,7 +15,7 @@ use crate::open::OpenStudy;
 use crate::packets::Packets;
 use crate::ranking::SearchIndex;
 use crate::sections::Assignment;
-use crate::spec::{ArmSpec, ToolName, is_agent, is_native};
+use crate::spec::{ArmSpec, ToolName};
 
 type Tools = Vec<Arc<dyn Tool>>;
 
@@ -96,7 +96,9 @@ impl<'a> Jobs<'a> {
             ctxlab_tasks::hide_repository(&question, name)
         });
         // The baseline does not get this text, because it would search for its words.
-        if let Some(text) = study.spec.after_question.as_ref().filter(|_| !model.is_baseline()) {
+        if let Some(text) =
+            study.spec.after_question.as_ref().filter(|_| !model.capabilities().is_searcher)
+        {
             question = format!("{question}\n\n{text}");
         }
         let corpus = arm.view(study, &code.visible)?;
@@ -112,17 +114,18 @@ impl<'a> Jobs<'a> {
         } else if let Some(request) = request {
             job = job.instructions(request);
         }
-        if !is_native(model) {
-            let must_edit = request.is_some() && arm.tools.is_none() && !is_agent(model);
+        if !model.capabilities().loads_notes {
+            let must_edit =
+                request.is_some() && arm.tools.is_none() && model.capabilities().uses_job_tools;
             let tools = self.tools(arm, &corpus, &code.indexed, must_edit)?;
             let told = tools.iter().filter_map(|tool| tool.instructions());
             let told: String = told.filter(|_| study.plan.version.hashes_inputs()).collect();
             job = job.version(self.scripts[&*arm.name].clone() + &told).tools(tools);
-        } else if model.agent().is_some() {
+        } else if model.capabilities().is_managed {
             job =
                 job.native(study.context().native(arm, study.corpora.position_of(&code.visible))?);
         }
-        if model.is_baseline() {
+        if model.capabilities().is_searcher {
             return Ok(job);
         }
         let (checkouts, site) = (Arc::clone(&study.checkouts), Arc::clone(site));

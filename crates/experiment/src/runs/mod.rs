@@ -20,7 +20,6 @@ use crate::ledger::delivery_faults;
 use crate::observer::{Progress, Stage, Warning, Watch};
 use crate::open::OpenStudy;
 use crate::packets::{self, Packets};
-use crate::spec::is_agent;
 
 /// How to run a study. Both limits count the folder's earlier runs too.
 #[derive(Clone, Debug, Default)]
@@ -137,7 +136,7 @@ pub(crate) fn check_fit(study: &OpenStudy, packets: &Packets, models: &Connected
     }
     let Some((size, arm, count)) = worst else { return Ok(()) };
     let Some(failure) = models.of(arm).overflow(size) else { return Ok(()) };
-    let (finding, hint) = (failure.problem(), failure.hint().unwrap_or_default());
+    let (finding, hint) = (failure.message, failure.hint.unwrap_or_default());
     let all = tasks.len();
     let problem = format!("under `{arm}`, {count} of {all} tasks cannot fit; at worst, {finding}");
     Err(Error::guard(Guard::PromptTruncated, problem, hint))
@@ -156,7 +155,7 @@ pub(crate) fn probe(study: &OpenStudy, packets: &Packets, models: &Connected) ->
 /// Withdraws the runs that did not get their treatment, so that they are made again now that the
 /// cause may be gone. If it is not, the first of them stops the experiment once more.
 pub(crate) fn withdraw_undelivered(study: &OpenStudy, log: &mut RunLog) -> Result<()> {
-    if log.is_empty() || !study.models.values().any(is_agent) {
+    if log.is_empty() || study.models.values().all(|model| model.capabilities().uses_job_tools) {
         return Ok(());
     }
     for attempt in RunLog::scan(study.folder.runs())?.attempts()? {

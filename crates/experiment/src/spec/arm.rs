@@ -217,9 +217,9 @@ impl ArmSpec {
             bail!("a template has no text", "give it as `text`, or in a `file`");
         }
         if let Some(model) = &self.rerank {
-            super::model::check(model)?;
+            ctxlab_agents::validate(model)?;
             ensure!(
-                !model.is_baseline() && !self.sections,
+                !model.capabilities().is_searcher && !self.sections,
                 "a reranker needs a model, and an arm that is no study of sections",
                 "write `rerank.name = \"ollama:NAME\"`, or name another back end"
             );

@@ -50,9 +50,9 @@ impl JudgeSpec {
     }
 
     pub(crate) fn check(&self) -> Result<()> {
-        self.model.validate()?;
+        ctxlab_agents::validate(&self.model)?;
         ensure!(
-            !self.model.is_baseline(),
+            !self.model.capabilities().is_searcher,
             "a judge needs a model, and `baseline` is none",
             "name one as `ollama:NAME`, `openai:NAME`, `anthropic:NAME` or `command:PROGRAM ARGS`"
         );

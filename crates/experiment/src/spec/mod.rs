@@ -22,7 +22,7 @@ pub(crate) use self::arm::{ArmSpec, Kind, PacketSpec, Strings, ToolName};
 pub(crate) use self::corpus::{CorpusSpec, RepoSpec};
 pub use self::judge::{JudgeMode, JudgeSpec};
 pub(crate) use self::judge::{MECHANICAL, check_grading_name};
-pub(crate) use self::model::{CUSTOM, Models, is_agent, is_native};
+pub(crate) use self::model::Models;
 pub(crate) use self::preset::NOTES_FILES;
 pub use self::preset::{Preset, PresetOptions};
 pub(crate) use self::tasks::{Repair, TasksSpec};
@@ -245,10 +245,10 @@ impl Spec {
 
     /// Each arm's model, checked.
     pub(crate) fn models(&self) -> Result<Models> {
-        model::check(&self.model)?;
+        ctxlab_agents::validate(&self.model)?;
         let of = |arm: &ArmSpec| {
             let model = model::merged(&self.model, &arm.model)
-                .and_then(|model| model::check(&model).and(Ok(model)));
+                .and_then(|model| Ok(ctxlab_agents::validate(&model).map(|()| model)?));
             Ok((arm.name.clone(), model.with_context(|| format!("arm `{}`: `model`", arm.name))?))
         };
         self.arms.iter().map(of).collect()
@@ -308,7 +308,7 @@ impl Spec {
         self.rule = self.rule.resolve(&self.arm_names()).context("[rule]")?;
         self.judges.iter().try_for_each(JudgeSpec::check).context("[[judge]]")?;
         self.grading.check().context("[grading]")?;
-        model::check(&self.model).context("[model]")?;
+        ctxlab_agents::validate(&self.model).context("[model]")?;
         self.models().map(drop)
     }
 }

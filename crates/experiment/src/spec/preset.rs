@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::Spec;
 use ctxlab_corpus::Git;
-use ctxlab_runner::ModelSpec;
+use ctxlab_runner::{ModelKind, ModelSpec};
 use serde_json::Value;
 
 use crate::error::{Error, Result, bail};
@@ -180,7 +180,7 @@ impl PresetOptions {
     }
 
     fn is_for_agent(&self) -> bool {
-        ModelSpec::named(&self.model).agent().is_some()
+        ModelSpec::named(&self.model).capabilities().is_managed
     }
 
     fn has_at(&self, rev: &str, path: &str) -> bool {
@@ -279,10 +279,11 @@ impl PresetOptions {
     }
 
     fn cheap_model(&self) -> String {
-        let usual = match ModelSpec::named(&self.model).agent() {
-            Some(("claude-code", _)) => "claude-code:haiku".to_owned(),
-            Some((agent, _)) => format!("{agent}:CHEAPER-MODEL"),
-            None => "openai:CHEAPER-MODEL".to_owned(),
+        let model = ModelSpec::named(&self.model);
+        let cheap = ctxlab_agents::profile(&model).and_then(|profile| profile.cheap_model);
+        let usual = match model.kind() {
+            ModelKind::Agent { name, .. } => format!("{name}:{}", cheap.unwrap_or("CHEAPER-MODEL")),
+            _ => "openai:CHEAPER-MODEL".to_owned(),
         };
         self.cheap.clone().unwrap_or(usual)
     }

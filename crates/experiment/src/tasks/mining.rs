@@ -10,7 +10,7 @@ use crate::checkouts::test_isolation;
 use crate::error::{Error, Result, ensure};
 use crate::observer::{Progress, Stage};
 use crate::plan::{Mined, Sourcing};
-use crate::spec::{Repair, Strings, is_native};
+use crate::spec::{Repair, Strings};
 
 /// If a history has fewer fixes than this, other small changes are mined too.
 const FEW: usize = 12;
@@ -19,7 +19,7 @@ impl Gatherer<'_, '_> {
     pub(super) fn mine(&self, sourcing: &mut Sourcing) -> Result<Vec<Task>> {
         let repairs = match self.spec.repair {
             Repair::Fixed(repairs) => repairs,
-            Repair::Auto(_) => self.models.values().all(is_native),
+            Repair::Auto(_) => self.models.values().all(|model| model.capabilities().loads_notes),
         };
         let mut all = self.mine_all(repairs)?;
         if let (Err(error), Repair::Auto(_), true) = (&all, self.spec.repair, repairs)

@@ -33,17 +33,12 @@ pub(super) fn wording(plan: &Plan) -> Wording {
     if plan.tasks().iter().all(|task| task.test.is_some()) {
         wording = wording.success("fixes", "bugs");
     }
-    let Some((agent, _)) =
-        spec.model.agent().filter(|_| spec.arms.iter().all(|arm| arm.model.is_empty()))
+    let Some(agent) = ctxlab_agents::profile(&spec.model)
+        .filter(|_| spec.arms.iter().all(|arm| arm.model.is_empty()))
     else {
         return wording;
     };
-    wording = wording.subject(match agent {
-        "claude-code" => "Claude Code",
-        "codex" => "Codex",
-        "opencode" => "OpenCode",
-        other => other,
-    });
+    wording = wording.subject(agent.title);
     let is_plain =
         |arm: &ArmSpec| arm.add.is_empty() && arm.withhold.is_empty() && arm.instructions.is_none();
     let notes: Vec<_> = spec.arms.iter().filter(|arm| arm.notes_file().is_some()).collect();

@@ -34,7 +34,13 @@ fn an_arm_s_own_failure_is_graded_and_never_drawn_again() {
 fn what_a_timed_out_run_left_is_what_it_scores() {
     let verdict = Lab::new(4, ARMS).run(|number, request| {
         let mut outcome = answer(number, true);
-        outcome.failure = (request.arm() == "notes").then(|| Failure::timeout(1.0));
+        outcome.failure = (request.arm() == "notes").then(|| {
+            ctxlab_runner::Evidence::new(
+                ctxlab_runner::End::TimeLimit,
+                "killed after `timeout_s` = 1",
+            )
+            .into()
+        });
         outcome
     });
     assert!((verdict.stats.arm_means["notes"] - 1.0).abs() < 1e-9);

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Mutex, OnceLock};
 
-use ctxlab_runner::{Error, Message, ModelSpec, Named, Protocol, Role};
+use ctxlab_runner::{Error, Message, ModelKind, ModelSpec, Protocol, Role};
 use ollama_rs::models::ModelInfo;
 use serde_json::{Value, json};
 
@@ -18,10 +18,10 @@ use crate::wire::items;
 
 impl Server {
     pub(crate) async fn connect(spec: ModelSpec) -> Result<Self, Error> {
-        let (api, provider, model) = match spec.backend()? {
-            Named::Anthropic(name) => (Api::Anthropic, Provider::Anthropic, name),
-            Named::Ollama(name) => (Api::Ollama, Provider::Ollama, name),
-            Named::OpenAi(name) => (Api::OpenAi, Provider::OpenAi, name),
+        let (api, provider, model) = match spec.kind() {
+            ModelKind::Anthropic(name) => (Api::Anthropic, Provider::Anthropic, name),
+            ModelKind::Ollama(name) => (Api::Ollama, Provider::Ollama, name),
+            ModelKind::OpenAi(name) => (Api::OpenAi, Provider::OpenAi, name),
             _ => return Err(Error::setting("this model has no server", "check its name")),
         };
         let env = variables();

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use ctxlab_io::secrets;
-use ctxlab_runner::{Cause, tells_of_outage, text};
+use ctxlab_runner::{UpstreamError, UpstreamKind, text};
 use regex::Regex;
 use reqwest::header::{HeaderMap, RETRY_AFTER};
 use serde_json::Value;
@@ -53,20 +53,21 @@ impl RequestError {
         if let Self::Refused { status, .. } = self { *status } else { 0 }
     }
 
-    /// A server that is down or busy is an outage. A time-out, a broken reply or another error may
-    /// come from what the arm made the model read or write, such as a very long reply. Gateways give
-    /// status 502 to any error of their provider's, so only its words show an outage.
-    pub(super) fn cause(&self) -> Cause {
-        match self {
-            _ if self.is_over_quota() => Cause::Unknown,
-            Self::Unreachable(_) | Self::Refused { status: 429 | 503 | 529, .. } => Cause::Outage,
-            Self::Refused { status: 200..=299 | 500 | 502, message, .. }
-                if tells_of_outage(message, "") =>
-            {
-                Cause::Outage
+    /// The error as evidence for the runner.
+    pub(super) fn upstream(&self) -> UpstreamError {
+        let kind = match self {
+            Self::Unreachable(_) => UpstreamKind::Unreachable,
+            Self::TimedOut => UpstreamKind::TimedOut,
+            Self::Broken(_) => UpstreamKind::Other,
+            Self::Refused { status, message, .. } => {
+                return UpstreamError::refused(Some(*status), message);
             }
-            _ => Cause::Unknown,
-        }
+        };
+        UpstreamError::new(kind, &self.to_string())
+    }
+
+    pub(super) fn kind(&self) -> UpstreamKind {
+        self.upstream().kind
     }
 
     /// What the server said, in lower case.
@@ -88,40 +89,8 @@ impl RequestError {
         matches!(self.status(), 429 | 529)
     }
 
-    /// Whether this one request has more tokens than the account may use in a minute, so that no
-    /// wait can help.
-    pub(super) fn is_over_quota(&self) -> bool {
-        self.mentions(&["request too large"])
-    }
-
-    /// Whether the key was refused. Gemini says so under status 400.
     pub(super) fn is_bad_key(&self) -> bool {
-        matches!(self.status(), 401 | 403) || self.mentions(&["api key not valid", "valid api key"])
-    }
-
-    /// Whether the account's money has run out. Alibaba gives the usual code for that to a limit per
-    /// minute, and only its words or its link tell the two apart.
-    pub(super) fn is_out_of_credit(&self) -> bool {
-        let phrases = [
-            "insufficient_quota",
-            "insufficient balance",
-            "credit balance",
-            "specified api usage limits",
-        ];
-        self.mentions(&phrases) && !self.mentions(&["#token-limit", "allocated quota exceeded"])
-    }
-
-    /// Whether a filter refused this one prompt, which says nothing of the key.
-    pub(super) fn is_moderation(&self) -> bool {
-        let phrases = [
-            "flagged",
-            "moderation",
-            "content_filter",
-            "content_policy",
-            "guardrail",
-            "data_inspection_failed",
-        ];
-        matches!(self.status(), 200..=299 | 400 | 403 | 451) && self.mentions(&phrases)
+        matches!(self.kind(), UpstreamKind::BadKey | UpstreamKind::Forbidden)
     }
 
     /// Whether the model wrote a tool call that the server could not read.

@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use ctxlab_runner::{Failure, Message, Role, ToolCall, Usage, action, thinking};
+use ctxlab_runner::{
+    Evidence, Message, Role, ToolCall, UpstreamError, UpstreamKind, Usage, action, thinking,
+};
 use serde_json::{Value, json};
 
 use super::error::RequestError;
@@ -16,9 +18,8 @@ pub(crate) struct Reply {
     /// `None` where the server gives no counts. An input of 0 is one that it left out.
     pub(crate) usage: Option<Usage>,
     pub(crate) finish: Finish,
-    pub(crate) retries: u32,
-    /// Those of the retries that followed a failure of unknown cause.
-    pub(crate) unexplained: u32,
+    /// The errors of the requests that came before it.
+    pub(crate) retried: Vec<UpstreamError>,
     /// The time lost to rate limits and failed requests.
     pub(crate) waited: Duration,
     /// The optional fields that the request went without, because the server refuses them.
@@ -40,15 +41,7 @@ pub(crate) enum Finish {
 impl Reply {
     pub(crate) fn of(message: Message) -> Self {
         let (waited, dropped) = Default::default();
-        Self {
-            message,
-            usage: None,
-            finish: Finish::Done,
-            retries: 0,
-            unexplained: 0,
-            waited,
-            dropped,
-        }
+        Self { message, usage: None, finish: Finish::Done, retried: Vec::new(), waited, dropped }
     }
 
     pub(super) fn garbled() -> Self {
@@ -167,6 +160,7 @@ impl Reply {
         if self.finish != Finish::Filtered {
             return Ok(());
         }
-        Err(Fault::Run(Failure::filtered("the reply was withheld or cut")))
+        let message = "the provider's content filter withheld or cut the reply";
+        Err(Evidence::of_request(UpstreamError::new(UpstreamKind::Filtered, message)).into())
     }
 }

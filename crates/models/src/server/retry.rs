@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use ctxlab_runner::{Cause, Failure, FailureKind, Role, TOO_LONG, Usage, lock};
+use ctxlab_runner::{Evidence, Role, UpstreamKind, Usage, lock};
 
 use super::error::RequestError;
 use super::http::Endpoint;
@@ -26,19 +26,19 @@ const NO_TOOLS: [&str; 7] = [
     "--jinja",
 ];
 
-/// Why a request still fails after its retries. A limit on tokens that never lifts may stop only
-/// the runs that have grown long, which are often the lost ones.
-fn final_cause(error: &RequestError, request: &Request<'_>) -> Cause {
-    let has_grown = request.messages.iter().any(|message| message.role == Role::Assistant);
-    let is_too_long = has_grown && error.is_limit() && error.mentions(&["token"]);
-    if is_too_long { Cause::Unknown } else { error.cause() }
+/// The fault of a request that has failed for good.
+fn failed(error: &RequestError, request: &Request<'_>, message: String) -> Fault {
+    let has_replied = request.messages.iter().any(|message| message.role == Role::Assistant);
+    let mut evidence = Evidence::of_request(error.upstream()).after_work(has_replied);
+    evidence.message = message;
+    evidence.into()
 }
 
 impl Server {
     /// Sends a request until it is answered, moving to the next endpoint after each failure.
     pub(crate) async fn chat(&self, request: &Request<'_>) -> Result<Reply, Fault> {
         let (mut sent, mut failures, mut gone_since) = (0, 0, None);
-        let (started, mut unexplained) = (Instant::now(), 0);
+        let (started, mut retried) = (Instant::now(), Vec::new());
         loop {
             let endpoint = &self.endpoints[(request.lane + sent as usize) % self.endpoints.len()];
             let slot = self.throttle.enter().await;
@@ -46,7 +46,7 @@ impl Server {
             let error = match self.negotiate(endpoint, request).await {
                 Ok(reply) => {
                     slot.note_reply();
-                    return Ok(Reply { retries: sent, unexplained, waited, ..reply });
+                    return Ok(Reply { retried, waited, ..reply });
                 }
                 Err(error) => error,
             };
@@ -69,12 +69,12 @@ impl Server {
                 }
             } else if failures >= self.spec.retries && !(may_lift && self.spec.retries > 0) {
                 let message = format!("{error} (request {} of {0})", failures + 1);
-                return Err(Fault::run(FailureKind::Server, final_cause(&error, request), message));
+                return Err(failed(&error, request, message));
             } else {
                 (failures, gone_since) = (failures + 1, None);
             }
             sent += 1;
-            unexplained += u32::from(error.cause() == Cause::Unknown);
+            retried.push(error.upstream());
             tracing::debug!(%endpoint, %error, "sending a request again");
             tokio::time::sleep(self.pause(&error, sent)).await;
         }
@@ -97,7 +97,9 @@ impl Server {
                 }
                 Err(error) => error,
             };
-            if error.is_moderation() || !shape.adapt(&error, self.api, &self.spec, request) {
+            if error.kind() == UpstreamKind::Filtered
+                || !shape.adapt(&error, self.api, &self.spec, request)
+            {
                 return Err(error);
             }
             tracing::debug!(%error, ?shape, "sending a request in another shape");
@@ -120,26 +122,24 @@ impl Server {
         endpoint: &Endpoint,
         request: &Request<'_>,
     ) -> Option<Fault> {
-        let failed = || Some(Fault::run(FailureKind::Server, error.cause(), error.to_string()));
+        let failed = |message| Some(failed(error, request, message));
         let fatal = || Some(Fault::Fatal(self.refusal(endpoint, error)));
-        if error.mentions(&TOO_LONG) && !error.is_limit() {
-            let finding = format!("the server refused it ({error})");
-            return Some(Fault::run(FailureKind::PromptTruncated, Cause::Arm, finding));
-        }
-        if error.mentions(&NO_TOOLS) && !request.tools.is_empty() {
-            let given_up = self.give_up_native_tools();
-            return Some(given_up.map_or_else(Fault::Fatal, |()| Fault::NoNativeTools));
-        }
-        match error {
-            RequestError::TimedOut => {
-                let message = format!("no reply within `timeout_s` = {}", self.spec.timeout_s);
-                Some(Fault::run(FailureKind::Timeout, error.cause(), message))
+        match (error.kind(), error.status()) {
+            (UpstreamKind::TooLong, _) => failed(format!("the server refused it ({error})")),
+            _ if error.mentions(&NO_TOOLS) && !request.tools.is_empty() => Some(
+                self.give_up_native_tools().map_or_else(Fault::Fatal, |()| Fault::NoNativeTools),
+            ),
+            (UpstreamKind::TimedOut, _) => {
+                failed(format!("no reply within `timeout_s` = {}", self.spec.timeout_s))
             }
-            _ if error.is_moderation() => Some(Fault::Run(Failure::filtered(error))),
-            _ if error.is_over_quota() => failed(),
-            _ if error.is_bad_key() || error.is_out_of_credit() => fatal(),
-            RequestError::Refused { status: 300..=399 | 401..=405, .. } => fatal(),
-            RequestError::Refused { status: 400 | 406 | 410..=422, .. } => failed(),
+            (UpstreamKind::Filtered, _) => {
+                failed(format!("the provider's content filter stopped it ({error})"))
+            }
+            (UpstreamKind::TooLarge, _) => failed(error.to_string()),
+            (UpstreamKind::BadKey | UpstreamKind::NoCredit, _) | (_, 300..=399 | 401..=405) => {
+                fatal()
+            }
+            (_, 400 | 406 | 410..=422) => failed(error.to_string()),
             _ => None,
         }
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
-use ctxlab_runner::{ModelSpec, TOO_LONG};
+use ctxlab_runner::{ModelSpec, UpstreamKind};
 use regex::Regex;
 use serde_json::Value;
 
@@ -76,7 +76,7 @@ impl Shape {
             return false;
         }
         let words = error.words();
-        if error.mentions(&TOO_LONG) {
+        if error.kind() == UpstreamKind::TooLong {
             let room = room(&words, self.limit).filter(|_| api != Api::Ollama);
             return room.map(|room| self.limit = room).is_some();
         }

@@ -2,6 +2,8 @@
 
 mod baseline;
 mod driver;
+#[path = "../../../runner/tests/suite/faults.rs"]
+mod faults;
 #[cfg(unix)]
 mod mcp;
 mod mock;
@@ -12,11 +14,15 @@ mod servers;
 mod support;
 mod tools;
 
-use ctxlab_models::{builder, builtin};
-use ctxlab_runner::{Job, ModelSpec, Run};
+use ctxlab_models::builtin;
+use ctxlab_runner::{Error, Job, ModelBuilder, ModelSpec, Run};
 
 use crate::mock::Mock;
 use crate::support::{Log, assert_error, assert_failed, corpus, patched};
+
+fn builder(spec: &ModelSpec, _: &std::path::Path) -> Result<ModelBuilder, Error> {
+    ctxlab_models::builder(spec)
+}
 
 /// A job whose question is its task's id, with all four tools.
 fn job(task: &str) -> Job {

@@ -41,7 +41,7 @@ fn anthropic_gets_its_signed_thinking_back_and_its_cache_is_priced() {
         _ => anthropic(&json!([{ "type": "text", "text": "src/net.py" }]), "end_turn"),
     });
     let mut spec = served("anthropic", &mock);
-    (spec.max_turns, spec.prices) = (1, Some(Prices::new(10.0, 50.0)));
+    (spec.max_turns, spec.prices) = (Some(1), Some(Prices::new(10.0, 50.0)));
     spec.api_key_env = Some("CARGO_PKG_NAME".into());
     let run = run(&spec, job("t"));
     assert_eq!((&*run.answer, &*run.transcript[2].thinking), ("src/net.py", "src/ui.py?"));
@@ -142,7 +142,7 @@ fn the_last_turn_has_no_tool_history_and_keeps_the_results() {
         if request.has_tools() { Reply::call("list", &json!({})) } else { Reply::say("a.py") }
     });
     let mut spec = served("openai", &mock);
-    spec.max_turns = 2;
+    spec.max_turns = Some(2);
     assert!(run(&spec, job("t")).is_answered());
     let sent = mock.latest();
     assert_eq!((sent.messages().len(), sent.question().matches("README.md").count()), (2, 2));

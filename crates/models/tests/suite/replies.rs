@@ -52,7 +52,7 @@ fn a_model_without_tool_calls_gets_json_actions() {
     assert_eq!(sent.messages()[3]["role"], "user");
 
     // The mock counts the schema among the prompt's tokens, and the last schema is shorter.
-    (spec.max_turns, spec.check_token_counts) = (1, false);
+    (spec.max_turns, spec.check_token_counts) = (Some(1), false);
     let forced = crate::run(&spec, job("t"));
     assert!(forced.forced && forced.is_answered());
     assert_eq!(mock.latest().body["format"]["required"], json!(["answer"]));
@@ -87,7 +87,7 @@ fn at_the_turn_limit_the_model_is_asked_once_more_without_tools() {
             if request.has_tools() { Reply::call("list", &json!({})) } else { Reply::say(words) }
         });
         let mut spec = served("ollama", &mock);
-        spec.max_turns = 2;
+        spec.max_turns = Some(2);
         let run = run(&spec, job("t"));
         assert_eq!((mock.count(), run.forced, run.is_answered()), (3, true, is_answer));
         if !is_answer {

@@ -6,10 +6,11 @@ use std::time::{Duration, Instant};
 use ctxlab_runner::{Cause, FailureKind, ModelSpec, Prompt, Run};
 use serde_json::json;
 
+use crate::faults::{FAULTS, Fault};
 use crate::mock::{Mock, Reply};
 use crate::{Log, assert_error, assert_failed, job, jobs, run, served};
 
-type Fault = fn() -> Reply;
+type Injected = fn() -> Reply;
 
 fn echo() -> Mock {
     Mock::start(|request| Reply::say(request.question()))
@@ -25,7 +26,7 @@ fn a_prompt_known_to_be_too_long_is_never_sent() {
 
 #[test]
 fn a_cut_prompt_fails_however_the_server_shows_it() {
-    let faults: [(&str, Fault, &str); 4] = [
+    let faults: [(&str, Injected, &str); 4] = [
         ("ollama", || Reply::error(400, "the input length exceeds the context length"), "refused"),
         ("ollama", || Reply::say("a.py").having_read(8192), "filled the window of 8192"),
         ("ollama", || Reply::say("a.py").having_read(2048), "read only 2048"),
@@ -87,7 +88,7 @@ fn a_window_that_fills_with_results_ends_the_tool_calls_and_not_the_run() {
 
 #[test]
 fn broken_replies_are_retried() {
-    let faults: [Fault; 6] = [
+    let faults: [Injected; 6] = [
         || Reply::error(200, "overloaded"),
         || Reply::Http(200, "", r#"{"message": {"content": "a.p"#.into()),
         || Reply::Http(200, "", r#"{"message": {"content": "a.p"}, "done": false}"#.into()),
@@ -220,6 +221,32 @@ fn the_output_limit_takes_the_name_that_the_server_wants() {
     });
     assert!(run(&served("openai", &mock), job("t")).is_answered());
     assert_eq!(mock.latest().body["max_completion_tokens"], 1024);
+}
+
+#[test]
+fn each_fault_has_its_cause() {
+    for (api, (fault, cause)) in
+        ["openai", "ollama", "anthropic"].map(|api| FAULTS.map(|it| (api, it))).concat()
+    {
+        // No program runs that could be killed, or run out of time.
+        if matches!(fault, Fault::Killed | Fault::TimeOut) {
+            continue;
+        }
+        let mock = Mock::start(move |request| match fault {
+            _ if request.number == 0 => Reply::call("list", &json!({})),
+            Fault::Refused(status, words) => Reply::error(status, words),
+            Fault::StalledStream => {
+                std::thread::sleep(std::time::Duration::from_secs(10));
+                Reply::Torn
+            }
+            _ => Reply::Torn,
+        });
+        let (log, mut spec) = (Log::new(), served(api, &mock));
+        (spec.retries, spec.timeout_s) = (0, 2.0);
+        let halted = log.drive(&spec, vec![job("t")]).is_err();
+        assert_eq!(halted, matches!(fault, Fault::Refused(402, _)), "{api} {fault:?}");
+        assert_eq!(log.runs()[0].cause(), Some(cause), "{api} {fault:?}");
+    }
 }
 
 #[test]

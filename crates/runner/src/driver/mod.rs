@@ -16,7 +16,7 @@ use self::worker::{Event, Shared, Work};
 use crate::log::Logged;
 use crate::meter::Budget;
 use crate::runtime::{lock, runtime};
-use crate::{Error, Job, Model, Run, RunLog, Spending, Status, Usage};
+use crate::{Ending, Error, Job, Model, Run, RunLog, Spending, Status, Usage};
 
 /// How much a power cut can lose. A crash of the process loses nothing.
 const SYNC_EVERY: Duration = Duration::from_secs(1);
@@ -68,24 +68,6 @@ impl Progress {
     pub fn done(&self) -> usize {
         self.answered + self.failed + self.reused
     }
-}
-
-/// Why a [`Driver`] stopped. After any of these the same jobs can be resumed.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
-pub enum Ending {
-    /// No job is left.
-    #[default]
-    Finished,
-    /// The stop flag was set.
-    Stopped,
-    /// The limit on tokens was reached.
-    MaxTokens,
-    /// The limit on cost was reached.
-    MaxCost,
-    /// The caller saw a run, and asked for no more.
-    Halted,
 }
 
 impl<'a> Driver<'a> {
@@ -206,7 +188,10 @@ impl<'a> Driver<'a> {
     }
 
     fn check_priced(&self, model: &Model) -> Result<(), Error> {
-        if self.max_cost.is_some() && model.spec().pricing().is_empty() && !model.reports_cost() {
+        if self.max_cost.is_some()
+            && model.spec().pricing().is_empty()
+            && !model.capabilities().reports_cost
+        {
             let problem = format!("a limit on cost needs prices, and `{}` has none", model.name());
             return Err(Error::setting(problem, GIVE_PRICES));
         }
@@ -245,7 +230,7 @@ impl<'a> Driver<'a> {
                 self.progress.ending = ending;
                 break;
             }
-            if !model.is_external() {
+            if model.capabilities().uses_job_tools {
                 probe(&job, &mut probed)?;
             }
             self.progress.stale += usize::from(logged == Logged::Stale);

@@ -36,7 +36,11 @@ impl Streak {
         Self {
             model: model.name().to_owned(),
             // The baseline has no server to fall back on a template.
-            limit: if model.is_baseline() { 0 } else { model.spec().same_answer_limit as usize },
+            limit: if model.capabilities().is_searcher {
+                0
+            } else {
+                model.spec().same_answer_limit as usize
+            },
             answer: None,
             has_varied: false,
             tasks: HashSet::new(),
@@ -103,7 +107,7 @@ impl Streak {
             return (Vec::new(), None);
         }
         let counts = match failure.kind {
-            FailureKind::Server => true,
+            FailureKind::Server | FailureKind::Filtered => true,
             FailureKind::Agent | FailureKind::Timeout | FailureKind::NoFinalAnswer => {
                 is_idle || failure.cause == Cause::Outage
             }
@@ -126,7 +130,7 @@ impl Streak {
         let problem = format!(
             "failed-runs: {} in a row, the last with: {}",
             self.failed.len(),
-            failure.problem()
+            failure.message
         );
         let halt = Error::unavailable(
             &self.model,

@@ -8,7 +8,8 @@ use super::Model;
 use crate::action::{self, Action};
 use crate::runtime::panicked;
 use crate::{
-    Cause, Error, Failure, FailureKind, Job, Message, Meter, Outcome, Request, Role, Run, Status,
+    Cause, End, Error, Evidence, Failure, Job, Message, Meter, Outcome, Request, Role, Run, Status,
+    UpstreamError, UpstreamKind,
 };
 
 impl Model {
@@ -48,12 +49,14 @@ impl Model {
         if run.drop_absurd_figures() {
             tracing::warn!(?job, "the reported tokens or cost cannot be true, and are not counted");
         }
-        let outage = |message| Failure::new(FailureKind::Server, message).because(Cause::Outage);
         let (failure, fatal) = match result {
             Ok(None) => (self.canned(&run.answer), None),
-            _ if meter.was_stopped() => (Some(Failure::interrupted()), None),
+            _ if meter.was_stopped() => (Some(Evidence::interrupted().into()), None),
             Ok(failure) => (failure, None),
-            Err(error) => (Some(outage(error.to_string())), Some(error)),
+            Err(error) => {
+                let refusal = UpstreamError::new(UpstreamKind::Unavailable, &error.problem());
+                (Some(Evidence::of_request(refusal).into()), Some(error))
+            }
         };
         match failure {
             Some(failure) => run.fail(failure),
@@ -64,12 +67,12 @@ impl Model {
 
     fn answer(&self, job: &Job, meter: Meter) -> Result<Outcome, Error> {
         let mut request = Request::new(job, self.spec(), meter);
-        request.model = Some(self);
+        request.counter = self.0.counter.clone();
         let mut outcome = self.0.backend.answer(&request)?;
         if self.capabilities().uses_job_tools {
             self.add_patch(&mut outcome, job, request.meter())?;
         } else {
-            self.fill_in(&mut outcome, &request);
+            fill_in(&mut outcome, &request);
         }
         Ok(outcome)
     }
@@ -86,40 +89,40 @@ impl Model {
             // this run.
             Err(error @ Error::Sandbox(BadPath { .. } | TooLarge { .. } | Io(_))) => {
                 let message = format!("its edits cannot be kept: {error}");
-                outcome.failure = Some(Failure::from_report(message));
+                outcome.failure = Some(Evidence::of_report(&message).after_work(true).into());
             }
             Err(error) => return Err(error),
         }
         Ok(())
     }
+}
 
-    /// Completes what an agent left, and takes the answer out of what it said.
-    fn fill_in(&self, outcome: &mut Outcome, request: &Request<'_>) {
-        let is_uncounted = outcome.usage.is_none() && request.meter().counted().usage.total() == 0;
-        if is_uncounted && !outcome.is_outage() {
-            outcome.usage = Some(self.estimate(&request.prompt(), &outcome.answer));
-        }
-        let (answer, thinking) = crate::thinking::split(&std::mem::take(&mut outcome.answer));
-        if outcome.transcript.is_empty() {
-            outcome.transcript = vec![
-                Message::new(Role::System, request.preamble("[packet]")),
-                Message::new(Role::User, request.question()),
-                Message { thinking, ..Message::new(Role::Assistant, &answer) },
-            ];
-        }
-        outcome.seed.get_or_insert(request.seed());
-        outcome.calls = outcome.calls.max(1);
-
-        let has_patch = outcome.patch.as_ref().is_some_and(|patch| !patch.is_empty());
-        let lacking = match action::read(&answer, &[]) {
-            Action::Answer(answer) => return outcome.answer = answer,
-            Action::Silence if has_patch || !outcome.edits.is_empty() => return,
-            Action::Silence => "the agent printed no answer",
-            _ => "the agent printed a tool call, and no answer",
-        };
-        let lacking = Failure::new(FailureKind::NoFinalAnswer, lacking).because(Cause::Arm);
-        outcome.failure.get_or_insert(lacking);
+/// Completes what an agent left, and takes the answer out of what it said.
+fn fill_in(outcome: &mut Outcome, request: &Request<'_>) {
+    let is_uncounted = outcome.usage.is_none() && request.meter().counted().usage.total() == 0;
+    let is_outage = outcome.failure.as_ref().is_some_and(|failure| failure.cause == Cause::Outage);
+    if is_uncounted && !is_outage {
+        outcome.usage = Some(request.counter.estimate(&request.prompt(), &outcome.answer));
     }
+    let (answer, thinking) = crate::thinking::split(&std::mem::take(&mut outcome.answer));
+    if outcome.transcript.is_empty() {
+        outcome.transcript = vec![
+            Message::new(Role::System, request.preamble("[packet]")),
+            Message::new(Role::User, request.question()),
+            Message { thinking, ..Message::new(Role::Assistant, &answer) },
+        ];
+    }
+    outcome.seed.get_or_insert(request.seed());
+    outcome.calls = outcome.calls.max(1);
+
+    let has_patch = outcome.patch.as_ref().is_some_and(|patch| !patch.is_empty());
+    let lacking = match action::read(&answer, &[]) {
+        Action::Answer(answer) => return outcome.answer = answer,
+        Action::Silence if has_patch || !outcome.edits.is_empty() => return,
+        Action::Silence => "the agent printed no answer",
+        _ => "the agent printed a tool call, and no answer",
+    };
+    outcome.failure.get_or_insert_with(|| Evidence::new(End::NoAnswer, lacking).into());
 }
 
 /// Moves `outcome` into `run`, and returns its failure.
@@ -129,7 +132,10 @@ fn record(outcome: Outcome, run: &mut Run) -> Option<Failure> {
         run.models = outcome.models;
     }
     (run.answer, run.transcript, run.steps) = (outcome.answer, outcome.transcript, outcome.steps);
-    (run.calls, run.retries, run.redrawn) = (outcome.calls, outcome.retries, outcome.redrawn);
+    (run.calls, run.retries) = (outcome.calls, outcome.retried.len() as u32);
+    // Whatever refuses a request before the model has its say takes no draw from the run.
+    let mut retried = outcome.retried.into_iter().map(Evidence::of_request);
+    run.redrawn = retried.any(|evidence| evidence.cause() == Cause::Unknown);
     (run.seed, run.dropped) = (outcome.seed, outcome.dropped);
     (run.forced, run.cut) = (outcome.forced, outcome.cut);
     (run.reported_cost, run.delivery) = (outcome.reported_cost, outcome.delivery);

@@ -52,13 +52,26 @@ fn newer_settings_enter_the_key_only_where_they_shape_an_answer() {
 }
 
 #[test]
-fn a_named_agent_is_valid_and_needs_a_back_end() {
-    let spec = ModelSpec::named("Claude-Code: opus");
-    assert!(spec.validate().is_ok() && spec.is_external());
-    assert_eq!(spec.agent(), Some(("claude-code", Some("opus"))));
-    let error = Model::builder(&spec).connect().unwrap_err();
-    assert_eq!(error.problem(), "`Claude-Code: opus` has no back end here");
-    assert!(error.hint().unwrap().starts_with("give `ModelBuilder::backend`"));
+fn a_name_is_taken_apart_and_needs_a_back_end() {
+    let spec = ModelSpec::named("Some-Agent: opus");
+    assert_eq!(
+        spec.kind(),
+        ctxlab_runner::ModelKind::Agent { name: "Some-Agent", model: Some("opus") }
+    );
+    assert_error(Model::builder(&spec).connect(), "names no model");
+}
+
+#[test]
+fn an_agent_s_limit_of_eight_turns_is_told_from_none() {
+    let identities = [None, Some(8), Some(9)].map(|turns| {
+        let mut spec = ModelSpec::named("some-agent");
+        spec.max_turns = turns;
+        let mut stored = spec.identity();
+        ModelSpec::restore(&mut stored);
+        assert_eq!(serde_json::from_value::<ModelSpec>(stored).unwrap(), spec);
+        spec.identity()
+    });
+    assert!(identities[0]["max_turns"] == 8 && identities[0] != identities[1]);
 }
 
 #[test]
@@ -81,7 +94,7 @@ fn the_limit_on_cost_stops_runs_in_flight_and_counts_their_tokens() {
         while !request.meter().should_stop() {
             std::thread::sleep(Duration::from_millis(1));
         }
-        Ok(Outcome::failed(ctxlab_runner::Failure::timeout(1.0)))
+        Ok(Outcome::failed(ctxlab_runner::Evidence::new(ctxlab_runner::End::TimeLimit, "killed")))
     };
     let log = Log::new();
     let ended = log.drive_model(&priced(1.0, 2, endless), grid(1), |d| d.max_cost(5.0)).unwrap();

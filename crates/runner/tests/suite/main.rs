@@ -2,16 +2,15 @@
 
 mod backends;
 mod failures;
-#[cfg(unix)]
-mod programs;
+#[allow(dead_code, reason = "other crates use the rest")]
 mod support;
 
 use ctxlab_runner::{Backend, Error, Job, Model, ModelBuilder, ModelSpec};
 
-use crate::support::{Log, assert_error, assert_failed, corpus, patched};
+use crate::support::{Log, assert_error, corpus};
 
 #[allow(clippy::unnecessary_wraps, reason = "`support` also takes the builder of `ctxlab-models`")]
-fn builder(spec: &ModelSpec) -> Result<ModelBuilder, Error> {
+fn builder(spec: &ModelSpec, _: &std::path::Path) -> Result<ModelBuilder, Error> {
     Ok(Model::builder(spec))
 }
 

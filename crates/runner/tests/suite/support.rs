@@ -1,4 +1,4 @@
-//! What the tests of `ctxlab-runner` and of `ctxlab-models` share.
+//! What the tests of `ctxlab-runner`, `ctxlab-models` and `ctxlab-agents` share.
 
 use std::path::PathBuf;
 
@@ -39,7 +39,7 @@ impl Log {
         jobs: Vec<Job>,
         set: impl for<'a> FnOnce(Driver<'a>) -> Driver<'a>,
     ) -> Result<Progress, Error> {
-        self.drive_model(&crate::builder(spec)?.base_dir(self.0.path()).connect()?, jobs, set)
+        self.drive_model(&crate::builder(spec, self.0.path())?.connect()?, jobs, set)
     }
 
     pub(crate) fn drive_model(

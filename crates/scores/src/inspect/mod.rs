@@ -10,7 +10,7 @@ use ctxlab_words::count;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::run::{End, Harness, Part, Run, excerpt};
+use crate::run::{Ending, Harness, Part, Run, excerpt};
 use crate::{Error, Result, json};
 use archive::Archive;
 use sample::Sample;
@@ -86,7 +86,7 @@ fn part(path: &Path, log: Log, runs: Vec<Run>) -> Result<Part> {
         }
         let logged = runs.len();
         for (id, epoch) in ids.iter().flat_map(|id| (1..=epochs).map(|n| (json::text(id), n))) {
-            let end = End::Error("never run".to_owned());
+            let end = Ending::Error("never run".to_owned());
             runs.entry((id.clone(), epoch)).or_insert(Run { id, epoch, end, ..Run::default() });
         }
         let lacking = count(runs.len() - logged, "planned run");
@@ -109,7 +109,7 @@ pub(crate) fn keep_last_attempts(parts: &mut Vec<Part>) {
         let attempts = later.attempt.as_ref().zip(earlier.attempt.as_ref());
         attempts.is_some_and(|(a, b)| a.0 == b.0 && a.1 > b.1)
             && (&later.arm, &later.given_name) == (&earlier.arm, &earlier.given_name)
-            && earlier.runs.iter().any(|run| matches!(run.end, End::Error(_)))
+            && earlier.runs.iter().any(|run| matches!(run.end, Ending::Error(_)))
     };
     let mut index = 0;
     while index < parts.len() {

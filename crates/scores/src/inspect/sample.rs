@@ -2,23 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use ctxlab_runner::{Cause, End, Evidence, UpstreamError};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
 use crate::json;
-use crate::run::{End, Run, Score, Spent, Wording, excerpt, total};
-
-/// Errors that are not the agent's doing, so that a second attempt is a fair draw.
-const OUTAGES: [&str; 6] = [
-    "RateLimitError",
-    "OverloadedError",
-    "InternalServerError",
-    "ServiceUnavailableError",
-    "APIConnectionError",
-    "CancelledError",
-];
+use crate::run::{Ending, Run, Score, Spent, Wording, excerpt, total};
 
 #[derive(Deserialize)]
 pub(super) struct Sample {
@@ -29,6 +20,7 @@ pub(super) struct Sample {
     #[serde(default)]
     target: Value,
     scores: Option<BTreeMap<String, Scored>>,
+    output: Option<Output>,
     #[serde(default)]
     model_usage: BTreeMap<String, Usage>,
     #[serde(default)]
@@ -66,11 +58,13 @@ struct Event {
     r#type: Value,
     model: Value,
     cache: Value,
+    error: Value,
     output: Option<Box<RawValue>>,
 }
 
 #[derive(Deserialize)]
 struct Output {
+    completion: Option<String>,
     usage: Option<Usage>,
 }
 
@@ -95,27 +89,36 @@ impl Usage {
 }
 
 impl Failure {
+    /// Whether a second attempt after it is a fair draw.
     fn is_outage(&self) -> bool {
-        OUTAGES.iter().any(|name| self.message.contains(name))
+        let evidence = if self.message.starts_with("CancelledError") {
+            Evidence::interrupted()
+        } else {
+            Evidence::of_report(&self.message).after_work(true)
+        };
+        evidence.cause() == Cause::Outage
     }
 
-    /// The exception's name, where the message has one.
-    fn cause(&self) -> String {
-        let outage = OUTAGES.into_iter().find(|name| self.message.contains(name));
-        excerpt(outage.or(self.message.split('(').next()).unwrap_or_default())
+    /// The exception's name, where the message has one. A `RetryError` names the last one in it.
+    fn name(&self) -> String {
+        let raised = self.message.rsplit(" raised ").next().unwrap_or_default();
+        excerpt(raised.split(['(', '>']).next().unwrap_or_default())
     }
 }
 
 impl Sample {
     pub(super) fn into_run(self) -> Run {
         let end = match (&self.error, &self.limit) {
-            (Some(error), _) => End::Error(error.cause()),
-            _ if self.invalidation.is_some() => End::Error("invalidated".to_owned()),
+            (Some(error), _) => Ending::Error(error.name()),
+            _ if self.invalidation.is_some() => Ending::Error("invalidated".to_owned()),
             (_, Some(limit)) if limit.r#type == "operator" => {
-                End::Error("stopped by the operator".to_owned())
+                Ending::Error("stopped by the operator".to_owned())
             }
-            (_, Some(limit)) => End::Limit(format!("{} limit", excerpt(&limit.r#type))),
-            (None, None) => End::Normal,
+            (_, Some(limit)) => Ending::of(&self.evidence(limit)),
+            (None, None) => {
+                let answer = self.output.as_ref().and_then(|output| output.completion.as_deref());
+                Ending::of_answer(answer.unwrap_or_default())
+            }
         };
         // The last error counts too, for a later log that tries this sample again.
         let mut failures = self.error_retries.iter().flatten().chain(&self.error);
@@ -131,6 +134,29 @@ impl Sample {
             retried: failures.any(|failure| !failure.is_outage()),
             spent: self.spent(),
         }
+    }
+
+    /// What shows whether the sample reached `limit` by itself, or in waiting for its provider.
+    fn evidence(&self, limit: &Limit) -> Evidence {
+        let is_time = matches!(&*limit.r#type, "time" | "working");
+        let end = if is_time { End::TimeLimit } else { End::OwnLimit };
+        let mut evidence = Evidence::new(end, format!("{} limit", limit.r#type)).after_work(true);
+        let last = self.events[..self.scoring()].iter().rfind(|event| event.kind == "model");
+        evidence.upstream = last.and_then(|call| call.error.as_str()).map(UpstreamError::reported);
+        // The working time leaves out failed requests, and waits for a rate limit or a connection.
+        if let (Some(working), Some(total), "time") =
+            (self.working_time, self.total_time, &*limit.r#type)
+        {
+            evidence.waited = 1.0 - working / total;
+        }
+        evidence
+    }
+
+    /// The position of the first event after the solver's.
+    fn scoring(&self) -> usize {
+        let scorers =
+            self.events.iter().rposition(|e| e.kind == "span_begin" && e.r#type == "scorers");
+        scorers.unwrap_or(self.events.len())
     }
 
     /// A score for each scorer, or for each key of one that gives a dictionary.
@@ -151,9 +177,7 @@ impl Sample {
 
     /// What the solver spent. `model_usage` also counts the calls of model-graded scorers.
     fn spent(&self) -> Spent {
-        let scoring =
-            self.events.iter().rposition(|e| e.kind == "span_begin" && e.r#type == "scorers");
-        let (solving, scoring) = self.events.split_at(scoring.unwrap_or(self.events.len()));
+        let (solving, scoring) = self.events.split_at(self.scoring());
         if solving.iter().any(|event| event.cache == "read") {
             return Spent { is_replayed: true, ..Spent::default() };
         }
@@ -162,7 +186,7 @@ impl Sample {
             .collect();
         for call in scoring.iter().filter(|event| event.kind == "model" && event.cache != "read") {
             let output = call.output.as_ref().and_then(|raw| serde_json::from_str(raw.get()).ok());
-            if let Some(Output { usage: Some(usage) }) = output
+            if let Some(Output { usage: Some(usage), .. }) = output
                 && let Some((tokens, cost)) = call.model.as_str().and_then(|m| models.get_mut(m))
             {
                 *tokens -= usage.tokens();

@@ -1,5 +1,6 @@
 use serde_json::{Value, json};
 
+use crate::faults::{FAULTS, Fault};
 use crate::{Folder, scores, spent, with};
 
 fn job(folder: &Folder, name: &str, trials: impl IntoIterator<Item = Value>) {
@@ -33,6 +34,36 @@ fn a_time_out_keeps_its_reward_and_an_outage_does_not() {
     {
         assert!(notes.contains(words), "{notes}");
     }
+}
+
+#[test]
+fn only_a_fault_of_the_agents_own_is_a_zero() {
+    let exited = |status: i32, output: &str| {
+        let message =
+            format!("Command failed (exit {status}): run 'fix the rate limit'\nstdout: {output}");
+        json!({"exception_type": "NonZeroAgentExitCodeError", "exception_message": message})
+    };
+    let raised = FAULTS.map(|(fault, _)| match fault {
+        Fault::Refused(status, words) => exited(1, &format!("API Error: {status} {words}")),
+        Fault::BrokenStream => exited(1, "stream disconnected before completion"),
+        Fault::StalledStream => exited(1, "API Error: Request timed out."),
+        Fault::Killed => exited(137, "None"),
+        Fault::TimeOut => json!({"exception_type": "AgentTimeoutError"}),
+    });
+    let mut expected =
+        FAULTS.map(|(_, cause)| (cause == ctxlab_runner::Cause::Arm).then_some(0.0)).to_vec();
+    expected.push(Some(0.0));
+    for is_valid in [Value::Null, json!(true)] {
+        let raised = raised.clone().into_iter().chain([exited(1, "I gave up on the rate limit")]);
+        let folder = Folder::new();
+        job(&folder, "a", raised.map(|it| json!({"exception_info": it, "reward_valid": is_valid})));
+        assert_eq!(scores(&folder.table(&["a"], None)), expected);
+    }
+    let used =
+        |tokens: u32| json!({"agent_result": {"n_input_tokens": tokens, "n_output_tokens": 0}});
+    let folder = Folder::new();
+    job(&folder, "a", [used(90), used(0)]);
+    assert_eq!(scores(&folder.table(&["a"], None)), [Some(0.0), None]);
 }
 
 #[test]

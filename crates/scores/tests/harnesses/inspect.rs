@@ -89,6 +89,23 @@ fn only_the_agents_own_limits_keep_their_scores() {
 }
 
 #[test]
+fn a_limit_or_an_answer_that_came_from_an_outage_is_no_score() {
+    let timed = |more| with(json!({"limit": {"type": "time"}, "total_time": 600}), more);
+    let changes = [
+        timed(json!({"working_time": 590})),
+        timed(json!({"working_time": 20})),
+        timed(json!({"events": [{"event": "model", "error": "Error code: 529"}]})),
+        json!({"output": {"completion": "API Error: 402 Your credit balance is too low"}}),
+        json!({"error_retries": [{"message": "InternalServerError('Error code: 503')"}]}),
+        json!({"error_retries": [{"message": "InternalServerError('Error code: 502')"}]}),
+    ];
+    let samples: Vec<_> = (0..).zip(changes).map(|(id, changes)| sample(id, changes)).collect();
+    let table = Folder::new().write("a.json", log("t", "m", &samples)).table(&["a.json"], None);
+    assert_eq!(scores(&table), [Some(1.0), None, None, None, Some(1.0), Some(1.0)]);
+    assert!(table.rows().filter(|row| row.retried).map(|row| row.task).eq(["5"]));
+}
+
+#[test]
 fn tokens_include_the_cached_and_leave_out_the_judge() {
     let judged = json!({"input_tokens": 5000, "total_cost": 4});
     let usage = json!({

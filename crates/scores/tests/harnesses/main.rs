@@ -1,5 +1,7 @@
 //! Small files in each harness's format. `.ci/full harnesses` has the real harnesses write them.
 
+#[path = "../../../runner/tests/suite/faults.rs"]
+mod faults;
 mod harbor;
 mod inspect;
 mod promptfoo;

@@ -29,6 +29,22 @@ fn a_failed_assertion_is_a_score_and_an_error_is_not() {
 }
 
 #[test]
+fn a_providers_error_in_place_of_an_answer_or_a_grade_is_no_zero() {
+    let answered = |output: &str| json!({"score": 0, "response": {"output": output}});
+    let text = file(&[
+        row("a", answered("The bug is that `API Error: 429` is not retried.")),
+        row("b", answered("API Error: 429 Too many requests")),
+        row("c", answered("Credit balance is too low")),
+        row(
+            "d",
+            json!({"score": 0, "gradingResult": {"reason": "API call error: Request timed out"}}),
+        ),
+    ]);
+    let table = Folder::new().write("a.json", text).table(&["a.json"], None);
+    assert_eq!(scores(&table), [Some(0.0), None, None, None]);
+}
+
+#[test]
 fn a_cached_response_is_neither_free_nor_instant() {
     let fresh = json!({"tokenUsage": {"prompt": 90, "completion": 10, "cached": 50}});
     let cached = json!({"cached": true, "tokenUsage": {"cached": 100}});

@@ -25,10 +25,10 @@ impl Agent {
     pub(super) fn connect(name: &str, endpoint: Option<&str>) -> anyhow::Result<Self> {
         let mut spec = ModelSpec::named(name);
         spec.endpoints.extend(endpoint.map(Into::into));
-        let model = ctxlab_models::connect(&spec)?;
+        let model = ctxlab_agents::builder(&spec, ".".as_ref())?.connect()?;
         // An agent program has tools of its own, with which a reporter could look at the code.
         ensure!(
-            !(model.is_baseline() || model.is_external()),
+            model.capabilities().uses_job_tools && !model.capabilities().is_searcher,
             hinted(
                 format!("`{name}` cannot plant or report"),
                 "name an `ollama:` or `openai:` model, or leave the flag out"

@@ -3,12 +3,11 @@
 use std::fs;
 use std::time::{Duration, Instant};
 
-use ctxlab_runner::{
-    AgentOutput, Cause, Ending, FailureKind, Job, Model, ModelSpec, Prices, Run, read_agent_output,
-};
+use ctxlab_runner::{Cause, Ending, FailureKind, Job, ModelSpec, Prices, Run};
 use serde_json::{Value, json};
 
-use crate::{Log, assert_error, assert_failed, corpus};
+use crate::faults::{FAULTS, Fault};
+use crate::support::{Log, assert_error, assert_failed, corpus, patched};
 
 const QUESTION: &str = "Is $(touch pwned) or {{ braces }} or {checkout} safe?";
 
@@ -71,7 +70,7 @@ fn a_failing_or_silent_agent_gives_no_answer() {
     assert_failed(&failed, FailureKind::Agent, "status 3: not logged in");
     assert_failed(&agent("true", ""), FailureKind::NoFinalAnswer, "no answer");
     let connect =
-        |line: &str| Model::builder(&ModelSpec::named(format!("command:{line}"))).connect();
+        |line: &str| ctxlab_agents::connect(&ModelSpec::named(format!("command:{line}"))).unwrap();
     assert_error(connect("./no-such-agent"), "was not found");
     assert_error(connect("cat | cat"), "not run by a shell");
 }
@@ -184,12 +183,87 @@ fn an_exit_is_the_arm_s_doing_unless_it_tells_of_an_outage() {
         (result("error_max_turns", ""), Cause::Arm),
         (result("success", "Prompt is too long"), Cause::Arm),
         (result("success", "API Error: 429 slow down"), Cause::Outage),
+        ("echo 'API Error: 502 Provider returned error'; exit 1".into(), Cause::Unknown),
+        ("sh -c 'kill -9 $$'; exit $?".into(), Cause::Unknown),
         (result("success", "Invalid API key"), Cause::Outage),
         (result("error_during_execution", ""), Cause::Unknown),
-        (claude(json!({ "type": "system", "subtype": "api_retry" })), Cause::Outage),
+        (claude(json!({ "type": "system", "subtype": "api_retry" })), Cause::Unknown),
+        (
+            claude(json!({ "type": "system", "subtype": "api_retry", "error_status": 529 })),
+            Cause::Outage,
+        ),
     ] {
         let run = agent(&script, "");
         assert_eq!((run.cause(), run.revises), (Some(cause), None), "{script}");
+    }
+}
+
+/// A script that prints what `program` does when `fault` follows its first tool call.
+fn suffering(program: &str, fault: Fault) -> String {
+    let is_claude = program == "claude";
+    let [start, call, result] = if is_claude {
+        let call = json!([{ "type": "tool_use", "id": "a", "name": "Bash" }]);
+        let result = json!([{ "type": "tool_result", "tool_use_id": "a" }]);
+        [
+            json!({ "type": "system", "subtype": "init" }),
+            json!({ "type": "assistant", "message": { "content": call, "stop_reason": null } }),
+            json!({ "type": "user", "message": { "content": result } }),
+        ]
+    } else {
+        let item = |event| json!({ "type": event, "item": { "type": "command_execution" } });
+        [json!({ "type": "thread.started" }), item("item.started"), item("item.completed")]
+    };
+    let error = match (fault, is_claude) {
+        (Fault::TimeOut, _) => return script(&[start, call], "sleep 60"),
+        (Fault::Killed, _) => return script(&[start, call], "kill -9 $$"),
+        (Fault::StalledStream, _) => return script(&[start, call, result], "sleep 60"),
+        (Fault::BrokenStream, true) => "API Error: Connection error.".into(),
+        (Fault::BrokenStream, false) => "stream disconnected before completion".into(),
+        (Fault::Refused(status, words), true) => format!("API Error: {status} {words}"),
+        (Fault::Refused(429, _), false) => {
+            "exceeded retry limit, last status: 429 Too Many Requests, request id: req_a".into()
+        }
+        (Fault::Refused(502, words), false) => {
+            format!("unexpected status 502 Bad Gateway: {words}")
+        }
+        (Fault::Refused(status, words), false) => format!("unexpected status {status}: {words}"),
+    };
+    let end = if is_claude {
+        json!({ "type": "result", "subtype": "success", "is_error": true, "result": error })
+    } else {
+        json!({ "type": "turn.failed", "error": { "message": error } })
+    };
+    script(&[start, call, result, end], "exit 1")
+}
+
+#[test]
+fn each_fault_has_its_cause() {
+    std::thread::scope(|scope| {
+        for (program, (fault, cause)) in
+            ["claude", "codex"].map(|name| FAULTS.map(|it| (name, it))).concat()
+        {
+            scope.spawn(move || {
+                let limit =
+                    if matches!(fault, Fault::StalledStream | Fault::TimeOut) { 3.0 } else { 60.0 };
+                let run = agent_in(&Log::new(), &suffering(program, fault), "", limit);
+                let first = run.revises.or(run.cause());
+                assert_eq!(first, Some(cause), "{program} {fault:?}: {:?}", run.failure);
+            });
+        }
+    });
+}
+
+#[test]
+fn a_request_that_an_agent_sent_again_may_be_a_second_draw() {
+    for (status, is_redrawn) in [(502, true), (529, false), (429, false)] {
+        let retry = json!({ "type": "system", "subtype": "api_retry", "error_status": status });
+        let run =
+            printing(&[retry, json!({ "type": "result", "subtype": "success", "result": "a" })]);
+        assert_eq!(
+            (run.is_answered(), run.retries, run.redrawn),
+            (true, 1, is_redrawn),
+            "{status}"
+        );
     }
 }
 
@@ -208,7 +282,11 @@ fn the_limit_on_cost_kills_an_agent_or_follows_its_reports() {
         let (log, mut spec) = (Log::new(), ModelSpec::named("command:sh agent.sh"));
         fs::write(log.0.path().join("agent.sh"), script).unwrap();
         spec.prices = prices;
-        log.drive_with(&spec, crate::jobs(4), |driver| driver.max_cost(1.5))
+        log.drive_with(
+            &spec,
+            (0..4).map(|n| Job::new(n.to_string(), "arm", "?", corpus())).collect(),
+            |driver| driver.max_cost(1.5),
+        )
     };
     let killed = drive(script(&first_reply(), "sleep 600"), Some(Prices::new(2.0, 2.0))).unwrap();
     assert_eq!((killed.ending, killed.done(), killed.cost), (Ending::MaxCost, 0, Some(2.0)));
@@ -232,26 +310,23 @@ fn the_limit_on_cost_kills_an_agent_or_follows_its_reports() {
 
 #[test]
 fn subagents_count_whether_they_are_streamed_or_summed() {
-    let read = |events: &[Value]| {
-        let lines: Vec<String> = events.iter().map(Value::to_string).collect();
-        read_agent_output(&lines.join("\n"), AgentOutput::Auto, &corpus())
-    };
+    let read = printing;
     let own = json!({ "input_tokens": 100, "output_tokens": 4 });
     let mut result = json!({ "type": "result", "subtype": "success", "result": "a", "usage": own });
     let message = json!({ "id": "m2", "usage": { "input_tokens": 5000 } });
     let streamed = json!({ "type": "assistant", "parent_tool_use_id": "u1", "message": message });
-    assert_eq!(read(&[streamed, result.clone()]).usage.unwrap().total(), 5104);
+    assert_eq!(read(&[streamed, result.clone()]).usage.total(), 5104);
     result["modelUsage"] = json!({
         "big": { "inputTokens": 100, "outputTokens": 4 },
         "small": { "inputTokens": 3000, "cacheCreationInputTokens": 2000 },
     });
     let twice = read(&[result.clone(), result]);
-    assert_eq!((twice.usage.unwrap().total(), twice.models["small"].cache_write), (5104, 2000));
+    assert_eq!((twice.usage.total(), twice.models["small"].cache_write), (5104, 2000));
 }
 
 #[test]
 fn colours_and_half_emoji_are_no_part_of_an_answer() {
-    let answer = |stdout: &str| read_agent_output(stdout, AgentOutput::Auto, &corpus()).answer;
+    let answer = |stdout: &str| agent(&format!("cat <<'END'\n{stdout}\nEND"), "").answer;
     assert_eq!(answer("\x1b[1;36ma.py\x1b[0m \x1b]8;;file:///b\x1b\\b.py\x1b(B"), "a.py b.py");
     let result = r#"{"type": "result", "subtype": "success",
         "result": "\u001b[1ma.py \ud83d \ud83d\ude00 \ude00 \\ud83d"}"#;
@@ -268,7 +343,7 @@ fn the_patch_holds_every_change_to_the_job_s_own_checkout() {
     let (template, job) = log.checked_out(Job::new("t", "arm", "?", corpus()), &files);
     let spec = ModelSpec::named("command:sh agent.sh");
     log.drive(&spec, vec![job.clone()]).unwrap();
-    let left = crate::patched(&template, &log.runs()[0]);
+    let left = patched(&template, &log.runs()[0]);
     assert_eq!(left.paths().collect::<Vec<_>>(), [".new", "img", "menu.txt"]);
     assert_eq!(left.read("menu.txt").unwrap().unwrap(), b"caf\xe9 2\n");
     assert_eq!(left.read("img").unwrap().unwrap(), b"\0\x03");
@@ -297,7 +372,7 @@ mod isolated {
         let mut spec = ModelSpec::named("command:sh agent.sh {prompt_file} {answer_file}");
         spec.sandbox = Some(ctxlab_sandbox::Isolation::Auto);
         spec.env.insert("NAME".into(), "x".into());
-        log.drive(&spec, vec![crate::job("t")]).unwrap();
+        log.drive(&spec, vec![Job::new("t", "arm", "t", corpus())]).unwrap();
         let run = log.runs().remove(0);
         assert_eq!((&*run.answer, run.edits[0].text.as_deref()), ("agent.sh\nt", Some("x\n")));
     }

@@ -1,0 +1,56 @@
+//! An agent's program, as it is found on this machine.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use ctxlab_io::{Process, Scratch};
+use ctxlab_runner::{Error, ModelSpec};
+
+use crate::{AgentProfile, ending};
+
+/// The time allowed for printing a version, or for getting as far as a first request.
+pub(crate) const START_TIMEOUT: Duration = Duration::from_mins(2);
+
+pub(crate) struct Installation {
+    pub(crate) program: PathBuf,
+    /// The user's arguments, where they are not simply the spec's `args`.
+    pub(crate) args: Option<Vec<String>>,
+    /// The files that a sandbox must show, the program among them.
+    pub(crate) files: Vec<PathBuf>,
+    /// The version that it prints, or a hash of its files.
+    pub(crate) version: String,
+}
+
+impl Installation {
+    pub(crate) fn on_path(spec: &ModelSpec, profile: &AgentProfile) -> Result<Self, Error> {
+        let hint = format!("install it with `npm install --global {}`", profile.package);
+        let program = on_path(spec, profile.program, hint)?;
+        if let Some((helper, name)) = profile.helper {
+            on_path(spec, helper, format!("install {name}, which the agent cannot download here"))?;
+        }
+        let version = version(spec, &program)?;
+        Ok(Self { files: vec![program.clone()], program, args: None, version })
+    }
+}
+
+fn on_path(spec: &ModelSpec, program: &str, hint: String) -> Result<PathBuf, Error> {
+    let found = which::which(program).ok().and_then(|path| std::path::absolute(path).ok());
+    found.ok_or_else(|| Error::unavailable(&spec.name, format!("`{program}` is not on PATH"), hint))
+}
+
+/// Asks the program for its version, with a home folder that it may fill.
+fn version(spec: &ModelSpec, program: &Path) -> Result<String, Error> {
+    let home = Scratch::new()?;
+    let mut command = std::process::Command::new(program);
+    command.arg("--version").current_dir(home.path()).env_clear().env("HOME", home.path());
+    command.envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
+    let finished = Process::new(command).timeout(START_TIMEOUT).max_output(4096).run()?;
+    let printed = String::from_utf8_lossy(&finished.stdout);
+    let is_version = |word: &&str| word.starts_with(|c: char| c.is_ascii_digit());
+    let version = printed.split_whitespace().find(is_version).filter(|_| finished.success());
+    version.map(str::to_owned).ok_or_else(|| {
+        let said = ending::last_words(&finished);
+        let problem = format!("`{} --version` gave no version: {said}", program.display());
+        Error::unavailable(&spec.name, problem, "install the agent again, with its install script")
+    })
+}
