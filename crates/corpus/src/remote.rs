@@ -31,6 +31,8 @@ pub(crate) fn fetch(url: &str, rev: &str) -> Result<PathBuf> {
         let mut args = ["clone", "--bare", "-q", "--", url].map(OsStr::new).to_vec();
         args.push(clone.as_os_str());
         Git::new(&cache).run(&args).map_err(failed)?;
+        // The cache may be saved, and the address may hold a password.
+        Git::new(&clone).run(&["config", "remote.origin.url", &without_password(url)])?;
         if let Err(error) = fs::rename(&clone, &copy)
             && !copy.is_dir()
         {

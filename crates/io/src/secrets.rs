@@ -77,6 +77,16 @@ pub fn is_in(bytes: &[u8]) -> bool {
     known().finder().is_match(bytes)
 }
 
+/// Whether a variable is a credential by its name, however short its value, or holds a secret.
+pub fn is_credential(name: &str, value: &str) -> bool {
+    is_named_credential(name, value) || is_in(value.as_bytes())
+}
+
+/// `bytes` with each secret overwritten by as many `x`, so that binary files and URLs stay valid.
+pub fn blank(bytes: &[u8]) -> Cow<'_, [u8]> {
+    known().replace(bytes, |secret| "x".repeat(secret.len()))
+}
+
 /// `text` with `[key]` in place of each secret, for a reader.
 pub fn remove(text: &str) -> Cow<'_, str> {
     match known().replace(text.as_bytes(), |_| MARK.to_owned()) {
@@ -139,11 +149,7 @@ impl Secrets {
     }
 
     fn add_named(&mut self, name: &str, value: &str) {
-        let name = name.to_ascii_uppercase();
-        let words = || name.split(|c: char| !c.is_ascii_alphanumeric());
-        let is_telling = words().any(|word| TELLING.iter().any(|end| word.ends_with(end)));
-        let is_pointing = words().next_back().is_some_and(|last| POINTING.contains(&last));
-        if is_telling && !is_pointing && !(value.starts_with('/') && Path::new(value).exists()) {
+        if is_named_credential(name, value) {
             self.add(value);
             // A header's value starts with its scheme.
             ["Bearer ", "Basic "]
@@ -235,6 +241,14 @@ impl Secrets {
         let masks = AhoCorasick::new(masks).expect("masks are far below the limit of 2^31 states");
         masks.replace_all_bytes(bytes, &Vec::from_iter(&self.spellings))
     }
+}
+
+fn is_named_credential(name: &str, value: &str) -> bool {
+    let name = name.to_ascii_uppercase();
+    let words = || name.split(|c: char| !c.is_ascii_alphanumeric());
+    let is_telling = words().any(|word| TELLING.iter().any(|end| word.ends_with(end)));
+    let is_pointing = words().next_back().is_some_and(|last| POINTING.contains(&last));
+    is_telling && !is_pointing && !(value.starts_with('/') && Path::new(value).exists())
 }
 
 /// Whether `value` could be a word, a name or a number in any text, as placeholders for keys are.

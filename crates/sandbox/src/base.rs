@@ -38,6 +38,10 @@ pub(crate) fn check_out(template: &Template, cache: &Path, tree: &Path) -> Resul
     fs::write(git_dir.join("info/attributes"), ATTRIBUTES).map_err(&failed)?;
     let args = ["-c", "checkout.workers=0", "-c", "core.fsync=none", "read-tree", "--reset", "-u"];
     Git::new(tree).isolated().run(&[&args[..], &["HEAD"]].concat())?;
+    // Tools such as setuptools-scm take the project's version from the nearest tag.
+    if let Some(tag) = template.tag() {
+        Git::new(tree).isolated().run(&["update-ref", &format!("refs/tags/{tag}"), "HEAD"])?;
+    }
     Ok(())
 }
 

@@ -7,7 +7,6 @@ use std::time::Instant;
 
 use crate::changes::{Changes, Stamps};
 use crate::environment::Overlay;
-use crate::name::Name;
 use crate::temporary::Temporary;
 use crate::{
     Command, Environment, Error, Folder, Isolation, Patch, Result, Sandbox, Setup, Template, base,
@@ -27,7 +26,8 @@ pub struct Checkout {
     pub(crate) env: Folder,
     pub(crate) overlays: Vec<Overlay>,
     pub(crate) root: Temporary,
-    products: Vec<Name>,
+    /// Keeps the folders behind `overlays` in the cache.
+    environment: Option<Environment>,
     stamps: Stamps,
     tree: Folder,
     home: Folder,
@@ -56,7 +56,7 @@ impl Checkout {
             template: template.clone(),
             setup: environment.map(|environment| environment.setup().clone()),
             overlays: Vec::new(),
-            products: environment.map(Environment::products).unwrap_or_default(),
+            environment: environment.cloned(),
             stamps: Stamps::take(&tree, template.entries()),
             tree,
             env: folder("env")?,
@@ -101,7 +101,8 @@ impl Checkout {
     /// environment brought, caches such as `__pycache__`, and the new files that git ignores.
     pub fn diff(&self) -> Result<Patch> {
         let base = self.template.entries();
-        Changes::find(&self.tree, base, &self.stamps, &self.products)?.into_patch(&self.tree, base)
+        let products = self.environment.as_ref().map(Environment::products).unwrap_or_default();
+        Changes::find(&self.tree, base, &self.stamps, &products)?.into_patch(&self.tree, base)
     }
 
     /// `text` with the placeholders of a [`Setup`] filled in.

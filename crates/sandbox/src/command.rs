@@ -1,7 +1,7 @@
 //! A foreign program, ready to run in a checkout.
 
 use std::collections::BTreeMap;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::net::TcpListener;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 use std::{env, fmt};
 
-use ctxlab_io::{Finished, Process};
+use ctxlab_io::{Finished, Process, secrets};
 
 use crate::isolation::{self, Access, Launch};
 use crate::sandbox::absolute;
@@ -32,6 +32,7 @@ pub struct Command<'a> {
     pub(crate) settings: Vec<(OsString, OsString)>,
     pub(crate) access: Access,
     inherits: bool,
+    has_keys: bool,
     dir: Option<PathBuf>,
     stdin: Option<Vec<u8>>,
     timeout: Duration,
@@ -48,6 +49,7 @@ impl<'a> Command<'a> {
             settings: Vec::new(),
             access: Access::default(),
             inherits: false,
+            has_keys: false,
             dir: None,
             stdin: None,
             timeout: Duration::MAX,
@@ -68,11 +70,15 @@ impl<'a> Command<'a> {
         self
     }
 
-    /// Passes on all of this process's variables, keys included. Under [`Isolation::None`] the
-    /// program then also has the user's own home and temporary folder.
-    pub fn inherit_env(mut self) -> Self {
-        self.inherits = true;
-        self
+    /// Passes on this process's variables, except those that hold a credential. Under
+    /// [`Isolation::None`] the program then also has the user's own home and temporary folder.
+    pub fn inherit_env_without_keys(self) -> Self {
+        Self { inherits: true, ..self }
+    }
+
+    /// As [`Self::inherit_env_without_keys`], but with the keys.
+    pub fn inherit_env(self) -> Self {
+        Self { inherits: true, has_keys: true, ..self }
     }
 
     /// Starts the program in this folder of the checkout instead of at its top.
@@ -177,9 +183,11 @@ impl<'a> Command<'a> {
         let is_users_own = self.inherits && *isolation == Isolation::None;
         let mut all: BTreeMap<OsString, OsString> = BTreeMap::new();
         if self.inherits {
-            all.extend(env::vars_os().filter(|(name, _)| {
+            all.extend(env::vars_os().filter(|(name, value)| {
+                let is_withheld = !self.has_keys && is_key(name, value);
                 let name = name.to_string_lossy();
-                name != "OLDPWD"
+                !is_withheld
+                    && name != "OLDPWD"
                     && (is_users_own || !name.starts_with("XDG_"))
                     && !(is_wrapped && name == "PATH")
             }));
@@ -215,6 +223,13 @@ impl<'a> Command<'a> {
         all.extend(self.variables.iter().cloned());
         (all, path)
     }
+}
+
+/// Whether a variable holds a credential.
+pub(crate) fn is_key(name: &OsStr, value: &OsStr) -> bool {
+    // Git fails if it has the count of its settings, and lacks one of their names.
+    let name = name.to_string_lossy();
+    !name.starts_with("GIT_CONFIG_KEY_") && secrets::is_credential(&name, &value.to_string_lossy())
 }
 
 impl fmt::Debug for Command<'_> {

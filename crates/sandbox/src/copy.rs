@@ -71,17 +71,22 @@ fn copy_file(from: &Path, to: &Path) -> io::Result<()> {
 /// Replaces `old` with `new` in the file or link at `path`. Both have the same length, so that
 /// binary files stay intact.
 pub(crate) fn relocate(path: &Path, old: &[u8], new: &[u8]) -> io::Result<()> {
-    let metadata = path.symlink_metadata()?;
     let mut bytes = content(path)?;
     for start in memchr::memmem::find_iter(&bytes, old).collect::<Vec<_>>() {
         bytes[start..start + old.len()].copy_from_slice(new);
     }
+    rewrite(path, &bytes)
+}
+
+/// Gives a file other bytes, or a link another target. Its time and its permissions stay.
+pub(crate) fn rewrite(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    let metadata = path.symlink_metadata()?;
     fs::remove_file(path)?;
     if metadata.is_symlink() {
-        return os::symlink(os::path_of(&bytes), path);
+        return os::symlink(os::path_of(bytes), path);
     }
     let mut file = File::create_new(path)?;
-    io::Write::write_all(&mut file, &bytes)?;
+    io::Write::write_all(&mut file, bytes)?;
     file.set_modified(metadata.modified()?)?;
     file.set_permissions(metadata.permissions())
 }

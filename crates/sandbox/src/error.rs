@@ -110,8 +110,11 @@ impl From<GitError> for Error {
 
 /// The last lines of a program's output, without control characters, for a message.
 pub(crate) fn last_lines(output: &[u8]) -> String {
-    let text = String::from_utf8_lossy(&output[output.len().saturating_sub(4000)..]);
+    // Secrets go before the text is cut, so that no half of one is left.
+    let text = String::from_utf8_lossy(output);
+    let text = ctxlab_io::secrets::remove(&text);
+    let text = &text[text.ceil_char_boundary(text.len().saturating_sub(16_000))..];
     let lines: Vec<&str> = text.trim().lines().collect();
-    let text = lines[lines.len().saturating_sub(30)..].join("\n");
+    let text = lines[lines.len().saturating_sub(100)..].join("\n");
     text.replace(|c: char| c.is_control() && c != '\n', " ")
 }

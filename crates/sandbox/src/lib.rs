@@ -18,6 +18,7 @@
 //! ```
 
 mod base;
+mod cache;
 mod changes;
 mod checkout;
 mod command;
@@ -35,6 +36,7 @@ mod sandbox;
 mod settings;
 mod setup;
 mod source;
+mod store;
 mod template;
 mod temporary;
 mod toolchains;

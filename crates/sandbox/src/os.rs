@@ -33,6 +33,10 @@ mod imp {
         i128::from(metadata.ctime()) * 1_000_000_000 + i128::from(metadata.ctime_nsec())
     }
 
+    pub(crate) fn links(metadata: &Metadata) -> u64 {
+        metadata.nlink()
+    }
+
     pub(crate) fn owner(metadata: &Metadata) -> (u32, u32) {
         (metadata.uid(), metadata.gid())
     }
@@ -69,6 +73,10 @@ mod imp {
         let age =
             metadata.modified().ok().and_then(|at| at.duration_since(std::time::UNIX_EPOCH).ok());
         age.map_or(0, |age| age.as_nanos().cast_signed())
+    }
+
+    pub(crate) fn links(_: &Metadata) -> u64 {
+        1
     }
 
     pub(crate) fn owner(_: &Metadata) -> (u32, u32) {

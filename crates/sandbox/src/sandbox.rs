@@ -4,11 +4,14 @@ use std::path::{Path, PathBuf};
 
 use crate::{Checkout, Environment, Isolation, Result, Setup, Template};
 
+const LIMIT: &str = "CTXLAB_CACHE_GB";
+
 /// Makes checkouts whose programs run under one [`Isolation`]. It is cheap to clone.
 #[derive(Clone, Debug)]
 pub struct Sandbox {
     isolation: Isolation,
     cache: PathBuf,
+    pub(crate) cache_limit: u64,
     hidden: Vec<PathBuf>,
 }
 
@@ -16,11 +19,21 @@ impl Sandbox {
     /// Fails if `isolation` does not work on this machine.
     pub fn new(isolation: Isolation) -> Result<Self> {
         isolation.check()?;
-        Ok(Self::unchecked(isolation))
+        let sandbox = Self::unchecked(isolation);
+        let Some(given) = std::env::var(LIMIT).ok().filter(|it| !it.is_empty()) else {
+            return Ok(sandbox);
+        };
+        let gigabytes =
+            given.parse::<f64>().ok().filter(|number| *number >= 0.0).ok_or_else(|| {
+                let problem = format!("`{given}` is not a number of gigabytes");
+                ctxlab_io::Error::invalid(LIMIT, None, problem, "give one such as 20")
+            })?;
+        Ok(sandbox.cache_limit((gigabytes * 1e9) as u64))
     }
 
     pub(crate) fn unchecked(isolation: Isolation) -> Self {
-        Self { isolation, cache: absolute(&ctxlab_io::cache_dir()), hidden: Vec::new() }
+        let cache = absolute(&ctxlab_io::cache_dir());
+        Self { isolation, cache, cache_limit: 8_000_000_000, hidden: Vec::new() }
     }
 
     /// Keeps a file or folder out of sight, even if it lies among the toolchains. The templates'
@@ -36,6 +49,13 @@ impl Sandbox {
     pub fn cache(mut self, dir: impl AsRef<Path>) -> Self {
         self.hidden.push(std::mem::replace(&mut self.cache, absolute(dir.as_ref())));
         self
+    }
+
+    /// Keeps environments and downloads within this many bytes, apart from those in use. The default
+    /// is the gigabytes in `CTXLAB_CACHE_GB`, or 8.
+    #[must_use]
+    pub fn cache_limit(self, bytes: u64) -> Self {
+        Self { cache_limit: bytes, ..self }
     }
 
     /// How its programs are isolated.

@@ -28,6 +28,7 @@ pub struct Setup {
     pub(crate) variables: BTreeMap<String, String>,
     pub(crate) path: Vec<String>,
     pub(crate) timeout: Duration,
+    pub(crate) warm_up: Option<(String, Vec<String>)>,
     key_files: BTreeSet<String>,
 }
 
@@ -41,6 +42,7 @@ impl Default for Setup {
                 .collect(),
             path: Vec::new(),
             timeout: Duration::from_mins(30),
+            warm_up: None,
             key_files: BTreeSet::new(),
         }
     }
@@ -53,10 +55,16 @@ impl Setup {
     }
 
     /// Adds a command. It runs in the checkout, with the network and with the user's settings for
-    /// package managers.
+    /// the package managers that it runs.
     pub fn command(mut self, argv: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.commands.push(argv.into_iter().map(Into::into).collect());
         self
+    }
+
+    /// Runs this last, in the folder `dir` of the checkout, to fill caches in `{env}`. It has no
+    /// network and no settings, gets 30 seconds, and may fail. Its new files in the checkout are not kept.
+    pub fn warm_up(self, dir: &str, argv: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { warm_up: Some((dir.into(), argv.into_iter().map(Into::into).collect())), ..self }
     }
 
     /// Names a manifest or a lock file. Templates in which these are equal share an environment.

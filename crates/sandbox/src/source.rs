@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use ctxlab_io::{Git, GitError};
 
@@ -60,6 +60,27 @@ pub(crate) struct Listing {
     pub(crate) omissions: Vec<Omission>,
     /// The folders that the files came from, which no sandbox may show.
     pub(crate) origins: Vec<PathBuf>,
+    pub(crate) history: Option<Arc<History>>,
+}
+
+/// The commit that a listing was read from, or that its work tree was at.
+#[derive(Debug)]
+pub(crate) struct History {
+    pub(crate) git: Git,
+    commit: String,
+    tag: OnceLock<Option<String>>,
+}
+
+impl History {
+    fn new(dir: &Path, commit: String) -> Arc<Self> {
+        Arc::new(Self { git: Git::new(dir), commit, tag: OnceLock::new() })
+    }
+
+    /// The nearest tag with a digit in it, at or before the commit.
+    pub(crate) fn tag(&self) -> Option<&str> {
+        let describe = ["describe", "--tags", "--abbrev=0", "--match=*[0-9]*", &self.commit];
+        self.tag.get_or_init(|| self.git.text(&describe).ok()).as_deref()
+    }
 }
 
 /// A repository, as seen from one folder of it.
@@ -111,7 +132,9 @@ impl Listing {
     pub(crate) fn of_commit(dir: &Path, rev: &str) -> Result<Self> {
         let mut listing = Self::default();
         let repository = Located::new(&dir.canonicalize().map_err(Error::file("read", dir))?)?;
-        listing.add_commit(&repository, &repository.git.resolve(rev)?, b"")?;
+        let commit = repository.git.resolve(rev)?;
+        listing.add_commit(&repository, &commit, b"")?;
+        listing.history = Some(History::new(repository.git.dir(), commit));
         Ok(listing)
     }
 
@@ -120,6 +143,7 @@ impl Listing {
         dir.read_dir().map_err(Error::file("read", dir))?;
         let dir = dir.canonicalize().map_err(Error::file("read", dir))?;
         listing.add_folder(&dir, b"", &Spool::new()?)?;
+        listing.history = Git::new(&dir).resolve("HEAD").ok().map(|head| History::new(&dir, head));
         Ok(listing)
     }
 

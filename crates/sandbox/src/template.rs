@@ -52,6 +52,12 @@ impl Template {
         Ok(scratch)
     }
 
+    /// Another commit of the repository that this template was read from, if that has it.
+    pub fn at(&self, rev: &str) -> Result<Option<Self>> {
+        let history = self.0.history.as_ref().filter(|it| it.git.resolve(rev).is_ok());
+        history.map(|history| Self::commit(history.git.dir(), rev)).transpose()
+    }
+
     /// Several templates, each in the folder that its prefix names. An empty prefix is the top.
     pub fn side_by_side(parts: impl IntoIterator<Item = (impl AsRef<str>, Self)>) -> Result<Self> {
         let mut whole = Listing::default();
@@ -159,6 +165,10 @@ impl Template {
 
     pub(crate) fn entries(&self) -> &Entries {
         &self.0.entries
+    }
+
+    pub(crate) fn tag(&self) -> Option<&str> {
+        self.0.history.as_ref()?.tag()
     }
 
     pub(crate) fn origins(&self) -> &[PathBuf] {

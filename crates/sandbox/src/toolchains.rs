@@ -79,6 +79,20 @@ pub(crate) static TOOLCHAINS: LazyLock<Toolchains> = LazyLock::new(|| {
     found
 });
 
+impl Toolchains {
+    /// `PATH`, followed by each Python that pyenv or uv has installed, for a tool that chooses one.
+    pub(crate) fn path_with_every_python(&self) -> OsString {
+        let folders = self.variables.iter().filter_map(|(name, root)| match name.to_str()? {
+            "PYENV_ROOT" => Some(Path::new(root).join("versions")),
+            "UV_PYTHON_INSTALL_DIR" => Some(root.into()),
+            _ => None,
+        });
+        let pythons = folders.flat_map(fs::read_dir).flatten().flatten();
+        let pythons: BTreeSet<_> = pythons.map(|python| python.path().join("bin")).collect();
+        env::join_paths(self.path.iter().chain(&pythons)).unwrap_or_default()
+    }
+}
+
 /// Every path that a sandbox shows so that the programs on `PATH` work.
 pub(crate) static NEEDED: LazyLock<BTreeSet<PathBuf>> = LazyLock::new(|| {
     let mut needed: BTreeSet<PathBuf> = SYSTEM.iter().map(PathBuf::from).collect();

@@ -29,7 +29,7 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 impl Tester {
-    /// A tester that works in `sandbox`. Without isolation, tests get the caller's variables.
+    /// A tester that works in `sandbox`. Without isolation, tests get the caller's variables, less any keys.
     pub fn new(sandbox: Sandbox) -> Self {
         Self { sandbox, stop: Arc::default(), failures: Arc::default() }
     }
@@ -96,7 +96,11 @@ impl Tester {
         if !dir.is_empty() {
             command = command.current_dir(dir);
         }
-        if *self.isolation() == Isolation::None { command.inherit_env() } else { command }
+        if *self.isolation() == Isolation::None {
+            command.inherit_env_without_keys()
+        } else {
+            command
+        }
     }
 }
 

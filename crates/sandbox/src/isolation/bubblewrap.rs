@@ -14,7 +14,7 @@ use super::Launch;
 use super::mounts::{Mounts, Rule};
 use super::namespace::{self, Namespaces};
 use crate::error::last_lines;
-use crate::settings::SHARED_FILES;
+use crate::settings::MANAGERS;
 use crate::{Error, Result, os, toolchains};
 
 /// Programs run as this user and group. Some agents refuse to work unattended as root.
@@ -64,7 +64,8 @@ static MACHINE: LazyLock<Mounts> = LazyLock::new(|| {
 /// The settings for package managers that lie among the system's and the toolchains' files.
 static SETTINGS: LazyLock<Vec<PathBuf>> = LazyLock::new(|| {
     let roots = toolchains::NEEDED.iter().map(PathBuf::as_path).chain([Path::new("/")]);
-    let files = roots.flat_map(|root| SHARED_FILES.iter().map(|file| root.join(file)));
+    let names = MANAGERS.iter().flat_map(|manager| manager.shared_files);
+    let files = roots.flat_map(|root| names.clone().map(|file| root.join(file)));
     files.filter(|file| file.is_file()).collect()
 });
 
@@ -167,7 +168,10 @@ fn mounts(launch: &Launch) -> Mounts {
         }
     }
     add(&access.writable, Rule::Writable);
-    add(&SETTINGS, if access.has_settings { Rule::Readable } else { Rule::Secret });
+    for file in SETTINGS.iter() {
+        let is_lent = access.shared_settings.iter().any(|name| file.ends_with(name));
+        add(std::slice::from_ref(file), if is_lent { Rule::Readable } else { Rule::Secret });
+    }
     // A home that is itself a repository, or holds the results, still holds the toolchains.
     let home = env::home_dir().and_then(|home| home.canonicalize().ok()).unwrap_or_default();
     for path in launch.checkout.hidden() {

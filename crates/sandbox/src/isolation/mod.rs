@@ -142,8 +142,8 @@ pub(crate) struct Access {
     /// Paths that are shown unless they lie in a hidden folder.
     pub(crate) named: Vec<PathBuf>,
     pub(crate) writable: Vec<PathBuf>,
-    /// Whether it sees the system's settings for package managers, which may hold passwords.
-    pub(crate) has_settings: bool,
+    /// Which of the system's settings for package managers it sees. They may hold passwords.
+    pub(crate) shared_settings: Vec<&'static str>,
     pub(crate) is_online: bool,
     /// Whether the caller listens for it on this machine's own loopback.
     needs_loopback: bool,

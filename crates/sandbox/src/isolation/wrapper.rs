@@ -7,6 +7,7 @@ use std::process::Command;
 use ctxlab_io::{Finished, Process};
 
 use super::Launch;
+use crate::command::is_key;
 use crate::error::last_lines;
 use crate::toolchains::SYSTEM;
 use crate::{Error, Folder, Result, os};
@@ -27,6 +28,13 @@ pub(super) fn run(
     let words = expand(words, launch, os::owner(&metadata));
     let mut command = Command::new(words.first().map_or("", String::as_str));
     command.args(words.iter().skip(1)).arg("/bin/sh").arg(root.path().join("command.sh"));
+    // A wrapper may pass its own variables on, so it has only the keys that its words name.
+    for (name, value) in std::env::vars_os() {
+        let is_named = words.iter().any(|word| word.contains(&*name.to_string_lossy()));
+        if is_key(&name, &value) && !is_named {
+            command.env_remove(name);
+        }
+    }
     let mut finished = finish(Process::new(command).hold_stdin()).map_err(|error| match error {
         ctxlab_io::Error::Spawn { .. } => Error::NotStarted { output: error.problem() },
         error => error.into(),

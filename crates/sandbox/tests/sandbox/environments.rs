@@ -104,8 +104,9 @@ fn environments_that_nobody_asked_for_are_removed_after_a_month() {
     let world = World::new();
     world.sh("echo 1 > a; save");
     let sandbox = world.sandbox(Isolation::None);
-    let prepare =
-        |name| sandbox.prepare(&world.head(), &Setup::new().command(["mkdir", name])).unwrap();
+    let prepare = |name| {
+        drop(sandbox.prepare(&world.head(), &Setup::new().command(["mkdir", name])).unwrap());
+    };
     prepare("unused");
     prepare("used");
     world.sh("touch -t 202001010000 ../cache/sandbox/environments/*.lock");
@@ -122,4 +123,34 @@ fn a_cache_that_cannot_be_written_stops_environments_but_not_checkouts() {
     assert_eq!(sh(&world.checkout(&world.head()), "cat a; git status --short"), "1\n");
     let error = world.sandbox(Isolation::None).prepare(&world.head(), &Setup::new()).unwrap_err();
     assert!(error.hint().unwrap().contains("CTXLAB_CACHE"));
+}
+
+#[test]
+fn the_cache_stores_equal_files_once_and_drops_what_is_not_in_use_beyond_its_limit() {
+    let world = World::new();
+    world.sh("echo 1 > a; save");
+    let sandbox = world.sandbox(Isolation::None).cache_limit(2_500_000);
+    let prepare = |name: &str, fill: &str| {
+        let script = format!("yes {fill} | head -c 1000000 > {name}");
+        sandbox.prepare(&world.head(), &Setup::new().command(["sh", "-c", &script])).unwrap()
+    };
+    let kept = || world.sh("ls ../cache/sandbox/environments/*/checkout/* | sed 's|.*/||' | sort");
+    let held = prepare("held", "a");
+    drop([prepare("twin", "a"), prepare("old", "b")]);
+    assert_eq!(kept(), "held\nold\ntwin\n");
+    prepare("new", "c");
+    assert_eq!(kept(), "held\nnew\n");
+    assert_eq!(world.sh("ls ../cache/sandbox/shared | wc -l").trim(), "2");
+    assert_eq!(sh(&sandbox.checkout(&world.head(), Some(&held)).unwrap(), "head -1 held"), "a\n");
+}
+
+#[test]
+fn a_warm_up_may_fail_and_leaves_only_what_it_wrote_in_the_environment() {
+    let world = World::new();
+    world.sh("echo 1 > a; save");
+    let setup = Setup::new().warm_up("", ["sh", "-c", ": > {env}/warm; : > litter; exit 1"]);
+    let sandbox = world.sandbox(Isolation::None);
+    let environment = sandbox.prepare(&world.head(), &setup).unwrap();
+    let checkout = sandbox.checkout(&world.head(), Some(&environment)).unwrap();
+    assert_eq!(sh(&checkout, "ls; ls $CTXLAB_ENV"), "a\nwarm\n");
 }

@@ -118,8 +118,8 @@ fn look_around(home: &std::path::Path) {
     let sandbox = sandbox.hide(kit.join("results")).hide(kit.join("tasks.jsonl"));
     let template = Template::commit(kit.join("source"), "HEAD").unwrap().without(|_| true);
     let install = format!(
-        "test $PIP_INDEX_URL = mirror; test -z \"$API_KEY\"; grep -q wheels ~/.config/pip/pip.conf
-        grep -q token $CARGO_HOME/config.toml; cp {}/wheels/w {{env}}; : > $PIP_CACHE_DIR/kept",
+        ": pip cargo; test $PIP_INDEX_URL = mirror; test -z \"$API_KEY\"; grep -q wheels ~/.config/pip/pip.conf
+        grep -q token $CARGO_HOME/config.toml; cp {}/wheels/w {{env}}",
         home.display()
     );
     let environment = sandbox.prepare(&template, &Setup::new().command(["sh", "-ec", &install]));

@@ -4,6 +4,7 @@
 #![cfg(unix)]
 
 mod commands;
+mod credentials;
 mod environments;
 #[cfg(target_os = "linux")]
 mod isolated;

@@ -186,3 +186,16 @@ fn a_template_of_a_corpus_has_nothing_that_the_corpus_withholds() {
     let escaping = Template::corpus(&corpus.with_file("../x", ""));
     assert!(matches!(escaping, Err(Error::BadPath { .. })));
 }
+
+#[test]
+fn a_checkout_has_the_nearest_earlier_version_as_its_only_tag() {
+    let world = World::new();
+    world.sh("echo 1 > a; save; git tag -am one v1.0; echo 2 > a; save; git tag latest
+        echo 3 > a; save; git tag v2.0");
+    let earlier = world.head().at("HEAD~").unwrap().unwrap().with_file("b", "").unwrap();
+    assert_eq!(
+        sh(&world.checkout(&earlier), "cat a; git tag; git describe --tags"),
+        "2\nv1.0\nv1.0\n"
+    );
+    assert!(earlier.at("absent").unwrap().is_none());
+}
