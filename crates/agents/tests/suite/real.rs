@@ -504,7 +504,10 @@ fn awkward_markdown_is_not_taken_for_missing() {
 #[test]
 #[ignore = "needs the real agents"]
 fn a_subscription_goes_to_claude_code_itself_and_is_not_kept() {
-    let (outcome, delivery) = Arm::control(CLAUDE).play("Say('key-of-' + 'the-scripted-model')");
-    assert_eq!((&*outcome.answer, delivery.proven), ("[key]", false));
-    assert_eq!(outcome.usage.unwrap().input, PER_REPLY[0]);
+    let (arm, log) = (Arm::control(CLAUDE), crate::support::Log::new());
+    log.drive(&arm.spec, vec![arm.job("Say('key-of-' + 'the-scripted-model')")]).unwrap();
+    assert!(!std::fs::read_to_string(log.path()).unwrap().contains("key-of-the-scripted-model"));
+    let run = log.runs().remove(0);
+    assert!(run.is_answered() && !run.delivery.unwrap().proven);
+    assert_eq!(run.usage.input, PER_REPLY[0]);
 }

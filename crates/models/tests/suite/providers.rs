@@ -222,8 +222,8 @@ fn a_filtered_reply_or_prompt_fails_one_run_and_no_more() {
     let log = Log::new();
     assert_eq!(log.drive(&served("openai", &mock), jobs(3)).unwrap().answered, 1);
     let runs = log.runs();
-    assert_failed(&runs[0], FailureKind::Server, "content filter");
-    assert_failed(&runs[1], FailureKind::Server, "violence");
+    assert_failed(&runs[0], FailureKind::Filtered, "content filter");
+    assert_failed(&runs[1], FailureKind::Filtered, "violence");
     assert_eq!((runs[0].usage.total(), runs[1].cause()), (97, Some(Cause::Unknown)));
 }
 

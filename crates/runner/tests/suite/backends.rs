@@ -28,7 +28,9 @@ fn priced(input: f64, concurrency: usize, backend: impl Backend + 'static) -> Mo
 fn newer_settings_enter_the_key_only_where_they_shape_an_answer() {
     let key = |job: Job, settings: &str| {
         let spec: ModelSpec = serde_json::from_str(settings).unwrap();
-        assert_eq!(spec.identity(), serde_json::json!(spec.treatment()));
+        let mut stored = spec.identity();
+        ModelSpec::restore(&mut stored);
+        assert_eq!(serde_json::from_value::<ModelSpec>(stored).unwrap(), spec.treatment());
         job.key(&Model::builder(&spec).backend(spender).connect().unwrap())
     };
     let plain = key(job("t"), "{}");

@@ -71,7 +71,7 @@ impl Log {
 #[track_caller]
 pub(crate) fn assert_failed(run: &Run, kind: FailureKind, words: &str) {
     let failure = run.failure.as_ref().unwrap_or_else(|| panic!("answered: {run:#?}"));
-    assert!(failure.kind == kind && failure.message.contains(words), "{failure}");
+    assert!(failure.kind == kind && failure.to_string().contains(words), "{failure}");
     assert!(!run.is_answered() && (run.is_result() || run.answer.is_empty()));
 }
 
