@@ -65,7 +65,9 @@ fn library_hint(cause: &(dyn Error + 'static)) -> Option<String> {
 }
 
 fn library_settings<'a>(cause: &'a (dyn Error + 'static)) -> &'a [Setting] {
-    cause.downcast_ref().map(ctxlab_experiment::Error::settings).unwrap_or_default()
+    (cause.downcast_ref().map(ctxlab_experiment::Error::settings))
+        .or_else(|| cause.downcast_ref().map(ctxlab_scores::Error::settings))
+        .unwrap_or_default()
 }
 
 /// A library's hint, followed by the flags for the settings that it is about.
@@ -93,6 +95,9 @@ fn flag(setting: Setting) -> &'static str {
         Setting::Skill => "--skill DIR",
         Setting::Server => "--server \"my-server --stdio\"",
         Setting::RepairMining => "ctxlab tasks mine . --repair -v, with --setup and --test",
+        Setting::Score => "--score COL",
+        Setting::Scale => "--scale LO,HI",
+        Setting::PairById => "--pair-by-id",
         Setting::Freeze => "ctxlab tasks mine --freeze",
     }
 }

@@ -57,7 +57,10 @@ pub(crate) fn write_scores(
         }
     }
     if let Some(gradings) = gradings {
-        report.gradings(gradings).table(ctxlab_report::agreement_table(&gradings.pairs));
+        report.gradings(gradings);
+        for table in ctxlab_report::agreement_tables(gradings) {
+            report.table(table);
+        }
     }
     Ok(ctxlab_io::write_atomic(path, ReportFormat::of(path).render(&report)?.as_bytes())?)
 }

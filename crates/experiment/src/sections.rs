@@ -19,11 +19,11 @@ use crate::spec::{ArmSpec, Spec};
 pub(crate) struct Sections {
     /// What comes before the first section. Every run gets it.
     opening: String,
-    parts: Vec<Part>,
+    parts: Vec<Section>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-struct Part {
+struct Section {
     name: String,
     text: String,
     tokens: usize,
@@ -70,7 +70,11 @@ impl Sections {
     fn of_agent(notes: &Notes) -> Self {
         let (text, rules) = notes.text_and_rules();
         let mut sections = Self::divide(&text);
-        sections.parts.extend(rules.into_iter().map(|(name, text)| Part { name, text, tokens: 0 }));
+        sections.parts.extend(rules.into_iter().map(|(name, text)| Section {
+            name,
+            text,
+            tokens: 0,
+        }));
         sections
     }
 
@@ -95,7 +99,7 @@ impl Sections {
                 } else {
                     format!("{} (line {number})", heading.name)
                 };
-                sections.parts.push(Part { name, text: String::new(), tokens: 0 });
+                sections.parts.push(Section { name, text: String::new(), tokens: 0 });
             }
             sections
                 .parts

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::plot::{self, Axis};
 use crate::report::{Report, Topic};
 use crate::table::TextTable;
-use crate::{cost, format, heat, overview, summary};
+use crate::{effect, format, heat, overview, tables, terms};
 
 /// Rows of the heat map that show before the reader asks for more.
 const FIRST_ROWS: usize = 30;
@@ -58,8 +58,8 @@ fn to_template(value: Value) -> minijinja::Value {
 
 fn view(report: &Report<'_>) -> Value {
     let verdict = &report.verdict;
-    let (bar, bar_name) = summary::threshold(&verdict.rule);
-    let effects = summary::effects(verdict);
+    let (bar, bar_name) = effect::threshold(&verdict.rule);
+    let effects = effect::effects(verdict);
     let mut store = report.store.clone();
     let heat = heat::rows(report, &mut store);
     let mut findings: Vec<_> = report.guards.all().iter().collect();
@@ -77,10 +77,10 @@ fn view(report: &Report<'_>) -> Value {
         "caveats": overview::caveats(report),
     });
     let costs = json!({
-        "scatter": plot::scatter(verdict, report.scores.scale()),
-        "arms": table(&cost::arm_table(report)),
-        "ratios": table(&cost::ratio_table(verdict)),
-        "definitions": cost::definitions(report),
+        "scatter": plot::scatter(verdict),
+        "arms": table(&tables::arm_table(verdict, &report.arms)),
+        "ratios": table(&tables::ratio_table(verdict)),
+        "definitions": terms::definitions(verdict),
         "tables": tables_on(Topic::Cost),
     });
     let pair = verdict.deciding().or(verdict.comparisons.first());
@@ -104,36 +104,35 @@ fn view(report: &Report<'_>) -> Value {
         "advice_words": format::advice(verdict.advice),
         "finding": verdict.sentence.strip_suffix(&verdict.next_step),
         "next_step": verdict.next_step,
-        "rule": summary::rule_sentences(verdict),
+        "rule": terms::rule_sentences(verdict),
         "overview": overview,
         "confidence": format::percent(verdict.level()),
         "bar_name": bar_name,
         "sections": plot::sections(verdict),
-        "test_table": table(&summary::test_table(verdict)),
+        "test_table": table(&tables::test_table(verdict)),
         "forest": plot::forest(&effects, Axis::of_effects(effects.iter(), bar), bar),
         "notes": verdict.remarks(),
         "cost": costs,
         "delivery": tables_on(Topic::Delivery),
         "nulls": plot::nulls(verdict),
-        "guess": summary::guess_sentence(verdict),
         "list": list,
         "slices": slices(report),
         "tables": tables_on(Topic::Other),
         "guards": findings.into_iter().map(guard).collect::<Vec<_>>(),
         "tally": ([GuardStatus::Fired, GuardStatus::Passed, GuardStatus::NotApplicable].map(tally)),
-        "limits": summary::limits(report),
+        "limits": terms::limits(report),
         "chunks": store.into_chunks(),
     })
 }
 
 fn slices(report: &Report<'_>) -> Vec<Value> {
-    let (bar, _) = summary::threshold(&report.verdict.rule);
+    let (bar, _) = effect::threshold(&report.verdict.rule);
     let view = |slices| {
-        let (name, effects) = summary::slice_effects(&report.verdict, slices).unwrap_or_default();
+        let (name, effects) = effect::slice_effects(&report.verdict, slices).unwrap_or_default();
         json!({
             "effect": name,
             "forest": plot::forest(&effects, Axis::of_effects(effects.iter(), bar), bar),
-            "table": table(&summary::slice_table(report, slices)),
+            "table": table(&tables::slice_table(report, slices)),
         })
     };
     report.slices.iter().map(view).collect()

@@ -23,7 +23,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-mod cost;
+mod effect;
 mod explain;
 mod format;
 mod heat;
@@ -35,14 +35,14 @@ mod plot;
 mod report;
 mod run;
 mod store;
-mod summary;
 mod table;
+mod tables;
+mod terms;
 
-pub use cost::ratio_table;
 pub use explain::{Explained, Wording, disagreement};
 pub use format::percent;
 pub use html::Error;
 pub use report::{Report, Topic};
 pub use run::Run;
-pub use summary::{agreement_table, guess_sentence, part_table};
 pub use table::TextTable;
+pub use tables::{agreement_tables, main_tables};

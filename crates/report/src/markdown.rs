@@ -4,9 +4,8 @@ use ctxlab_stats::GuardStatus;
 
 use crate::overview::{self, Arm, Caveat, Effects, Figure};
 use crate::report::Report;
-use crate::summary::{self, Effect, Record};
 use crate::table::TextTable;
-use crate::{cost, format};
+use crate::{format, tables, terms};
 
 impl Report<'_> {
     /// The advice and its evidence as GitHub-flavoured Markdown, without the runs.
@@ -27,34 +26,30 @@ fn render(report: &Report<'_>) -> String {
     ];
     blocks.extend(verdict.other_harms().iter().map(|harm| prose(harm)));
     blocks.extend(first_screen(report));
-    blocks.push(format!("**{rule}.** {}", prose(&summary::rule_sentences(verdict).join(" "))));
-    if verdict.parts.is_empty() {
-        blocks.push(table(&differences(report)));
+    blocks.push(format!("**{rule}.** {}", prose(&terms::rule_sentences(verdict).join(" "))));
+    for figures in
+        tables::main_tables(verdict, &report.arms).iter().filter(|table| !table.is_empty())
+    {
+        blocks.extend([table(figures), prose(&figures.note)]);
     }
-    for figures in [summary::part_table(verdict), cost::ratio_table(verdict)] {
-        if !figures.is_empty() {
-            blocks.extend([table(&figures), prose(&figures.note)]);
-        }
-    }
-    blocks.push(table(&cost::arm_table(report)));
-    blocks.push(list(verdict.remarks().iter().cloned().chain(summary::guess_sentence(verdict))));
+    blocks.push(list(verdict.remarks().iter().cloned()));
 
     let tally = [GuardStatus::Fired, GuardStatus::Passed, GuardStatus::NotApplicable]
         .map(|status| format!("{} {status}", report.guards.with_status(status).count()));
     blocks.push(format!("**Guards:** {}.", tally.join(", ")));
     blocks.push("**What this cannot show**".to_owned());
-    blocks.push(list(summary::limits(report).into_iter()));
+    blocks.push(list(terms::limits(report).into_iter()));
 
     let mut guards = TextTable::new("Every guard", ["Guard", "Status", "Detail"]);
     for finding in report.guards.all() {
         guards.push([finding.name.to_string(), finding.status.to_string(), finding.detail.clone()]);
     }
-    let slices = report.slices.iter().map(|slices| summary::slice_table(report, slices));
+    let slices = report.slices.iter().map(|slices| tables::slice_table(report, slices));
     blocks.push("<details><summary>Definitions, breakdowns and every guard</summary>".to_owned());
-    blocks.push(terms(cost::definitions(report)));
-    let tables = report.tables.iter().map(|(_, table)| table.clone());
-    let tests = Some(summary::test_table(verdict)).filter(|tests| !tests.is_empty());
-    for more in slices.chain(tables).chain(tests).chain([guards]) {
+    blocks.push(terms(terms::definitions(verdict)));
+    let others = report.tables.iter().map(|(_, table)| table.clone());
+    let tests = Some(tables::test_table(verdict)).filter(|tests| !tests.is_empty());
+    for more in slices.chain(others).chain(tests).chain([guards]) {
         blocks.extend([format!("#### {}", escape(&more.title)), prose(&more.note), table(&more)]);
     }
     blocks.push("</details>".to_owned());
@@ -93,25 +88,6 @@ fn terms(terms: impl IntoIterator<Item = (String, String)>) -> String {
     let item =
         |(term, words): (String, String)| format!("- **{}:** {}", escape(&term), prose(&words));
     terms.into_iter().map(item).collect::<Vec<_>>().join("\n")
-}
-
-fn differences(report: &Report<'_>) -> TextTable {
-    let interval = format!("{} interval", format::percent(report.verdict.level()));
-    let mut table = TextTable::new("", ["Comparison", "Difference", &interval, "Evidence"]);
-    for Effect { label, context, estimate, interval, change, record, remark, .. } in
-        summary::effects(&report.verdict)
-    {
-        let evidence =
-            record.iter().map(Record::words).chain(Some(remark).filter(|r| !r.is_empty()));
-        let evidence = evidence.collect::<Vec<_>>().join(" · ");
-        table.push([
-            format!("{label} {context}"),
-            format::signed(estimate),
-            format::or_absent(interval, format::span),
-            if change.is_empty() { evidence } else { format!("{change}: {evidence}") },
-        ]);
-    }
-    table
 }
 
 fn list(sentences: impl Iterator<Item = String>) -> String {

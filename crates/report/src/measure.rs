@@ -27,3 +27,8 @@ pub(crate) fn means(verdict: &Verdict, measure: Measure) -> &ByArm {
 pub(crate) fn amount(measure: Measure, value: f64) -> String {
     if measure == Measure::Tokens { format::whole(value) } else { format::amount(value) }
 }
+
+/// Whether a mean score can be read as a share of the tasks solved.
+pub(crate) fn scores_are_shares(&Verdict { scale: [low, high], .. }: &Verdict) -> bool {
+    low.abs() + (high - 1.0).abs() < 1e-9
+}

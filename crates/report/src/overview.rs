@@ -6,11 +6,11 @@ use ctxlab_stats::{
 use serde::Serialize;
 use serde_json::Value;
 
+use crate::effect::{self, Record, ends};
 use crate::format::{self, count, percent, signed};
 use crate::measure::{TOO_UNCERTAIN, amount, means, name};
 use crate::plot::{self, Axis};
 use crate::report::Report;
-use crate::summary::{self, Record, ends};
 
 /// After this many characters of caveats the rest are folded, so that a phone's screen holds them.
 const CAVEAT_CHARS: usize = 420;
@@ -93,7 +93,7 @@ fn of_comparison(report: &Report<'_>, c: &Comparison) -> Effects {
 }
 
 fn of_oracle(report: &Report<'_>, gate: &Gate) -> Option<Effects> {
-    let default = summary::hardest_default(gate)?;
+    let default = effect::hardest_default(gate)?;
     let (lead, held_out) = (gate.lead[default], gate.held_out.get(default).copied());
     let interval = gate.held_out_interval.get(default).copied();
     let mut success = success(report, held_out.unwrap_or(lead), interval);
@@ -123,7 +123,7 @@ fn of_part(report: &Report<'_>) -> Option<Effects> {
 }
 
 fn success(report: &Report<'_>, diff: f64, interval: Option<Interval>) -> Figure {
-    let (bar, _) = summary::threshold(&report.verdict.rule);
+    let (bar, _) = effect::threshold(&report.verdict.rule);
     let (show, unit): (fn(f64) -> String, _) =
         if report.pass_rate.is_some() { (format::points, " points") } else { (signed, "") };
     let axis = Axis::holding(interval.iter().flat_map(ends).chain([diff, bar]));
@@ -251,8 +251,8 @@ pub(crate) fn caveats(report: &Report<'_>) -> Vec<Caveat> {
     let notices = report.notices.iter().chain(own).map(|notice| (None, notice.as_str()));
     let (mut caveats, mut length) = (Vec::<Caveat>::new(), 0);
     for (guard, text) in notices.chain(fired).chain(limits.map(|limit| (None, limit))) {
-        let is_said = report.verdict.sentence.contains(text.trim_end_matches('.'))
-            || caveats.iter().any(|caveat| caveat.text == text);
+        let is_said =
+            text == report.verdict.reason || caveats.iter().any(|caveat| caveat.text == text);
         if !is_said {
             length += text.chars().count();
             let is_folded = length > CAVEAT_CHARS && caveats.len() >= report.notices.len().max(1);

@@ -3,9 +3,9 @@
 use ctxlab_stats::{Interval, Measure, Null, Part, RuleKind, Verdict};
 use serde_json::{Value, json};
 
+use crate::effect::{Effect, ends};
 use crate::format::{self, signed};
 use crate::measure::{TOO_UNCERTAIN, means};
-use crate::summary::{Effect, ends};
 
 const SCATTER_HEIGHT: f64 = 200.0;
 const HISTOGRAM_HEIGHT: f64 = 110.0;
@@ -150,8 +150,8 @@ pub(crate) fn forest(effects: &[Effect], axis: Axis, bar: f64) -> Value {
 }
 
 /// Score against the verdict's measure, with a point for each arm; `None` with fewer than two points.
-pub(crate) fn scatter(verdict: &Verdict, [lowest, highest]: [f64; 2]) -> Option<Value> {
-    let measure = verdict.measure();
+pub(crate) fn scatter(verdict: &Verdict) -> Option<Value> {
+    let (measure, [lowest, highest]) = (verdict.measure(), verdict.scale);
     let spent = means(verdict, measure);
     let mut points: Vec<(&String, f64, f64)> = (verdict.arm_means.iter())
         .filter_map(|(arm, &score)| Some((arm, *spent.get(arm)?, score)))

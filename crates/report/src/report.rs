@@ -159,6 +159,12 @@ impl<'a> Report<'a> {
         self
     }
 
+    /// Gives the findings of all guards at once, those of the verdict included.
+    pub fn guards(&mut self, guards: Guards) -> &mut Self {
+        self.guards = guards;
+        self
+    }
+
     /// Adds the verdict on some of the tasks: `by` is the division ("tier"), `part` one of its
     /// values ("hard").
     pub fn slice(&mut self, by: &str, part: impl Into<String>, verdict: Verdict) -> &mut Self {

@@ -12,7 +12,7 @@ pub(crate) const TEXT_BYTES: usize = 16 << 10;
 const TITLE_CHARS: usize = 160;
 
 /// What one run was given and did. Its score and tokens come from the report's score table.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Run<'a> {
     pub(crate) task: &'a str,
     pub(crate) arm: &'a str,
@@ -31,20 +31,7 @@ pub struct Run<'a> {
 impl<'a> Run<'a> {
     /// The run behind one row of the score table.
     pub fn new(task: &'a str, arm: &'a str, replicate: u32) -> Self {
-        Self {
-            task,
-            arm,
-            replicate,
-            packet: None,
-            answer: None,
-            failure: None,
-            patch: None,
-            failed_tests: &[],
-            test_output: "",
-            facts: Vec::new(),
-            steps: Vec::new(),
-            grades: Vec::new(),
-        }
+        Self { task, arm, replicate, ..Self::default() }
     }
 
     /// Sets the context that the arm handed over. Equal packets are stored once.

@@ -216,7 +216,7 @@ fn advice_that_depends_on_the_grading_says_so() {
     let rule = quick(Rule::lift(["listing"], 0.1));
     let gradings = rule.judge_gradings(&[("kind", &kind), ("harsh", &harsh.unwrap())]).unwrap();
     let mut report = Report::new("Map?", &gradings.gradings[0].verdict, &kind);
-    report.gradings(&gradings).table(ctxlab_report::agreement_table(&gradings.pairs));
+    report.gradings(&gradings).table(ctxlab_report::agreement_tables(&gradings)[0].clone());
     let markdown = report.markdown();
     for words in [
         "> The advice depends on the grading: adopt under `kind`, invalid under `harsh`.",

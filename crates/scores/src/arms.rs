@@ -1,14 +1,14 @@
-//! Names the arms. Parts share an arm only if the caller says so, or if they are one model's runs
+//! Names the arms. Results share an arm only if the caller says so, or if they are one model's runs
 //! of different tasks.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use crate::run::Part;
+use crate::run::ArmRuns;
 use crate::{Error, Result};
 
 /// Sets each part's `arm` to its final name.
-pub(crate) fn name(parts: &mut [Part]) -> Result<()> {
+pub(crate) fn name(parts: &mut [ArmRuns]) -> Result<()> {
     check_distinct(parts)?;
     // A model that two agents drove is two arms.
     rename(parts, |part, all| {
@@ -17,7 +17,7 @@ pub(crate) fn name(parts: &mut [Part]) -> Result<()> {
     });
     // So are two settings of one provider or agent in one file.
     rename(parts, |part, all| {
-        let twins: Vec<&Part> = all
+        let twins: Vec<&ArmRuns> = all
             .iter()
             .filter(|other| (&other.file, &other.arm) == (&part.file, &part.arm))
             .collect();
@@ -31,7 +31,7 @@ pub(crate) fn name(parts: &mut [Part]) -> Result<()> {
     rename(parts, |part, all| {
         let is_by_file = part.given_name.is_none() && within.contains(&part.arm);
         let place =
-            |part: &'_ Part| if is_by_file { part.file.clone() } else { part.given.clone() };
+            |part: &'_ ArmRuns| if is_by_file { part.file.clone() } else { part.given.clone() };
         let label = match &part.given_name {
             Some(name) => name.clone(),
             None if across.contains(&part.arm) => label(&place(part), all),
@@ -54,15 +54,15 @@ pub(crate) fn name(parts: &mut [Part]) -> Result<()> {
     }
 }
 
-fn rename(parts: &mut [Part], name: impl Fn(&Part, &[Part]) -> String) {
+fn rename(parts: &mut [ArmRuns], name: impl Fn(&ArmRuns, &[ArmRuns]) -> String) {
     let names: Vec<String> = parts.iter().map(|part| name(part, parts)).collect();
     parts.iter_mut().zip(names).for_each(|(part, name)| part.arm = name);
 }
 
 /// The arms under which two parts of one `scope` have the same task.
 fn repeated<'a>(
-    parts: impl Iterator<Item = &'a Part>,
-    scope: impl Fn(&'a Part) -> Option<&'a Path>,
+    parts: impl Iterator<Item = &'a ArmRuns>,
+    scope: impl Fn(&'a ArmRuns) -> Option<&'a Path>,
 ) -> BTreeSet<String> {
     let (mut owners, mut arms) = (BTreeMap::new(), BTreeSet::new());
     for (index, part) in parts.enumerate() {
@@ -75,7 +75,7 @@ fn repeated<'a>(
 }
 
 /// A file's stem or a folder's name, or the whole path if another one has that too.
-fn label(path: &Path, all: &[Part]) -> String {
+fn label(path: &Path, all: &[ArmRuns]) -> String {
     let short = |path: &Path| {
         let name = if path.is_dir() { path.file_name() } else { path.file_stem() };
         name.map(|name| name.to_string_lossy().into_owned())
@@ -87,7 +87,7 @@ fn label(path: &Path, all: &[Part]) -> String {
 }
 
 /// Results that are given twice would count as replicates that agree perfectly.
-fn check_distinct(parts: &[Part]) -> Result<()> {
+fn check_distinct(parts: &[ArmRuns]) -> Result<()> {
     let mut seen = BTreeMap::new();
     for part in parts {
         let file = part.file.canonicalize().unwrap_or_else(|_| part.file.clone());

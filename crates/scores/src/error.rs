@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use ctxlab_words::without_hint;
+use ctxlab_words::{Setting, without_hint};
 
 /// A result whose error is this crate's.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -14,6 +14,9 @@ pub enum Error {
     /// A file is unreadable or wrong, or does not fit the others.
     #[error(transparent)]
     File(#[from] ctxlab_io::Error),
+    /// The same, where a setting could mend it.
+    #[error("{0}")]
+    Unsettled(ctxlab_io::Error, Setting),
     /// The table cannot be built, and no file is to blame.
     #[error(transparent)]
     Table(#[from] ctxlab_stats::Error),
@@ -28,10 +31,19 @@ impl Error {
     /// The next step, if one is known.
     pub fn hint(&self) -> Option<String> {
         match self {
-            Self::File(error) => error.hint(),
+            Self::File(error) | Self::Unsettled(error, _) => error.hint(),
             Self::Table(error) => error.hint(),
             Self::NoPath => Some(NO_PATH.to_owned()),
         }
+    }
+
+    /// The settings that the hint is about.
+    pub fn settings(&self) -> &[Setting] {
+        if let Self::Unsettled(_, setting) = self { std::slice::from_ref(setting) } else { &[] }
+    }
+
+    pub(crate) fn about(self, setting: Setting) -> Self {
+        if let Self::File(error) = self { Self::Unsettled(error, setting) } else { self }
     }
 
     pub(crate) fn at(path: &Path, problem: impl Into<String>, hint: impl Into<String>) -> Self {
@@ -40,11 +52,16 @@ impl Error {
 
     /// The table's complaint about the row that came from `name`.
     pub(crate) fn of_row(name: &str, line: Option<u64>, error: &ctxlab_stats::Error) -> Self {
-        let mut hint = error.hint().unwrap_or_default();
-        if matches!(error, ctxlab_stats::Error::OutOfScale { .. }) {
-            hint += " with --scale LO,HI";
+        let (problem, hint) = (without_hint(error, error.hint()), error.hint().unwrap_or_default());
+        let located = Self::File(ctxlab_io::Error::invalid(
+            name,
+            line.map(|line| line as usize),
+            problem,
+            hint,
+        ));
+        match error {
+            ctxlab_stats::Error::OutOfScale { .. } => located.about(Setting::Scale),
+            _ => located,
         }
-        let problem = without_hint(error, error.hint());
-        ctxlab_io::Error::invalid(name, line.map(|line| line as usize), problem, hint).into()
     }
 }

@@ -11,7 +11,7 @@ use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Value, json};
 
-use crate::run::{Ending, Harness, Part, Run, Score, Spent, Wording, excerpt, total};
+use crate::run::{ArmRuns, Ending, Harness, Run, Score, Spent, TaskText, excerpt, total};
 use crate::source::entries;
 use crate::{Error, MAX_BYTES, Result, json};
 
@@ -115,7 +115,7 @@ pub(crate) fn is_job(folder: &Path) -> Result<bool> {
     first.map_or(Ok(false), |result| Ok(load::<Shape>(&result)?.trial_name.is_some()))
 }
 
-pub(crate) fn read(job: &Path) -> Result<Vec<Part>> {
+pub(crate) fn read(job: &Path) -> Result<Vec<ArmRuns>> {
     let mut trials = Vec::new();
     for result in entries(job)?.iter().map(|trial| trial.join(RESULT)).filter(|r| r.is_file()) {
         let trial: Trial = load(&result)?;
@@ -145,11 +145,11 @@ pub(crate) fn read(job: &Path) -> Result<Vec<Part>> {
                 .filter(is_idle)
                 .for_each(|run| run.end = Ending::Error("no tokens".into()));
         }
-        let mut part = Part::new(Harness::Harbor, job, model.clone(), runs);
+        let mut part = ArmRuns::new(Harness::Harbor, job, model.clone(), runs);
         part.agent.clone_from(agent);
         let twins = agents.keys().filter(|key| (&key.0, key.1) == (model, *agent));
         if twins.count() > 1 {
-            let is_twin = |other: &&Part| (&other.arm, &other.agent) == (model, *agent);
+            let is_twin = |other: &&ArmRuns| (&other.arm, &other.agent) == (model, *agent);
             let number = parts.iter().filter(is_twin).count() + 1;
             let [model, trial] = [model, &own[0].name].map(|name| excerpt(name));
             part.notes.push(format!("`{model}#{number}` has the settings of the trial {trial}."));
@@ -227,7 +227,8 @@ impl Trial {
             seconds: total(timings.into_iter().map(Timing::seconds)),
             is_replayed: false,
         };
-        let wording = Some(Wording { question: self.task_checksum.clone(), answer: String::new() });
+        let wording =
+            Some(TaskText { question: self.task_checksum.clone(), answer: String::new() });
         Run { id, wording, scores, end, spent, ..Run::default() }
     }
 }

@@ -5,13 +5,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use ctxlab_words::count;
+use ctxlab_words::{Setting, count};
 
-use crate::run::{Part, Wording, excerpt};
+use crate::run::{ArmRuns, TaskText, excerpt};
 use crate::{Error, Result};
 
 /// Gives each run an id that is the same for one task in all `parts`, and for no other task.
-pub(crate) fn pair(parts: &mut [Part], pair_by_id: bool) -> Result<Option<String>> {
+pub(crate) fn pair(parts: &mut [ArmRuns], pair_by_id: bool) -> Result<Option<String>> {
     let mut note = None;
     if pair_by_id {
         check_one_suite_each(parts)?;
@@ -35,12 +35,12 @@ pub(crate) fn pair(parts: &mut [Part], pair_by_id: bool) -> Result<Option<String
     Ok(note)
 }
 
-fn wordings(part: &Part) -> impl Iterator<Item = (&str, &Wording)> {
+fn wordings(part: &ArmRuns) -> impl Iterator<Item = (&str, &TaskText)> {
     part.runs.iter().filter_map(|run| Some((run.id.as_str(), run.wording.as_ref()?)))
 }
 
 /// Whether the two have one answer, and one question at most adds context around the other.
-fn agree(a: &Wording, b: &Wording) -> bool {
+fn agree(a: &TaskText, b: &TaskText) -> bool {
     let holds = |outer: &str, inner: &str| {
         let is_edge = |next: Option<char>| !next.is_some_and(char::is_alphanumeric);
         let mut places = outer.match_indices(inner).filter(|_| !inner.is_empty());
@@ -55,14 +55,14 @@ fn agree(a: &Wording, b: &Wording) -> bool {
 }
 
 /// Two Inspect tasks over the same samples, such as `plain` and `with_notes`, become one suite.
-fn join_suites(parts: &mut [Part]) {
-    let mut suites = BTreeMap::<&str, BTreeMap<&str, &Wording>>::new();
+fn join_suites(parts: &mut [ArmRuns]) {
+    let mut suites = BTreeMap::<&str, BTreeMap<&str, &TaskText>>::new();
     for part in &*parts {
         suites.entry(&part.suite).or_default().extend(wordings(part));
     }
     let mut renamed = BTreeMap::<String, String>::new();
     for (&suite, own) in &suites {
-        let is_twin = |theirs: &BTreeMap<&str, &Wording>| {
+        let is_twin = |theirs: &BTreeMap<&str, &TaskText>| {
             let mut shared = own.iter().filter_map(|(id, a)| Some((a, theirs.get(id)?))).peekable();
             shared.peek().is_some() && shared.all(|(a, b)| agree(a, b))
         };
@@ -76,7 +76,7 @@ fn join_suites(parts: &mut [Part]) {
 }
 
 /// Refuses an id that stands for two tasks, and counts the tasks that were only reworded.
-fn check_wordings(parts: &[Part]) -> Result<Option<String>> {
+fn check_wordings(parts: &[ArmRuns]) -> Result<Option<String>> {
     let (mut seen, mut reworded) = (BTreeMap::new(), BTreeSet::new());
     for part in parts {
         for (id, wording) in wordings(part) {
@@ -93,8 +93,8 @@ fn check_wordings(parts: &[Part]) -> Result<Option<String>> {
                 let problem =
                     format!("`{}` is a different task here and in {}", excerpt(id), file.display());
                 let hint = "compare runs of one dataset, with ids that do not depend on its order; \
-                            if these are the same task, pass --pair-by-id";
-                return Err(Error::at(&part.file, problem, hint));
+                            if these are the same task, pair them by id";
+                return Err(Error::at(&part.file, problem, hint).about(Setting::PairById));
             }
             reworded.insert((&part.suite, id));
         }
@@ -106,12 +106,14 @@ fn check_wordings(parts: &[Part]) -> Result<Option<String>> {
 }
 
 /// With ids alone, two suites in one arm would pass for replicates of each other.
-fn check_one_suite_each(parts: &[Part]) -> Result<()> {
+fn check_one_suite_each(parts: &[ArmRuns]) -> Result<()> {
     let mut suites = BTreeMap::new();
     for part in parts.iter().filter(|part| part.given_name.is_some()) {
         if *suites.entry(&part.given_name).or_insert(&part.suite) != &part.suite {
             let problem = "this arm has several Inspect tasks, whose ids may collide";
-            return Err(Error::at(&part.file, problem, "leave out --pair-by-id"));
+            return Err(
+                Error::at(&part.file, problem, "do not pair by id").about(Setting::PairById)
+            );
         }
     }
     Ok(())

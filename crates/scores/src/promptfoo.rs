@@ -7,7 +7,7 @@ use ctxlab_runner::UpstreamError;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::run::{Ending, Harness, Part, Run, Score, Spent, Wording, excerpt};
+use crate::run::{ArmRuns, Ending, Harness, Run, Score, Spent, TaskText, excerpt};
 use crate::{Error, Result, json};
 
 const VERSION: u32 = 3;
@@ -91,7 +91,7 @@ struct Usage {
     cached: Option<f64>,
 }
 
-pub(crate) fn read(path: &Path, text: &str) -> Result<Vec<Part>> {
+pub(crate) fn read(path: &Path, text: &str) -> Result<Vec<ArmRuns>> {
     let Summary { version, results: mut rows } = json::parse::<File>(path.display(), text)?.results;
     json::check_version(path, version, VERSION)?;
     if rows.is_empty() {
@@ -121,7 +121,7 @@ pub(crate) fn read(path: &Path, text: &str) -> Result<Vec<Part>> {
         };
         columns.entry((row.prompt_idx, arm)).or_default().push(row.run(id));
     }
-    let part = |((_, arm), runs)| Part::new(Harness::Promptfoo, path, arm, runs);
+    let part = |((_, arm), runs)| ArmRuns::new(Harness::Promptfoo, path, arm, runs);
     Ok(columns.into_iter().map(part).collect())
 }
 
@@ -164,17 +164,17 @@ impl Row {
         self.test_case.description.as_deref().filter(|d| !d.starts_with("Row #")).unwrap_or("")
     }
 
-    fn wording(&self) -> Wording {
+    fn wording(&self) -> TaskText {
         let vars = self.test_case.vars.as_ref().unwrap_or(&self.vars);
         // Names such as `__repeatIndex` are promptfoo's own.
         let own: BTreeMap<_, _> = vars.iter().filter(|(name, _)| !name.starts_with("__")).collect();
         let mut assertions = self.test_case.assert.clone();
         forget_judges(&mut assertions);
-        Wording { question: json::text(&json!(own)), answer: json::text(&assertions) }
+        TaskText { question: json::text(&json!(own)), answer: json::text(&assertions) }
     }
 
     fn digest(&self) -> String {
-        let Wording { question, answer } = self.wording();
+        let TaskText { question, answer } = self.wording();
         blake3::hash((question + &answer).as_bytes()).to_hex()[..12].to_owned()
     }
 

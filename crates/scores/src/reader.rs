@@ -8,8 +8,7 @@ use crate::results::Results;
 use crate::source::{self, Source};
 use crate::{Error, Result, sheet};
 
-/// Says which results to read, and how. Hints in errors call its options by the flags of
-/// `ctxlab compare`, which have the same names.
+/// Says which results to read, and how.
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Reader {
@@ -59,7 +58,7 @@ impl Reader {
                     let problem = "a CSV table names its own arms, and is read alone";
                     return Err(Error::at(path, problem, "put the rows of all arms in one table"));
                 }
-                Source::Parts(found) => parts.extend(found.into_iter().map(|mut part| {
+                Source::Runs(found) => parts.extend(found.into_iter().map(|mut part| {
                     part.given.clone_from(path);
                     part.argument = argument;
                     part.given_name.clone_from(name);

@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use ctxlab_stats::{Row, Table};
-use ctxlab_words::count;
+use ctxlab_words::{Setting, count};
 
-use crate::run::{Ending, Harness, Part, Run, Score, excerpt};
+use crate::run::{ArmRuns, Ending, Harness, Run, Score, excerpt};
 use crate::{Error, Result, arms, inspect, pairing};
 
 /// The most causes that a note lists.
@@ -13,12 +13,12 @@ const MOST_CAUSES: usize = 3;
 
 #[derive(Debug)]
 pub(crate) struct Results {
-    parts: Vec<Part>,
+    parts: Vec<ArmRuns>,
     pub(crate) notes: Vec<String>,
 }
 
 impl Results {
-    pub(crate) fn join(mut parts: Vec<Part>, pair_by_id: bool) -> Result<Self> {
+    pub(crate) fn join(mut parts: Vec<ArmRuns>, pair_by_id: bool) -> Result<Self> {
         let first = parts.first().ok_or(Error::NoPath)?;
         if let Some(other) = parts.iter().find(|part| part.harness != first.harness) {
             let problem = format!("another harness wrote {}", first.file.display());
@@ -41,21 +41,21 @@ impl Results {
         if arms.len() == 1 && parts.len() > 1 && parts[0].given_name.is_none() {
             notes.push(format!(
                 "The files are one arm, since they hold different tasks run by `{}`. If equal ids \
-                 mean the same task, pass --pair-by-id.",
+                 mean the same task, pair them by id.",
                 parts[0].arm
             ));
         }
         Ok(Self { parts, notes })
     }
 
-    fn runs(&self) -> impl Iterator<Item = (&Part, &Run)> {
+    fn runs(&self) -> impl Iterator<Item = (&ArmRuns, &Run)> {
         self.parts.iter().flat_map(|part| part.runs.iter().map(move |run| (part, run)))
     }
 
     pub(crate) fn table(&self, score: Option<&str>, scale: Option<[f64; 2]>) -> Result<Table> {
         let chosen = self.choose(score)?;
         // A promptfoo metric belongs to the tests that assert it, and the others are left out.
-        let has = |&(part, run): &(&Part, &Run)| run.scores.contains_key(chosen[&*part.suite]);
+        let has = |&(part, run): &(&ArmRuns, &Run)| run.scores.contains_key(chosen[&*part.suite]);
         let measured: BTreeSet<&str> = self.runs().filter(has).map(|(_, run)| &*run.id).collect();
         let unmeasured: BTreeSet<&str> = (self.runs())
             .filter(|(part, run)| part.harness == Harness::Promptfoo && run.end == Ending::Normal)
@@ -79,9 +79,12 @@ impl Results {
                 (_, Some(Score::Number(number))) => Some(*number),
                 (_, Some(Score::Other(value))) => {
                     let problem = format!("the score `{value}` is not a number, C, I, P or N");
-                    let hint = "choose another with --score, or score the log again with numbers";
+                    let hint = "score the log again with numbers, or choose another score";
                     let place = place((part, run));
-                    return Err(ctxlab_io::Error::invalid(place, None, problem, hint).into());
+                    return Err(Error::Unsettled(
+                        ctxlab_io::Error::invalid(place, None, problem, hint),
+                        Setting::Score,
+                    ));
                 }
             };
             let replicate = replicates.entry((&part.arm, &run.id)).or_insert(0);
@@ -116,13 +119,11 @@ impl Results {
                 }
                 Some(name) => (
                     format!("there is no score `{}` among: {}", excerpt(name), list()),
-                    "name one that every file has with --score",
+                    "name one that every file has",
                 ),
-                None => {
-                    (format!("there are several scores: {}", list()), "choose one with --score")
-                }
+                None => (format!("there are several scores: {}", list()), "choose one"),
             };
-            return Err(Error::at(&part.file, problem, hint));
+            return Err(Error::at(&part.file, problem, hint).about(Setting::Score));
         }
         match self.parts.iter().find(|part| !chosen.contains_key(&*part.suite)) {
             Some(part) => {
@@ -134,18 +135,18 @@ impl Results {
     }
 }
 
-fn score_names(part: &Part) -> BTreeSet<&str> {
+fn score_names(part: &ArmRuns) -> BTreeSet<&str> {
     let graded = part.runs.iter().filter(|run| !matches!(run.end, Ending::Error(_)));
     let scores = graded.flat_map(|run| &run.scores).filter(|(_, score)| **score != Score::Missing);
     scores.map(|(name, _)| name.as_str()).collect()
 }
 
-fn place((part, run): (&Part, &Run)) -> String {
+fn place((part, run): (&ArmRuns, &Run)) -> String {
     format!("{}, task `{}`", part.file.display(), excerpt(&run.id))
 }
 
 /// Refuses an arm that has no task in common with any other.
-fn check_paired(parts: &[Part]) -> Result<()> {
+fn check_paired(parts: &[ArmRuns]) -> Result<()> {
     let mut tasks = BTreeMap::<&str, BTreeSet<&str>>::new();
     for part in parts {
         for run in &part.runs {
@@ -160,14 +161,16 @@ fn check_paired(parts: &[Part]) -> Result<()> {
     };
     let hint = match part.harness {
         Harness::Inspect => {
-            "run the arms on one dataset; if equal ids mean the same task, pass --pair-by-id"
+            "run the arms on one dataset; if equal ids mean the same task, pair them by id"
         }
         Harness::Promptfoo => {
             "run the arms on the same tests, or give each test its own `description`"
         }
         Harness::Harbor => "run the arms on one dataset",
     };
-    Err(Error::at(&part.file, format!("`{}` shares no task with another arm", part.arm), hint))
+    let error =
+        Error::at(&part.file, format!("`{}` shares no task with another arm", part.arm), hint);
+    Err(if part.harness == Harness::Inspect { error.about(Setting::PairById) } else { error })
 }
 
 /// How the runs of `arm` ended, where that was not the ordinary way.

@@ -14,7 +14,7 @@ pub(crate) enum Harness {
 
 /// The runs that one file or job has of one model, provider or agent.
 #[derive(Debug)]
-pub(crate) struct Part {
+pub(crate) struct ArmRuns {
     pub(crate) harness: Harness,
     pub(crate) file: PathBuf,
     /// The path that the caller gave, which is `file` or a folder that holds it.
@@ -34,7 +34,7 @@ pub(crate) struct Part {
     pub(crate) notes: Vec<String>,
 }
 
-impl Part {
+impl ArmRuns {
     pub(crate) fn new(harness: Harness, file: &Path, arm: String, runs: Vec<Run>) -> Self {
         Self {
             harness,
@@ -58,7 +58,7 @@ pub(crate) struct Run {
     /// Inspect's epoch, or 0.
     pub(crate) epoch: u32,
     /// `None` for a run that never began.
-    pub(crate) wording: Option<Wording>,
+    pub(crate) wording: Option<TaskText>,
     pub(crate) scores: BTreeMap<String, Score>,
     pub(crate) end: Ending,
     pub(crate) retried: bool,
@@ -67,7 +67,7 @@ pub(crate) struct Run {
 
 /// What shows whether two runs with one id had the same task.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Wording {
+pub(crate) struct TaskText {
     pub(crate) question: String,
     pub(crate) answer: String,
 }

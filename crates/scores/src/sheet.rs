@@ -5,6 +5,7 @@ use std::path::Path;
 
 use ctxlab_io::{Error, Sheet, read_text};
 use ctxlab_stats::{Row, Table};
+use ctxlab_words::Setting;
 
 use crate::{MAX_BYTES, Result};
 
@@ -17,10 +18,13 @@ pub(crate) fn parse(name: &str, text: &str, score: &str, scale: Option<[f64; 2]>
     let Some(score_column) = sheet.column(&[score]) else {
         let problem = format!("no `{score}` column among: {}", sheet.headers().join(", "));
         let hint = match ctxlab_io::nearest(score, sheet.headers()) {
-            Some(close) => format!("name the column of scores with --score, perhaps `{close}`"),
-            None => "name the column of scores with --score".to_owned(),
+            Some(close) => format!("name the column of scores, perhaps `{close}`"),
+            None => "name the column of scores".to_owned(),
         };
-        return Err(Error::invalid(name, sheet.header_line(), problem, hint).into());
+        return Err(crate::Error::Unsettled(
+            Error::invalid(name, sheet.header_line(), problem, hint),
+            Setting::Score,
+        ));
     };
     let [task, arm, replicate, tokens, cost, seconds, retried, repo, class, pooled] = [
         TASK,

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
-use crate::run::Part;
+use crate::run::ArmRuns;
 use crate::{Error, MAX_BYTES, Result, harbor, inspect, json, promptfoo};
 
 const FORMATS: &str = "give a CSV table, an Inspect log or folder of logs, the file of \
@@ -16,7 +16,7 @@ const FORMATS: &str = "give a CSV table, an Inspect log or folder of logs, the f
 
 pub(crate) enum Source {
     Sheet { name: String, text: String },
-    Parts(Vec<Part>),
+    Runs(Vec<ArmRuns>),
 }
 
 /// The keys that tell the JSON formats apart. Other harnesses use `eval` and `results` too.
@@ -32,7 +32,7 @@ pub(crate) fn open(path: &Path) -> Result<Source> {
         return folder(path);
     }
     if has_extension(path, "eval") {
-        return Ok(Source::Parts(vec![inspect::read_archive(path)?]));
+        return Ok(Source::Runs(vec![inspect::read_archive(path)?]));
     }
     // The path may be a pipe, so it is read once.
     let text = read_text(path, MAX_BYTES)?;
@@ -45,10 +45,10 @@ pub(crate) fn open(path: &Path) -> Result<Source> {
         return Ok(Source::Sheet { name: path.display().to_string(), text });
     }
     let unknown = || Error::at(path, "these are not the results of a known harness", FORMATS);
-    from_json(path, &text)?.map(Source::Parts).ok_or_else(unknown)
+    from_json(path, &text)?.map(Source::Runs).ok_or_else(unknown)
 }
 
-fn from_json(path: &Path, text: &str) -> Result<Option<Vec<Part>>> {
+fn from_json(path: &Path, text: &str) -> Result<Option<Vec<ArmRuns>>> {
     if text.trim_start().starts_with('[') {
         return Ok(None);
     }
@@ -74,7 +74,7 @@ fn has_key(json: &RawValue, key: &str) -> bool {
 
 fn folder(path: &Path) -> Result<Source> {
     if harbor::is_job(path)? {
-        return Ok(Source::Parts(harbor::read(path)?));
+        return Ok(Source::Runs(harbor::read(path)?));
     }
     let mut parts = Vec::new();
     for entry in entries(path)? {
@@ -91,7 +91,7 @@ fn folder(path: &Path) -> Result<Source> {
     if parts.is_empty() {
         return Err(Error::at(path, "the folder has no results of a known harness", FORMATS));
     }
-    Ok(Source::Parts(parts))
+    Ok(Source::Runs(parts))
 }
 
 /// What a folder holds, in order of name. Hidden files, such as macOS's `._NAME`, are left out.

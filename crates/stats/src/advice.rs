@@ -65,7 +65,7 @@ pub enum Condition {
     Margin,
     /// It spends less, by the rule's saving.
     Saving,
-    /// It spends less for each solved task too, so its saving does not come from giving up.
+    /// Its saving holds for each solved task too, and so does not come from giving up.
     SavingPerSolved,
 }
 

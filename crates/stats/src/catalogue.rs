@@ -180,10 +180,10 @@ impl Guards {
     /// rank have their details joined.
     pub fn record(&mut self, finding: Finding) {
         let held = &mut self.0[finding.name as usize];
-        let says_more = finding.status == held.status && finding.detail.contains(&held.detail);
-        if finding.status > held.status || says_more {
+        if finding.status > held.status || (finding.status == held.status && held.detail.is_empty())
+        {
             *held = finding;
-        } else if finding.status == held.status && !held.detail.contains(&finding.detail) {
+        } else if finding.status == held.status && finding.detail != held.detail {
             held.detail = format!("{} {}", held.detail, finding.detail);
         }
     }
@@ -241,15 +241,14 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_fired_guard_stays_fired_and_keeps_each_detail_once() {
+    fn a_fired_guard_stays_fired_and_gathers_its_details() {
         let guard = Guard::ToolBroken;
         let guards = Guards::from(vec![
             guard.passed("Probed."),
             guard.fired("`search` failed."),
             guard.passed("Probed again."),
+            guard.fired("`search` failed."),
             guard.fired("`read` failed."),
-            guard.fired("`read` failed."),
-            guard.fired("`search` failed. `read` failed."),
         ]);
         assert_eq!(guards.get(guard), &guard.fired("`search` failed. `read` failed."));
     }

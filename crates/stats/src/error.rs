@@ -1,14 +1,13 @@
 //! What can be wrong with a table or a rule.
 
+use ctxlab_words::hint_line;
+
 /// A table or rule that cannot be analysed. Each message ends with a `hint:` line.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
     /// Two rows describe the same run.
-    #[error(
-        "task `{task}` under arm `{arm}` repeats line {first}\n\
-         hint: remove one of the rows, or tell them apart in a `replicate` column"
-    )]
+    #[error("task `{task}` under arm `{arm}` repeats line {first}{}", hint_line(self.hint()))]
     #[non_exhaustive]
     Duplicate {
         /// The run's task.
@@ -21,10 +20,7 @@ pub enum Error {
         line: u64,
     },
     /// Two rows disagree about their task.
-    #[error(
-        "task `{task}` has `{field}` {value:?}, but {earlier:?} on line {first}\n\
-         hint: give all rows of a task the same `{field}`, and different tasks different ids"
-    )]
+    #[error("task `{task}` has `{field}` {value:?}, but {earlier:?} on line {first}{}", hint_line(self.hint()))]
     #[non_exhaustive]
     Conflict {
         /// The task.
@@ -41,10 +37,7 @@ pub enum Error {
         line: u64,
     },
     /// A score is not on the table's scale.
-    #[error(
-        "score {score} is outside the scale {low} to {high}\n\
-         hint: correct it, leave it empty if the run failed, or state the scale"
-    )]
+    #[error("score {score} is outside the scale {low} to {high}{}", hint_line(self.hint()))]
     #[non_exhaustive]
     OutOfScale {
         /// The score.
@@ -57,7 +50,7 @@ pub enum Error {
         line: u64,
     },
     /// A row lacks a name, or holds a number that cannot be meant.
-    #[error("{problem}\nhint: correct or remove the row")]
+    #[error("{problem}{}", hint_line(self.hint()))]
     #[non_exhaustive]
     BadRow {
         /// What is wrong.
@@ -66,7 +59,7 @@ pub enum Error {
         line: u64,
     },
     /// The rule names an arm that does not exist.
-    #[error("there is no arm `{arm}`\nhint: the arms are: {}", .arms.join(", "))]
+    #[error("there is no arm `{arm}`{}", hint_line(self.hint()))]
     #[non_exhaustive]
     UnknownArm {
         /// The name that was given.
@@ -75,7 +68,7 @@ pub enum Error {
         arms: Vec<String>,
     },
     /// A setting is out of range.
-    #[error("`{name}` is not valid\nhint: {hint}")]
+    #[error("`{name}` is not valid{}", hint_line(self.hint()))]
     #[non_exhaustive]
     Setting {
         /// The setting's name.
@@ -99,7 +92,20 @@ impl Error {
 
     /// The next step: what follows `hint:` in the message.
     pub fn hint(&self) -> Option<String> {
-        self.to_string().rsplit_once("\nhint: ").map(|(_, hint)| hint.to_owned())
+        Some(match self {
+            Self::Duplicate { .. } => {
+                "remove one of the rows, or tell them apart in a `replicate` column".into()
+            }
+            Self::Conflict { field, .. } => format!(
+                "give all rows of a task the same `{field}`, and different tasks different ids"
+            ),
+            Self::OutOfScale { .. } => {
+                "correct it, leave it empty if the run failed, or state the scale".into()
+            }
+            Self::BadRow { .. } => "correct or remove the row".into(),
+            Self::UnknownArm { arms, .. } => format!("the arms are: {}", arms.join(", ")),
+            Self::Setting { hint, .. } => (*hint).into(),
+        })
     }
 
     pub(crate) fn unless(valid: bool, name: &'static str, hint: &'static str) -> Result<(), Self> {

@@ -71,4 +71,10 @@ pub enum Setting {
     RepairMining,
     /// The one commit at which all tasks are mined.
     Freeze,
+    /// Which of several scores to judge.
+    Score,
+    /// The lowest and highest score possible.
+    Scale,
+    /// Whether equal ids mean the same task.
+    PairById,
 }

@@ -48,6 +48,17 @@ impl Costs {
     }
 }
 
+/// The candidate gives up at once, at almost no cost, on one run in five.
+fn giving_up(table: &Table, rng: &mut ChaCha8Rng) -> Table {
+    let rows = table.rows().map(|mut row| {
+        if row.arm == "candidate" && rng.random_bool(0.2) {
+            (row.score, row.cost) = (Some(0.0), Some(1e-6));
+        }
+        row
+    });
+    Table::from_rows(rows).expect("simulated rows are valid")
+}
+
 pub(crate) fn table(simulation: &mut Simulation) {
     print_head(&[
         "Costs",
@@ -57,6 +68,7 @@ pub(crate) fn table(simulation: &mut Simulation) {
         "sequential",
         "`better-or-cheaper`",
         "Funded at a loss of the margin",
+        "Funded for giving up",
         "Funded at a saving of 30%",
     ]);
     let mut rule = Rule::saving(["default"], Measure::Cost);
@@ -77,6 +89,7 @@ pub(crate) fn table(simulation: &mut Simulation) {
                     run_sequentially(&sequential, &equal, rng).1.advice == Advice::Adopt,
                     judge(&either, &equal).advice == Advice::Adopt,
                     judge(&rule, &worse).advice == Advice::Adopt,
+                    judge(&rule, &giving_up(&equal, rng)).advice == Advice::Adopt,
                     real.advice == Advice::Adopt,
                 ]
                 .map(f64::from)
@@ -91,11 +104,11 @@ pub(crate) fn table(simulation: &mut Simulation) {
                     &what("intervals that miss"),
                 );
             }
-            for &funded in &rates[1..5] {
+            for &funded in &rates[1..6] {
                 simulation.expect_at_most(funded, FALSE_FUNDING, &what("falsely funded"));
             }
             if (index, tasks) == (0, POWERED_TASKS) {
-                simulation.expect_at_most(1.0 - rates[5], 1.0 - POWER, &what("savings missed"));
+                simulation.expect_at_most(1.0 - rates[6], 1.0 - POWER, &what("savings missed"));
             }
         }
     }

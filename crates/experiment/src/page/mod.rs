@@ -68,9 +68,7 @@ pub(crate) fn of_experiment(
     if let Some(correction) = &verdict.correction {
         report.notice(correction);
     }
-    for finding in verdict.guards.all() {
-        report.finding(finding.clone());
-    }
+    report.guards(verdict.guards.clone());
     for limit in &verdict.limits {
         report.limit(limit);
     }

@@ -3,7 +3,7 @@
 use ctxlab_stats::{Caveat, Noise, RuleKind, Verdict};
 use ctxlab_words::count;
 
-use crate::format::percent;
+use crate::format::{p_value, percent};
 
 /// Of the tasks that were left out, so many are named.
 const NAMED: usize = 5;
@@ -66,12 +66,28 @@ pub(super) fn remarks(verdict: &Verdict) -> Vec<String> {
             let least = Verdict::MIN_CLUSTERS;
             format!("Intervals hold for these {repos} repositories only; clustering takes {least}.")
         }),
+        verdict.gate.as_ref().map(|gate| format!("The oracle scores {:.3}.", gate.oracle)),
+        guess(verdict),
         shared_error_rate(verdict),
         ((*low, *high) != (0.0, 1.0))
             .then(|| format!("The scale is {low} to {high}, and the bar is in the same units.")),
         verdict.noise.as_ref().map(noise).or((!comparisons.is_empty()).then(|| NO_NOISE.into())),
     ];
     remarks.into_iter().flatten().collect()
+}
+
+/// How the guess that was registered for the oracle did.
+fn guess(verdict: &Verdict) -> Option<String> {
+    let guess = verdict.gate.as_ref()?.guess.as_ref()?;
+    Some(format!(
+        "The guess made beforehand named the best arm on {} of {} ({} with ties); chance gives \
+         {:.1} ({}).",
+        guess.hits,
+        count(guess.tasks, "task"),
+        guess.hits_with_ties,
+        guess.chance,
+        p_value(guess.p)
+    ))
 }
 
 /// Why the intervals that decide are wider than the rule's confidence, if they are.

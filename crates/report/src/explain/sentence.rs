@@ -128,7 +128,7 @@ fn comment(verdict: &Verdict, reason: &Reason) -> Option<String> {
             format!("which does not rule out a loss of {}", rule.loss_margin())
         }
         (Condition::SavingPerSolved, _) => {
-            "but no saving is shown for each solved task, so it may save by giving up".into()
+            "but that may not hold for each solved task, so it may save by giving up".into()
         }
         (Condition::Gain, Shortfall::RuledOut) => match deciding.and_then(|c| c.deciding) {
             Some(gain) => format!("so it gains at most {:.3}, under {wanted}", gain.high.max(0.0)),

@@ -10,7 +10,7 @@ use ctxlab_words::count;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::run::{Ending, Harness, Part, Run, excerpt};
+use crate::run::{ArmRuns, Ending, Harness, Run, excerpt};
 use crate::{Error, Result, json};
 use archive::Archive;
 use sample::Sample;
@@ -49,13 +49,13 @@ struct Config {
     epochs: Option<u32>,
 }
 
-pub(crate) fn read_json(path: &Path, text: &str) -> Result<Part> {
+pub(crate) fn read_json(path: &Path, text: &str) -> Result<ArmRuns> {
     let mut log: Log = json::parse(path.display(), text)?;
     let runs = log.samples.take().into_iter().flatten().map(Sample::into_run).collect();
     part(path, log, runs)
 }
 
-pub(crate) fn read_archive(path: &Path) -> Result<Part> {
+pub(crate) fn read_archive(path: &Path) -> Result<ArmRuns> {
     let mut archive = Archive::open(path)?;
     let names = archive.names();
     // The header is written last, so the log of a running or killed evaluation lacks it.
@@ -70,7 +70,7 @@ pub(crate) fn read_archive(path: &Path) -> Result<Part> {
     part(path, log, runs.collect::<Result<_>>()?)
 }
 
-fn part(path: &Path, log: Log, runs: Vec<Run>) -> Result<Part> {
+fn part(path: &Path, log: Log, runs: Vec<Run>) -> Result<ArmRuns> {
     json::check_version(path, log.version, VERSION)?;
     let Spec { task, model, task_id, created, dataset, config } = log.eval;
     // A sample that was logged again replaces its earlier record.
@@ -98,14 +98,14 @@ fn part(path: &Path, log: Log, runs: Vec<Run>) -> Result<Part> {
     }
     let began = created.and_then(|created| created.parse().ok());
     let attempt = task_id.filter(|id| !id.is_empty()).zip(began);
-    let part = Part::new(Harness::Inspect, path, model, runs.into_values().collect());
-    Ok(Part { suite: task, attempt, notes, ..part })
+    let part = ArmRuns::new(Harness::Inspect, path, model, runs.into_values().collect());
+    Ok(ArmRuns { suite: task, attempt, notes, ..part })
 }
 
 /// Drops each log that `inspect eval-retry` or `eval-set` went on from. The later log repeats the
 /// finished samples, and does not say which of the others had failed before.
-pub(crate) fn keep_last_attempts(parts: &mut Vec<Part>) {
-    let follows = |later: &Part, earlier: &Part| {
+pub(crate) fn keep_last_attempts(parts: &mut Vec<ArmRuns>) {
+    let follows = |later: &ArmRuns, earlier: &ArmRuns| {
         let attempts = later.attempt.as_ref().zip(earlier.attempt.as_ref());
         attempts.is_some_and(|(a, b)| a.0 == b.0 && a.1 > b.1)
             && (&later.arm, &later.given_name) == (&earlier.arm, &earlier.given_name)

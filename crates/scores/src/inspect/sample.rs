@@ -9,7 +9,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use crate::json;
-use crate::run::{Ending, Run, Score, Spent, Wording, excerpt, total};
+use crate::run::{Ending, Run, Score, Spent, TaskText, excerpt, total};
 
 #[derive(Deserialize)]
 pub(super) struct Sample {
@@ -125,7 +125,7 @@ impl Sample {
         Run {
             id: json::text(&self.id),
             epoch: self.epoch,
-            wording: Some(Wording {
+            wording: Some(TaskText {
                 question: question(&self.input),
                 answer: json::text(&self.target),
             }),

@@ -68,12 +68,14 @@ impl Analysis<'_> {
         let rule = self.rule;
         // The interval must lie above `null`, and the estimate must reach `wanted`. A limit has one
         // value for both, so its interval alone decides.
+        let saving = saved(1.0 - rule.least_saving());
         let [null, wanted] = match condition {
             Condition::Gain => [0.0, rule.bar],
-            Condition::Saving => [0.0, saved(1.0 - rule.least_saving())],
+            Condition::Saving => [0.0, saving],
             Condition::TokenLimit => [saved(rule.cost_limit); 2],
             Condition::Margin => [-rule.loss_margin(); 2],
-            Condition::SavingPerSolved => [0.0; 2],
+            // The saving itself is proved apart. This only has to rule out its reversal.
+            Condition::SavingPerSolved => [-saving, saving],
         };
         let Figure { estimate, worst, interval, error, tasks } = figure;
         let is_short = |value: f64| value < wanted - math::TIE;

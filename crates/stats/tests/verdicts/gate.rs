@@ -49,8 +49,8 @@ fn the_band_the_bar_and_the_cost_each_stop_it() {
     assert!(
         check(rule, &specialists(3), RuleOutcome::Inconclusive, "band").tasks_needed > Some(12)
     );
-    let dear = edited(&specialists(3), |r| Some(if r.arm == "b" { r.tokens(300.0) } else { r }));
-    check(oracle(), &dear, RuleOutcome::Fail, "100% more tokens");
+    let dear = edited(&specialists(3), |r| Some(if r.arm == "b" { r.tokens(900.0) } else { r }));
+    check(oracle(), &dear, RuleOutcome::Fail, "5.0 times as many tokens");
     let near = edited(&specialists(3), |r| Some(if r.arm == "b" { r.tokens(205.0) } else { r }));
     advise(oracle(), &near, Advice::Undecided, "may need more than the limit");
 }

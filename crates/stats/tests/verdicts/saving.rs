@@ -114,7 +114,7 @@ fn better_or_cheaper_is_invalid_only_if_neither_half_has_an_answer() {
         edited(&binary(12, 12, 0), |r| Some(if r.arm == "b" { r.tokens(2000.0) } else { r }));
     advise(
         either(),
-        &priced(&dear, 1.0),
+        &priced(&dear, 0.5),
         Advice::Undecided,
         "1.5 times the tokens, but `a` scores only",
     );
