@@ -18,7 +18,7 @@ jobs:
     # A pull request from a fork gets no secrets, and so no model.
     if: github.event.pull_request.head.repo.full_name == github.repository
     runs-on: ubuntu-latest
-    timeout-minutes: 300
+    timeout-minutes: 360
     steps:
       - uses: actions/checkout@v4
         with:
@@ -35,6 +35,14 @@ jobs:
           key: ctxlab-${{ runner.os }}-${{ github.run_id }}-${{ github.run_attempt }}
           restore-keys: ctxlab-${{ runner.os }}-
 
+      # A job that is run again goes on from the runs that its earlier attempts paid for.
+      - uses: actions/cache/restore@v4
+        id: results
+        with:
+          path: ${{ runner.temp }}/results
+          key: results-${{ github.run_id }}-${{ github.run_attempt }}
+          restore-keys: results-${{ github.run_id }}-
+
       - name: Install the sandbox, the agent and ctxlab
         env:
           CTXLAB_GIT: ${{ vars.CTXLAB_GIT }}
@@ -47,10 +55,13 @@ jobs:
           echo "$HOME/.local/ctxlab/bin" >> "$GITHUB_PATH"
 
       # HEAD is the pull request merged into its base, so its first parent is that base.
+      # The plan has up to 60 tasks under two arms, so this limit allows a dollar and a half a run.
+      # `--dry-run` estimates yours. If the limit stops the check, the check fails.
       - name: Compare the notes before and after
+        timeout-minutes: 330 # This leaves time to save the results.
         env:
           ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
-        run: ctxlab experiment --preset change --base HEAD^1 --model claude-code --max-cost 40 --out "$RUNNER_TEMP/results"
+        run: ctxlab experiment --preset change --base HEAD^1 --model claude-code --max-cost 180 --out "$RUNNER_TEMP/results"
 
       - name: Show the summary
         if: always()
@@ -61,9 +72,14 @@ jobs:
       - uses: actions/upload-artifact@v4
         if: always()
         with:
-          name: ctxlab-results
+          name: ctxlab-results-${{ github.run_attempt }}
           path: ${{ runner.temp }}/results
           if-no-files-found: ignore
+      - uses: actions/cache/save@v4
+        if: always()
+        with:
+          path: ${{ runner.temp }}/results
+          key: ${{ steps.results.outputs.cache-primary-key }}
       - uses: actions/cache/save@v4
         if: always()
         with:

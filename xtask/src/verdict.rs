@@ -51,6 +51,13 @@ pub(crate) fn print(
         note(format_args!("error: {}", verdict.stats.sentence));
         return Ok(Status::BadInput);
     }
+    // Runs that are still missing may be the ones that would show harm.
+    let is_open = verdict.outages > 0 && verdict.stats.advice == Advice::Undecided;
+    if required.is_some() && (!verdict.complete || is_open) {
+        note("error: the experiment did not finish, so the check does not pass");
+        note("hint: finish it by running the same command again, or by merging all of its shards");
+        return Ok(Status::CheckFailed);
+    }
     Ok(Required::status(required, &verdict.stats))
 }
 

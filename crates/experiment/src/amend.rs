@@ -1,7 +1,9 @@
 //! Registering a plan in its folder. Once runs exist there, another plan needs an amendment.
 
+use std::collections::HashMap;
+
 use ctxlab_runner::Shard;
-use ctxlab_stats::{Finding, Guard, Guards};
+use ctxlab_stats::{Advice, Finding, Guard, Guards};
 use ctxlab_words::Setting;
 use serde::Deserialize;
 
@@ -9,13 +11,17 @@ use crate::error::{Error, Result, ensure};
 use crate::folder::{Folder, read_document};
 use crate::plan::{Amendment, PastVerdict, Plan, Registered, now};
 
-/// Writes `plan` into `folder`, with any change recorded under the caller's `reason`.
-pub(crate) fn register(
-    plan: &mut Plan,
-    folder: &Folder,
-    reason: Option<&str>,
-    is_extension: bool,
-) -> Result<()> {
+/// What the caller has said about changing a plan that has runs.
+#[derive(Clone, Copy)]
+pub(crate) struct Consent<'a> {
+    /// Accepts any change, for this reason.
+    pub(crate) reason: Option<&'a str>,
+    /// Accepts more tasks.
+    pub(crate) is_extension: bool,
+}
+
+/// Writes `plan` into `folder`, and records any change as an amendment.
+pub(crate) fn register(plan: &mut Plan, folder: &Folder, consent: Consent) -> Result<()> {
     if !folder.has_runs() {
         return plan.save(folder);
     }
@@ -33,8 +39,7 @@ pub(crate) fn register(
     if changes.is_empty() {
         return plan.resume(earlier, folder);
     }
-    let Some(reason) = reason.or_else(|| evident_reason(&earlier, plan, folder, is_extension))
-    else {
+    let Some(reason) = reason(&earlier, plan, folder, consent) else {
         let problem = format!("`{dir}` holds runs of another plan: {}", changes.join("; "));
         let hint = "undo the change, use a new folder, or record it as an amendment";
         return Err(Error::guard(Guard::PlanChanged, problem, hint)
@@ -42,24 +47,28 @@ pub(crate) fn register(
             .about(Setting::Amend));
     };
     let verdict = read_document::<PastVerdict>(&folder.verdict(), u32::MAX).ok();
+    let truths: HashMap<_, _> = plan.truths().collect();
+    let edited = earlier.truths().filter(|(id, truth)| truths.get(id) != Some(truth));
+    let truths = edited.map(|(id, truth)| (id.to_owned(), truth.to_string())).collect();
     plan.amendments.push(Amendment {
         date: now(),
         reason: reason.to_owned(),
         changes,
         verdict: verdict.filter(|verdict| verdict.plan_hash == earlier.hash),
         replaced: earlier.hash,
+        truths: Some(truths),
     });
     plan.save(folder)
 }
 
-/// The reason for a change that needs none from the caller, because it cannot serve to keep some
-/// runs and replace others by their results.
-fn evident_reason(
+/// Why `plan` may replace `earlier`, if it may. A change needs no reason from the caller if it cannot
+/// serve to keep some runs and replace others by their results.
+pub(crate) fn reason<'a>(
     earlier: &Plan,
     plan: &Plan,
     folder: &Folder,
-    is_extension: bool,
-) -> Option<&'static str> {
+    consent: Consent<'a>,
+) -> Option<&'a str> {
     let before = &earlier.registered;
     let is_undone_by = |undo: &dyn Fn(&mut Registered)| {
         let mut undone = plan.clone();
@@ -76,7 +85,15 @@ fn evident_reason(
         spec.model.name = std::mem::replace(&mut spec.model, before.spec.model.clone()).name;
         inputs.clone_from(&before.inputs);
     };
-    if is_extension && is_undone_by(&shorten) {
+    let has_prices = !plan.registered.prices.is_empty();
+    if consent.reason.is_some() {
+        consent.reason
+    } else if has_prices
+        && is_undone_by(&|own| own.prices.clone_from(&before.prices))
+        && is_unfinished(earlier, folder)
+    {
+        Some("prices were given before the experiment had finished")
+    } else if consent.is_extension && is_undone_by(&shorten) {
         Some("the study was extended by more tasks")
     } else if is_undone_by(&unmend) && was_undelivered(earlier, folder) {
         Some("an arm did not get its treatment, and was mended")
@@ -88,17 +105,36 @@ fn evident_reason(
     }
 }
 
+/// What every release's verdict says of how its experiment ended.
+#[derive(Deserialize)]
+struct Ending {
+    plan_hash: String,
+    complete: bool,
+    runs: usize,
+    answered: Option<usize>,
+    advice: Option<Advice>,
+    guards: Guards,
+}
+
+fn ending(plan: &Plan, folder: &Folder) -> Option<Ending> {
+    read_document(&folder.verdict(), u32::MAX)
+        .ok()
+        .filter(|ending: &Ending| ending.plan_hash == plan.hash)
+}
+
+/// Whether runs of `plan` are still to be made in `folder`, or so many failed that they must be repeated.
+pub(crate) fn is_unfinished(plan: &Plan, folder: &Folder) -> bool {
+    ending(plan, folder).is_none_or(|Ending { complete, runs, answered, advice, .. }| {
+        let has_ended = complete || runs >= plan.run_order().len() * plan.runs_per_task();
+        !has_ended
+            || (advice == Some(Advice::Invalid) && answered.is_some_and(|answered| answered < runs))
+    })
+}
+
 /// Whether the verdict of `plan` found an arm without its treatment.
 fn was_undelivered(plan: &Plan, folder: &Folder) -> bool {
-    #[derive(Deserialize)]
-    struct Stored {
-        plan_hash: String,
-        guards: Guards,
-    }
     let is_undelivered = |finding: &Finding| {
         matches!(finding.name, Guard::NotDelivered | Guard::ControlContaminated)
     };
-    read_document::<Stored>(&folder.verdict(), u32::MAX).is_ok_and(|stored| {
-        stored.plan_hash == plan.hash && stored.guards.voiding().any(is_undelivered)
-    })
+    ending(plan, folder).is_some_and(|ending| ending.guards.voiding().any(is_undelivered))
 }

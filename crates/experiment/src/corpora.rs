@@ -56,20 +56,22 @@ pub(crate) struct Corpora {
 }
 
 impl Corpora {
-    /// Fetches and pins the repositories. `own_files` hold the experiment's truth or results, and
+    /// Fetches the repositories, at `pins` if there are any. `own_files` hold the experiment's truth or results, and
     /// are kept out of every corpus.
     pub(crate) fn open(
         spec: &CorpusSpec,
+        pins: &[Pin],
         base: &Path,
         own_files: impl IntoIterator<Item = PathBuf>,
     ) -> Result<Self> {
         let builder = own_files.into_iter().fold(Corpus::builder(), CorpusBuilder::output);
-        let member = |repo: &RepoSpec| -> Result<Member> {
-            let source = repo.source(base)?;
+        let member = |(at, repo): (usize, &RepoSpec)| -> Result<Member> {
+            let rev = pins.get(at).map_or(&repo.rev, |pin| &pin.commit).clone();
+            let source = RepoSpec { rev, ..repo.clone() }.source(base)?;
             let stated = repo.rev.as_deref().is_some_and(|rev| rev != "HEAD");
             Ok(Member { repo: source.resolve()?, source, stated, alone: OnceLock::new() })
         };
-        let members = spec.repos.iter().map(member).collect::<Result<_>>()?;
+        let members = spec.repos.iter().enumerate().map(member).collect::<Result<_>>()?;
         Ok(Self {
             builder,
             members,

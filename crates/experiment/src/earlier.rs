@@ -227,3 +227,14 @@ pub(crate) fn correction(
         format!("The verdict has changed, because this release corrects the rules. An earlier release said {said}: {}", old.reason)
     })
 }
+
+/// A sentence for the reader, if the tool loop's runs, counted by their lines' version, are not alike.
+pub(crate) fn mixed_runs(counts: &BTreeMap<u32, usize>) -> Option<String> {
+    let (older, all) =
+        (counts.get(&1).filter(|_| counts.len() > 1)?, counts.values().sum::<usize>());
+    Some(format!(
+        "An earlier release of ctxlab made {older} of the {all} runs. It left out MCP servers' \
+         instructions, links and structured results, and asked for a last answer in another \
+         form. To compare like with like, run the experiment into a new folder."
+    ))
+}

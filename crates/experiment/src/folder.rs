@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::error::{Error, Result, bail};
+use crate::error::{Error, Result, bail, ensure};
 
 /// Holds the folders of experiments that were given none.
 pub const DEFAULT_ROOT: &str = "ctxlab-out";
@@ -59,6 +59,15 @@ impl Folder {
         if self.0.starts_with(DEFAULT_ROOT) && !ignore.exists() {
             ctxlab_io::write_atomic(&ignore, b"*\n")?;
         }
+        Ok(())
+    }
+
+    pub(crate) fn require_verdict(&self) -> Result<()> {
+        ensure!(
+            self.verdict().is_file(),
+            format!("`{}` holds no verdict.json", self.0.display()),
+            "finish the experiment by running it again"
+        );
         Ok(())
     }
 

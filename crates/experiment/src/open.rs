@@ -1,7 +1,7 @@
 //! A spec with its repositories opened, its tasks found and its plan hashed.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use ctxlab_runner::Shard;
@@ -9,10 +9,10 @@ use ctxlab_sandbox::Isolation;
 use ctxlab_stats::Measure;
 
 use crate::checkouts::{Checkouts, test_isolation};
-use crate::corpora::{Corpora, Pin};
+use crate::corpora::Corpora;
 use crate::earlier::Format;
 use crate::error::Result;
-use crate::folder::{DEFAULT_ROOT, Folder};
+use crate::folder::Folder;
 use crate::inputs;
 use crate::native::{Context, Memo};
 use crate::observer::Watch;
@@ -40,20 +40,13 @@ pub(crate) struct OpenStudy {
 impl OpenStudy {
     /// Reads, fetches and hashes; writes nothing and calls no model.
     pub(crate) fn open(
-        spec: &Spec,
-        out: Option<&Path>,
+        (mut spec, local): (Spec, Local),
+        corpora: Corpora,
+        (folder, earlier): (Folder, Option<Plan>),
         shard: Option<Shard>,
         watch: &Watch,
     ) -> Result<Self> {
-        let (mut spec, local) = Local::resolve(spec)?;
-        let models = spec.models()?;
-        let corpora = local.corpora(&spec, out)?;
-        let repos = corpora.pins();
-        let folder =
-            out.map_or_else(|| default_folder(&spec, &local, &repos, shard), Path::to_owned);
-        let folder = Folder::at(folder);
-        // A plan that cannot be read is reported when the new one is registered.
-        let earlier = Plan::load(&folder).ok().filter(|_| folder.has_runs());
+        let (models, repos) = (spec.models()?, corpora.pins());
         let format = earlier.as_ref().map_or(Format::NEWEST, |plan| plan.version);
         let corpora = corpora.under(format);
         format.restore_defaults(&mut spec)?;
@@ -67,6 +60,13 @@ impl OpenStudy {
         if format.hashes_inputs() {
             inputs = inputs::of_arms(&spec, &models, &local.base, &corpora)?;
             scripts = inputs::of_agent(&spec.model, &local.base);
+        }
+        if let Some(earlier) = earlier.as_ref().filter(|_| !local.moved_to.is_empty()) {
+            // A revision such as `HEAD` has moved too, and still has the same notes.
+            let revs = spec.arms.iter().filter_map(|arm| arm.rev.as_ref());
+            inputs.extend(revs.filter_map(|rev| {
+                Some((rev.clone(), earlier.registered.inputs.get(rev)?.clone()))
+            }));
         }
         // A file that has appeared only since the first run is one that the agent itself writes.
         let was_there = |(path, _): &(String, String)| {
@@ -126,11 +126,11 @@ impl OpenStudy {
     /// The study that `folder` holds, with its repositories as they were pinned then.
     pub(crate) fn reopen(folder: Folder, watch: &Watch) -> Result<Self> {
         let plan = Plan::load(&folder)?;
-        let mut spec = plan.spec().clone();
-        for (repo, pin) in spec.corpus.repos.iter_mut().zip(&plan.registered.repos) {
-            repo.rev.clone_from(&pin.commit);
-        }
-        let corpora = plan.local.corpora(&spec, Some(folder.path()))?.under(plan.version);
+        let spec = plan.spec().clone();
+        let corpora = plan
+            .local
+            .corpora(&spec, Some(folder.path()), &plan.registered.repos)?
+            .under(plan.version);
         let outputs = plan.local.outputs(&spec, Some(folder.path()));
         let checkouts = Checkouts::new(&spec, &corpora, outputs, Arc::clone(&watch.stop))?.into();
         Ok(Self {
@@ -191,21 +191,4 @@ fn warn_of_unmatched_globs(spec: &Spec, corpora: &Corpora, watch: &Watch) {
     {
         watch.warn(&crate::Warning::new(warning));
     }
-}
-
-/// The default folder is named after the spec, the commit, the model and the shard. The same
-/// command therefore finds it again, and a different command gets another folder.
-fn default_folder(spec: &Spec, local: &Local, pins: &[Pin], shard: Option<Shard>) -> PathBuf {
-    let mut parts: Vec<String> = Vec::new();
-    let stem = local.spec.as_deref().and_then(Path::file_stem);
-    parts.extend(spec.preset.map(str::to_owned));
-    parts.extend(stem.map(|stem| stem.to_string_lossy().into_owned()));
-    if let (Some(_), [pin]) = (&local.repo, pins) {
-        parts.push(pin.name.clone());
-        parts.extend(pin.commit.iter().map(|commit| commit.chars().take(8).collect()));
-    }
-    parts.push(spec.model.name.chars().take(40).collect());
-    parts.extend(shard.map(|shard| format!("shard-{}-of-{}", shard.index(), shard.count())));
-    let plain = |c: char| if c.is_alphanumeric() || c == '_' { c } else { '-' };
-    Path::new(DEFAULT_ROOT).join(parts.join("-").chars().map(plain).collect::<String>())
 }

@@ -44,23 +44,26 @@ pub fn map_entries(
     query: Option<&str>,
     budget: Option<usize>,
 ) -> Result<Vec<MapEntry>> {
-    let index = shared(corpus)?;
     // A line takes at least one unit of any budget.
-    let lines = budget.unwrap_or(usize::MAX);
-    Ok(entries(&index.rank(query.unwrap_or_default(), &Signals::default())?, lines))
+    ranked_entries(
+        corpus,
+        query.unwrap_or_default(),
+        &Signals::default(),
+        budget.unwrap_or(usize::MAX),
+    )
 }
 
 /// Every file in map order, with the signature lines that stand for it.
 ///
 /// Every repository gets a turn, and the leading files get the most lines. The map can therefore be
 /// cut anywhere and still cover all repositories.
-pub(crate) fn map_entries_with(
+pub(crate) fn ranked_entries(
     corpus: &Corpus,
-    query: Option<&str>,
+    query: &str,
     signals: &Signals,
+    lines: usize,
 ) -> Result<Vec<MapEntry>> {
-    let index = shared(corpus)?;
-    Ok(entries(&index.rank(query.unwrap_or_default(), signals)?, usize::MAX))
+    Ok(entries(&shared(corpus)?.rank(query, signals)?, lines))
 }
 
 /// The same after `model` has ordered the leading files, in a request of at most `budget` tokens.

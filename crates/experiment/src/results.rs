@@ -56,6 +56,11 @@ impl Results {
         }
     }
 
+    /// Whether its plan [checks a pull request](crate::Spec::is_for_pull_request).
+    pub fn is_for_pull_request(&self) -> Result<bool> {
+        Ok(Plan::load(&self.0)?.spec().is_for_pull_request())
+    }
+
     /// Checks the receipts, and that the verdict follows from the runs and grades.
     pub fn verify(&self, options: &VerifyOptions) -> Result<Audit> {
         Audit::of(&self.0, options)
@@ -64,11 +69,7 @@ impl Results {
     /// The report, made again from the folder. A folder that was altered is refused.
     pub fn report(&self, format: ReportFormat) -> Result<String> {
         let plan = Plan::load(&self.0)?;
-        ensure!(
-            self.0.verdict().is_file(),
-            format!("`{}` holds no verdict.json", self.0.path().display()),
-            "finish the experiment by running it again"
-        );
+        self.0.require_verdict()?;
         self.refuse_if_altered()?;
         // The stored verdict's sentences are not verified, so they are written again.
         let mut ledger = Ledger::read(&plan, &self.0)?;

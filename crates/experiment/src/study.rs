@@ -7,6 +7,7 @@ use std::sync::Arc;
 use ctxlab_runner::{Backend, RunLog, Shard};
 use ctxlab_tasks::Task;
 
+use crate::amend::{self, Consent};
 use crate::check::{self, Check};
 use crate::conclude::conclude;
 use crate::error::Result;
@@ -21,7 +22,7 @@ use crate::plan::Local;
 use crate::runs::{self, Backends, Connected, Ending, RunOptions};
 use crate::spec::Spec;
 use crate::verdict::{self, Verdict};
-use crate::{amend, receipts, rerank, same_notes, tasks};
+use crate::{receipts, rerank, resume, same_notes, tasks};
 
 /// A [`Spec`], and the folder that its results go to.
 #[derive(Clone)]
@@ -41,7 +42,7 @@ impl Study {
         Self { spec, out: None, shard: None, backends: Backends::new(), is_extension: false }
     }
 
-    /// Chooses the folder. Running into it again resumes.
+    /// Chooses the folder. Running into it again resumes, at the commits that it began with.
     pub fn out(self, folder: impl Into<PathBuf>) -> Self {
         Self { out: Some(folder.into()), ..self }
     }
@@ -74,13 +75,13 @@ impl Study {
     /// server or a coding agent is sent one tiny request.
     pub fn check(&self, observer: &mut dyn Observer) -> Vec<Check> {
         let watch = Watch::new(observer, Arc::default());
-        check::all(&self.spec, || self.open(&watch), &self.backends, &watch)
+        check::all(&self.spec, || self.open(None, &watch), &self.backends, &watch)
     }
 
     /// Builds the packets, and estimates cost and power. It writes nothing in the folder.
     pub fn forecast(&self, observer: &mut dyn Observer) -> Result<Forecast> {
         let watch = Watch::new(observer, Arc::default());
-        let study = self.open(&watch)?;
+        let study = self.open(None, &watch)?;
         forecast::of(&study, &build_packets(&study, &watch)?)
     }
 
@@ -91,14 +92,17 @@ impl Study {
         let (spec, local) = Local::resolve(&self.spec)?;
         let models = Connected::to(&spec, &local.base, &self.backends)?;
         models.check_prices(&spec, options.max_cost.is_some())?;
-        let study = watch
-            .explain(self.out.as_deref().unwrap_or(DEFAULT_ROOT.as_ref()), self.open(&watch))?;
+        let study = watch.explain(
+            self.out.as_deref().unwrap_or(DEFAULT_ROOT.as_ref()),
+            self.open(options.amend.as_deref(), &watch),
+        )?;
         let folder = study.folder.clone();
         watch.explain(folder.path(), conduct(study, &models, options, self.is_extension, &watch))
     }
 
-    fn open(&self, watch: &Watch) -> Result<OpenStudy> {
-        let study = OpenStudy::open(&self.spec, self.out.as_deref(), self.shard, watch)?;
+    fn open(&self, reason: Option<&str>, watch: &Watch) -> Result<OpenStudy> {
+        let consent = Consent { reason, is_extension: self.is_extension };
+        let study = resume::open(&self.spec, self.out.as_deref(), self.shard, consent, watch)?;
         if self.is_extension {
             tasks::shortfall(&study.plan).inspect(|warning| watch.warn(warning));
         }
@@ -145,7 +149,8 @@ fn conduct(
     study.folder.create()?;
     // The log holds the folder's lock, so it is opened before anything else is written.
     let mut log = RunLog::open(study.folder.runs())?;
-    amend::register(&mut study.plan, &study.folder, options.amend.as_deref(), is_extension)?;
+    let consent = Consent { reason: options.amend.as_deref(), is_extension };
+    amend::register(&mut study.plan, &study.folder, consent)?;
     receipts::set_aside_unsealed_grades(&study.folder)?.inspect(|warning| watch.warn(warning));
     runs::withdraw_stale(&study, &packets, models, &mut log)?;
     runs::withdraw_undelivered(&study, &mut log)?;

@@ -24,8 +24,10 @@ use aho_corasick::{AhoCorasick, MatchKind};
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+use regex::Regex;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 
 /// What stands for a secret. A mask adds `#` and a tag.
 const MARK: &str = "[key]";
@@ -33,9 +35,27 @@ const MARK: &str = "[key]";
 const TAG_DIGITS: usize = 5;
 
 /// A word of a name that ends in one of these says that the value is a credential.
-const TELLING: [&str; 7] = ["KEY", "TOKEN", "SECRET", "PASSWORD", "PASSWD", "PASSPHRASE", "AUTH"];
+const TELLING: [&str; 8] =
+    ["KEY", "TOKEN", "SECRET", "PASSWORD", "PASSWD", "PASSPHRASE", "AUTH", "AUTHORIZATION"];
 /// A name whose last word is one of these only says where a credential is.
 const POINTING: [&str; 8] = ["DIR", "ENV", "FILE", "HOST", "NAME", "PATH", "SOCK", "URL"];
+
+/// Tokens with a prefix that their service puts there so that scanners can find them.
+const TOKENS: [&str; 13] = [
+    r"sk-ant-[a-z]+\d\d-[\w-]{40,}",
+    r"sk-(?:proj|svcacct|admin)-[\w-]{60,}",
+    r"sk-[[:alnum:]]{20}T3BlbkFJ[[:alnum:]]{20}",
+    r"sk-or-v1-[0-9a-f]{64}",
+    r"gh[pousr]_[[:alnum:]]{36,}",
+    r"github_pat_\w{60,}",
+    r"glpat-[\w-]{20,}",
+    r"xox[abpr]-\d[\w-]{20,}",
+    r"AKIA[0-9A-Z]{16}",
+    r"AIzaSy[\w-]{33}",
+    r"npm_[[:alnum:]]{36}",
+    r"pypi-AgE[\w-]{50,}",
+    r"[sr]k_live_[[:alnum:]]{20,}",
+];
 
 const URL_ESCAPED: &AsciiSet =
     &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
@@ -72,6 +92,12 @@ pub fn register_named(name: &str, value: &str) {
     known_mut().add_named(name, value);
 }
 
+/// Registers the credentials anywhere in `settings`: under a key that names one, in a URL, and in a
+/// command, whether that is one text or a list of words.
+pub fn register_settings(settings: &Value) {
+    known_mut().add_settings("", settings);
+}
+
 /// Whether `bytes` hold a secret, plain or escaped.
 pub fn is_in(bytes: &[u8]) -> bool {
     known().finder().is_match(bytes)
@@ -92,6 +118,17 @@ pub fn remove(text: &str) -> Cow<'_, str> {
     match known().replace(text.as_bytes(), |_| MARK.to_owned()) {
         Cow::Borrowed(_) => text.into(),
         Cow::Owned(bytes) => String::from_utf8_lossy(&bytes).into_owned().into(),
+    }
+}
+
+/// As [`remove`], and also without the tokens of common services, which are known by their form. It is
+/// for a repository's text that is about to be passed on.
+pub fn remove_tokens(text: &str) -> Cow<'_, str> {
+    static TOKEN: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(&format!("(?-u){}", TOKENS.join("|"))).expect("it is valid"));
+    match TOKEN.replace_all(text, MARK) {
+        Cow::Borrowed(text) => remove(text),
+        Cow::Owned(text) => remove(&text).into_owned().into(),
     }
 }
 
@@ -160,6 +197,45 @@ impl Secrets {
         self.add_urls(value);
     }
 
+    fn add_settings(&mut self, name: &str, settings: &Value) {
+        match settings {
+            Value::Object(keys) => {
+                keys.iter().for_each(|(name, value)| self.add_settings(name, value));
+            }
+            Value::Array(items) => {
+                for item in items {
+                    self.add_settings("", item);
+                }
+                self.add_command(
+                    &items.iter().filter_map(Value::as_str).collect::<Vec<_>>().join(" "),
+                );
+            }
+            // A reference to a variable is no credential.
+            Value::String(text) if !text.contains("${") => {
+                self.add_named(name, text);
+                self.add_command(text);
+            }
+            _ => {}
+        }
+    }
+
+    /// Takes the values out of `NAME=value`, `--name=value`, `--name value` and `Bearer value`.
+    fn add_command(&mut self, line: &str) {
+        let mut before = "";
+        for word in line.split([' ', '\n', '"', '\'']).filter(|word| !word.is_empty()) {
+            let is_value = !word.starts_with(['-', '$']);
+            match word.split_once('=') {
+                _ if before == "Bearer" && is_value => self.add(word),
+                _ if before.starts_with("--") && !before.contains('=') && is_value => {
+                    self.add_named(before, word);
+                }
+                Some((name, value)) if !value.starts_with('$') => self.add_named(name, value),
+                _ => {}
+            }
+            before = word;
+        }
+    }
+
     fn add_urls(&mut self, text: &str) {
         let decoded = |part| percent_decode_str(part).decode_utf8_lossy();
         for url in
@@ -186,9 +262,12 @@ impl Secrets {
     }
 
     fn insert(&mut self, secret: &str) {
+        if is_masked(secret.as_bytes()) {
+            return;
+        }
         let before = self.spellings.len();
         let in_json = |text: &str| {
-            let quoted = serde_json::Value::from(text).to_string();
+            let quoted = Value::from(text).to_string();
             quoted[1..quoted.len() - 1].to_owned()
         };
         let in_url = utf8_percent_encode(secret, URL_ESCAPED).to_string();
@@ -306,6 +385,22 @@ mod tests {
         ];
         let text = "//me:pw@a.test pw ghp0123456789 long@password 0123abcd\n+hkiG9w0BAQEFAASC\n";
         assert_eq!(removed(&variables, text), "//[key]a.test pw [key] [key] [key]\n+[key]\n");
+    }
+
+    #[test]
+    fn credentials_are_found_in_settings_and_commands() {
+        let mut secrets = Secrets::default();
+        let settings = serde_json::json!({
+            "name": "command:env A_TOKEN=secret-01 agent --api-key 'secret-02' --model not-secret-1",
+            "args": ["--auth", "--not-secret-2", "--token=secret-03", "--password", "secret-04"],
+            "env": { "MY_KEY": "secret-05", "OTHER_KEY": "${NOT_SECRET_3}" },
+            "headers": { "Authorization": "Bearer secret-06" },
+            "api_key_env": "NOT_SECRET_4",
+        });
+        secrets.add_settings("", &settings);
+        let left = secrets.replace(settings.to_string().as_bytes(), mask_of).into_owned();
+        let left = String::from_utf8(left).unwrap().to_lowercase().replace('_', "-");
+        assert!(!left.contains("secret-0") && left.matches("not-secret").count() == 4, "{left}");
     }
 
     #[test]

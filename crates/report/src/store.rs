@@ -64,7 +64,7 @@ impl Store {
         let first = self.numbers.len() - self.pending.len();
         let json = serde_json::Value::from(std::mem::take(&mut self.pending)).to_string();
         // Once they are compressed, no writer could find a secret in them.
-        let json = ctxlab_io::secrets::remove(&json);
+        let json = ctxlab_io::secrets::remove_tokens(&json);
         let zlib = miniz_oxide::deflate::compress_to_vec_zlib(json.as_bytes(), 3);
         let encoded = BASE64_STANDARD.encode(zlib);
         self.pending_bytes = 0;

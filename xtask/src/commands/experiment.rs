@@ -86,6 +86,10 @@ impl Subject {
         let is_bare = !Path::new(DEFAULT_SPEC).exists() && Git::new(".").resolve("HEAD").is_ok();
         let mut spec = match (self.preset, &self.spec) {
             (Some(preset), _) => ctxlab_experiment::Preset::from(preset).spec(&options)?,
+            (_, Some(dir)) if dir.is_dir() => anyhow::bail!(crate::error::hinted(
+                format!("`{}` is a folder, and no spec", dir.display()),
+                format!("to study it as a repository, give --repo {}", dir.display())
+            )),
             (_, Some(file)) => Spec::load(file)?,
             _ if self.repo.is_some() || is_bare => Spec::built_in()?.with_repo(options.repo),
             _ => Spec::load(DEFAULT_SPEC)?,

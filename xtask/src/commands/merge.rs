@@ -25,5 +25,6 @@ pub(crate) struct Args {
 pub(crate) fn run(args: &Args, output: Output) -> anyhow::Result<Status> {
     let verdict =
         ctxlab_experiment::merge(&args.shards, &args.out, args.partial, &mut Stderr::default())?;
-    verdict::print(&verdict, args.require, output)
+    let is_check = ctxlab_experiment::Results::at(&args.out).is_for_pull_request()?;
+    verdict::print(&verdict, args.require.or(is_check.then_some(Required::NotHarmful)), output)
 }

@@ -1,11 +1,12 @@
 //! `pack`: repositories into a budget, with an account of what was left out.
 
+use std::borrow::Cow;
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, bail};
 use ctxlab_corpus::{Corpus, CorpusBuilder};
-use ctxlab_io::AtomicFile;
+use ctxlab_io::{AtomicFile, secrets};
 use ctxlab_packer::{Checks, Counter, Error, Framing, Manifest, Packer, Packet, Part, Unit};
 
 use crate::error::hinted;
@@ -64,7 +65,7 @@ pub(crate) struct Args {
     /// Omit text files larger than this [default: 16 MiB]
     #[arg(long, value_name = "BYTES")]
     max_file_size: Option<u64>,
-    /// Include .env files, private keys and the like
+    /// Include .env files, private keys, and tokens that were pasted into code
     #[arg(long)]
     keep_secrets: bool,
     /// Write the packet here instead of to stdout
@@ -160,15 +161,15 @@ fn deliver(args: &Args, packet: &Packet, output: Output) -> anyhow::Result<()> {
     let stdout = BufWriter::with_capacity(1 << 18, io::stdout().lock());
     let printed = match out {
         Some(mut out) => {
-            packet.write_to(&mut out)?;
+            write_text(args.pieces(packet), &mut out)?;
             out.commit()?;
             if output.is_json() {
                 output.result(&packet.manifest(), String::new)?;
             }
             Ok(())
         }
-        None if output.is_json() => write_json(packet, stdout),
-        None => packet.write_to(stdout),
+        None if output.is_json() => write_json(packet, args.pieces(packet), stdout),
+        None => write_text(args.pieces(packet), stdout),
     };
     match printed {
         // It is not an error if the reader has closed the pipe, as `head` does.
@@ -183,11 +184,25 @@ fn deliver(args: &Args, packet: &Packet, output: Output) -> anyhow::Result<()> {
     Ok(())
 }
 
+fn write_text(
+    pieces: impl Iterator<Item = Result<String, Error>>,
+    mut out: impl Write,
+) -> Result<(), Error> {
+    for piece in pieces {
+        out.write_all(piece?.as_bytes())?;
+    }
+    Ok(out.flush()?)
+}
+
 /// Writes the manifest with the packet as one more key, `text`, never holding all of the packet.
-fn write_json(packet: &Packet, mut out: impl Write) -> Result<(), Error> {
+fn write_json(
+    packet: &Packet,
+    pieces: impl Iterator<Item = Result<String, Error>>,
+    mut out: impl Write,
+) -> Result<(), Error> {
     let manifest = serde_json::to_string_pretty(&packet.manifest()).map_err(io::Error::from)?;
     write!(out, "{},\n  \"text\": \"", manifest.strip_suffix("\n}").unwrap_or(&manifest))?;
-    for piece in packet.pieces() {
+    for piece in pieces {
         let quoted = serde_json::to_vec(&piece?).map_err(io::Error::from)?;
         out.write_all(&quoted[1..quoted.len() - 1])?;
     }
@@ -196,6 +211,22 @@ fn write_json(packet: &Packet, mut out: impl Write) -> Result<(), Error> {
 }
 
 impl Args {
+    /// The packet's text a file at a time, without secrets unless they are to be kept.
+    fn pieces(&self, packet: &Packet) -> impl Iterator<Item = Result<String, Error>> {
+        let mut has_warned = false;
+        packet.pieces().map(move |piece| {
+            let piece = piece?;
+            let removed = (!self.keep_secrets).then(|| secrets::remove_tokens(&piece));
+            let Some(Cow::Owned(removed)) = removed else { return Ok(piece.into()) };
+            if !std::mem::replace(&mut has_warned, true) {
+                note(
+                    "warning: the packet has `[key]` in place of tokens; --keep-secrets keeps them",
+                );
+            }
+            Ok(removed)
+        })
+    }
+
     fn packer(&self) -> anyhow::Result<Packer> {
         let unit = match (self.unit, &self.tokenizer) {
             (UnitFlag::Tokens, Some(path)) => Unit::Tokenizer(path.clone()),

@@ -18,6 +18,7 @@ mod repairs;
 mod report;
 mod runner;
 mod scores;
+mod secrets;
 mod serve;
 #[cfg(target_os = "linux")]
 mod snapshots;

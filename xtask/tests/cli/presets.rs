@@ -180,3 +180,63 @@ fn with_no_spec_the_repository_at_hand_is_studied() {
     let mut command = lab.history("repo", 4).command(&["experiment", "--json"]);
     assert_eq!(Ran::of(command.current_dir(lab.path("repo"))).ok().json()["tasks"], 4);
 }
+
+/// A study into the default folder, by an agent that counts its runs and takes 100 tokens for each.
+fn counted(lab: &Lab, name: &str, more: &[&str]) -> (Ran, usize) {
+    let usage = r#""usage":{"input_tokens":90,"output_tokens":10}"#;
+    let reply = format!(
+        r#"{{"type":"result","subtype":"success","result":"'$(cksum | tr -d ' ')'",{usage}}}"#
+    );
+    lab.write("counted.sh", format!("echo >> {}\necho '{reply}'\n", lab.path("paid").display()));
+    let flags = ["--preset", name, "--repo", "repo", "--tasks", "tasks.csv", "--json"];
+    let ran =
+        lab.run(&[&["experiment", "--model", "command:sh counted.sh"], &flags[..], more].concat());
+    (ran, lab.read("paid").lines().count())
+}
+
+#[test]
+fn an_unfinished_study_is_resumed_although_head_has_moved_and_prices_were_added() {
+    let lab = lab(6);
+    let first = counted(&lab, "agents-md", &["--max-tokens", "400"]).0.ok().json();
+    assert_eq!(first["complete"], false);
+    lab.commit("repo", "Add a README", &[("README.md", "A shop.\n")]);
+    for _ in 0..2 {
+        let (ran, paid) = counted(&lab, "agents-md", &["--prices", "input=1,output=2"]);
+        let resumed = ran.fails(0, &["resuming"]).json();
+        assert_eq!(
+            (&resumed["folder"], &resumed["complete"], paid),
+            (&first["folder"], &json!(true), 12)
+        );
+    }
+    lab.run(&["verify", first["folder"].as_str().unwrap(), "--folder-only"]).ok();
+
+    // Once it is finished, a later commit is a new study.
+    lab.commit("repo", "Say more", &[("README.md", "A small shop.\n")]);
+    assert_eq!(counted(&lab, "agents-md", &[]).1, 24);
+}
+
+#[test]
+fn an_unfinished_study_of_other_notes_is_named_and_not_resumed() {
+    let lab = lab(6);
+    let first = counted(&lab, "agents-md", &["--max-tokens", "400"]).0.ok().json();
+    lab.commit("repo", "Shorten the notes", &[("AGENTS.md", "Be brief.\n")]);
+    let words = [first["folder"].as_str().unwrap(), "the notes have changed"];
+    assert_ne!(
+        counted(&lab, "agents-md", &[]).0.fails(0, &words).json()["folder"],
+        first["folder"]
+    );
+}
+
+#[test]
+fn a_pull_request_passes_only_once_its_check_has_finished() {
+    let lab = lab(6);
+    lab.git("repo", &["checkout", "-qb", "topic"]);
+    lab.commit("repo", "Shorten the notes", &[("AGENTS.md", "Be brief.\n")]);
+    counted(&lab, "change", &["--max-tokens", "400"]).0.fails(1, &["did not finish"]);
+    lab.commit("repo", "Add a README", &[("README.md", "A shop.\n")]);
+    let (ran, paid) = counted(&lab, "change", &[]);
+    assert_eq!((&ran.json()["complete"], paid), (&json!(true), 12));
+
+    counted(&lab, "change", &["--shard", "1/2", "--out", "half"]).0.fails(1, &["did not finish"]);
+    lab.run(&["merge", "half", "--partial", "--out", "all"]).fails(1, &["did not finish"]);
+}

@@ -200,14 +200,7 @@ pub(super) fn add(ledger: &Ledger, evidence: &mut Evidence) {
             count(flaws.len(), "line")
         )
     }));
-    if let (Some(&older), 2..) = (loop_versions.get(&1), loop_versions.len()) {
-        evidence.limits.push(format!(
-            "An earlier release of ctxlab made {older} of the {} runs. It left out MCP servers' \
-             instructions, links and structured results, and asked for a last answer in another \
-             form. To compare like with like, run the experiment into a new folder.",
-            loop_versions.values().sum::<usize>()
-        ));
-    }
+    evidence.limits.extend(crate::earlier::mixed_runs(loop_versions));
     let replaced = ledger.cells.iter().filter(|cell| cell.replaced).count();
     evidence.findings.extend((replaced > 0).then(|| {
         Guard::StaleReuse.fired(format!(

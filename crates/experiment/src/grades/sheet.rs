@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use ctxlab_io::{Appender, AtomicFile};
+use ctxlab_io::Appender;
 
 use super::judges::submissions;
 use crate::error::{Result, ensure};
@@ -20,10 +20,10 @@ pub(crate) fn export_sheet(mut ledger: Ledger, path: &Path) -> Result<usize> {
     );
     ledger.load_answers(|_, _| true)?;
     let answers: Vec<_> = submissions(&ledger).into_iter().map(|(_, answer)| answer).collect();
-    let mut file = AtomicFile::create(path)?;
-    ctxlab_grader::write_sheet(&answers, &mut file)
+    let mut sheet = Vec::new();
+    ctxlab_grader::write_sheet(&answers, &mut sheet)
         .map_err(|cause| ctxlab_io::Error::file("write", path, cause))?;
-    file.commit()?;
+    ctxlab_io::write_atomic(path, &sheet)?;
     Ok(answers.len())
 }
 

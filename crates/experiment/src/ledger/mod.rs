@@ -62,21 +62,16 @@ pub(crate) struct Cell<'a> {
 }
 
 impl<'a> Cell<'a> {
-    fn new(task: &'a Task, truth: &blake3::Hash, arm: &'a str, attempt: &Attempt) -> Option<Self> {
+    fn new(task: &'a Task, stamp: String, arm: &'a str, attempt: &Attempt) -> Self {
         let run = &attempt.run;
-        let result = (&run.key, &run.answer, &run.edits, run.steps.len(), run.usage.total());
-        let mut stamp = blake3::Hasher::new_keyed(truth.as_bytes());
-        stamp
-            .update(&serde_json::to_vec(&result).ok()?)
-            .update(run.patch.as_deref().unwrap_or_default().as_bytes());
         let mut shown = (run.steps.iter())
             .flat_map(|step| step.offered.iter().chain(step.opened.iter().map(|file| &file.path)));
-        Some(Self {
+        Self {
             task,
             arm,
             replicate: run.replicate,
             line: attempt.line,
-            stamp: stamp.finalize().to_hex()[..32].to_owned(),
+            stamp,
             is_result: run.is_result(),
             retried: attempt.after_unknown,
             redrawn: run.redrawn,
@@ -94,7 +89,7 @@ impl<'a> Cell<'a> {
             answer: None,
             graded: None,
             repair: None,
-        })
+        }
     }
 
     /// In real use every run would need its own reranking, so each is charged for one.
@@ -117,6 +112,15 @@ impl<'a> Cell<'a> {
     pub(crate) fn submission(&self) -> Option<Submission<'_>> {
         Some(Submission::new(&self.stamp, self.task, self.answer.as_deref()?))
     }
+}
+
+/// The [stamp](Cell::stamp) of `run`, as a run of the task that `truth` is the hash of.
+fn stamp_of(run: &Run, truth: &blake3::Hash) -> String {
+    let result = (&run.key, &run.answer, &run.edits, run.steps.len(), run.usage.total());
+    let mut stamp = blake3::Hasher::new_keyed(truth.as_bytes());
+    serde_json::to_writer(&mut stamp, &result).expect("texts and numbers are written to a hasher");
+    stamp.update(run.patch.as_deref().unwrap_or_default().as_bytes());
+    stamp.finalize().to_hex()[..32].to_owned()
 }
 
 /// A task, an arm and a replicate.
@@ -173,29 +177,44 @@ pub(crate) struct Ledger<'a> {
     /// The registered mechanical grading, then the others by name.
     pub(crate) gradings: Vec<Grading>,
     pub(crate) tally: Tally,
+    /// The stamps of runs that the log itself sets aside, and of runs whose task was amended.
+    outdated: HashSet<String>,
 }
 
 impl<'a> Ledger<'a> {
     /// The log may also hold runs of arms, tasks and replicates that an amendment dropped. They
     /// get no cell.
     pub(crate) fn read(plan: &'a Plan, folder: &'a Folder) -> Result<Self> {
-        let truths = plan.tasks().iter().zip(&plan.truths);
-        let tasks: HashMap<_, _> = truths.map(|(task, truth)| (&*task.id, (task, truth))).collect();
+        let truths = plan.truths().zip(plan.tasks());
+        let tasks: HashMap<_, _> = truths.map(|((id, truth), task)| (id, (task, truth))).collect();
         let (arms, replicates) = (plan.spec().arm_names(), 1..=plan.spec().replicates);
-        let cell = |attempt: &Attempt| {
-            let (task, truth) = tasks.get(attempt.run.task.as_str())?;
-            let arm = arms.iter().find(|&&arm| arm == attempt.run.arm)?;
-            let counts = attempt.stands && replicates.contains(&attempt.run.replicate);
-            counts.then(|| Cell::new(task, truth, arm, attempt))?
-        };
         let (mut cells, mut spending, mut tally) = (Vec::new(), Vec::new(), Tally::default());
+        let (mut superseded, mut outdated) =
+            (HashMap::<CellId, Vec<String>>::new(), HashSet::new());
         let scan = RunLog::scan(folder.runs())?;
         for attempt in scan.attempts()? {
             let attempt = attempt?;
-            let cell = cell(&attempt);
-            tally.add(plan, &attempt.run, cell.is_some());
-            spending.extend(cell.is_some().then_some(attempt.spent));
-            cells.extend(cell);
+            let run = &attempt.run;
+            let arm = arms
+                .iter()
+                .find(|&&arm| arm == run.arm)
+                .filter(|_| replicates.contains(&run.replicate));
+            let planned = tasks.get(&*run.task).zip(arm);
+            tally.add(plan, run, attempt.stands && planned.is_some());
+            let Some((&(task, truth), arm)) = planned else { continue };
+            let (id, stamp) =
+                ((run.task.clone(), run.arm.clone(), run.replicate), stamp_of(run, &truth));
+            let former = plan.former_truths(&task.id).map(|truth| stamp_of(run, &truth));
+            if !run.is_result() {
+                outdated.extend(superseded.remove(&id).into_iter().flatten());
+            }
+            if attempt.stands {
+                outdated.extend(former);
+                cells.push(Cell::new(task, stamp, arm, &attempt));
+                spending.push(attempt.spent);
+            } else {
+                superseded.entry(id).or_default().extend(former.chain([stamp]));
+            }
         }
         tally.flaws = scan.flaws().to_vec();
         let prices: HashMap<_, _> = arms.iter().map(|&arm| (arm, plan.pricing(arm))).collect();
@@ -218,7 +237,7 @@ impl<'a> Ledger<'a> {
         }
         cells.sort_unstable_by_key(|cell| (&cell.task.id, cell.arm, cell.replicate));
         cells.shrink_to_fit();
-        let mut ledger = Self { plan, folder, cells, gradings: Vec::new(), tally };
+        let mut ledger = Self { plan, folder, cells, gradings: Vec::new(), tally, outdated };
         ledger.read_grades()?;
         Ok(ledger)
     }
@@ -243,7 +262,10 @@ impl<'a> Ledger<'a> {
         let mut replaced = Vec::new();
         for line in Line::all(self.folder)? {
             let line = line?;
-            if line.grading == MECHANICAL && !positions.contains_key(line.stamp.as_str()) {
+            if line.grading == MECHANICAL
+                && !positions.contains_key(line.stamp.as_str())
+                && !self.outdated.contains(&line.stamp)
+            {
                 replaced.push(line.cell());
             }
             let position = |stamp: &String| positions.get(stamp.as_str()).copied();
@@ -285,12 +307,12 @@ impl<'a> Ledger<'a> {
         }
     }
 
-    /// A run that was graded, and has since been replaced for no reason that the log gives, was
-    /// deleted, damaged or edited. The run that replaced it had a second chance, and is doubted. An
-    /// amendment may have changed the task itself, which also leaves its grades behind.
-    fn doubt_replaced(&mut self, mut replaced: Vec<CellId>) {
-        replaced.retain(|id| !self.tally.set_aside.contains(id));
-        if !self.plan.amendments.is_empty() {
+    /// A grade whose run no longer stands, for no reason that the log or an amendment gives, is of a
+    /// run that was deleted, damaged or edited. The run that replaced it had a second chance, and is
+    /// doubted.
+    fn doubt_replaced(&mut self, replaced: Vec<CellId>) {
+        if self.plan.amendments.iter().any(|amendment| amendment.truths.is_none()) {
+            // Such an amendment may have edited any task.
             return;
         }
         for (task, arm, replicate) in replaced {

@@ -1,12 +1,11 @@
 //! What the run log adds up to, gathered in the ledger's one pass over it.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use ctxlab_runner::{Cause, FailureKind, Flaw, Run, Spending, Status, Usage};
 use ctxlab_stats::Guard;
 use serde::{Deserialize, Serialize};
 
-use super::CellId;
 use crate::plan::Plan;
 
 /// Totals over the log. The first three cover every attempt, superseded ones too.
@@ -17,8 +16,6 @@ pub(crate) struct Tally {
     pub(crate) faults: BTreeMap<FailureKind, (usize, String)>,
     /// Cells whose answer was replaced by a run of other inputs.
     pub(crate) withdrawn: usize,
-    /// The cells whose earlier runs the log itself sets aside, or calls failed.
-    pub(super) set_aside: HashSet<CellId>,
     /// By arm.
     pub(crate) spending: BTreeMap<String, Spending>,
     /// By arm: the tokens and the money that its reranker took.
@@ -112,8 +109,6 @@ impl Tally {
             *count += 1;
             *shown = message.min(shown.clone());
         }
-        self.set_aside
-            .extend((!run.is_result()).then(|| (run.task.clone(), run.arm.clone(), run.replicate)));
         if counts {
             self.add_calls(run, !plan.model(&run.arm).capabilities().uses_job_tools);
             self.endings.add(run);

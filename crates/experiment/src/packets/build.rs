@@ -19,7 +19,7 @@ use crate::error::{Context as _, Error, ErrorKind, Result, ensure};
 use crate::observer::{Progress, Stage, Watch};
 use crate::open::OpenStudy;
 use crate::plan::Plan;
-use crate::ranking::{Rerank, map_entries_with, reranked_entries};
+use crate::ranking::{Rerank, ranked_entries, reranked_entries};
 use crate::sections::{Assignment, Sections};
 use crate::spec::{ArmSpec, Kind, LARGEST_TEXT, Spec};
 
@@ -299,7 +299,7 @@ impl<'a> Builder<'a> {
                 Kind::Search => parts.push(Part::hits(question)),
                 Kind::Map => parts.push(Part::map(match map {
                     Some(map) => map.to_vec(),
-                    None => map_entries_with(view, Some(question), &arm.signals)?,
+                    None => ranked_entries(view, question, &arm.signals, usize::MAX)?,
                 })),
                 Kind::Command => {
                     let (base, budget) = (self.study.base(), self.study.spec.budget_of(arm));

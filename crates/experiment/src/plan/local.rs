@@ -7,7 +7,7 @@ use ctxlab_corpus::Source;
 use ctxlab_runner::{Prices, Pricing};
 use serde::{Deserialize, Serialize};
 
-use crate::corpora::Corpora;
+use crate::corpora::{Corpora, Pin};
 use crate::error::{Result, bail};
 use crate::folder::{DEFAULT_ROOT, absolute};
 use crate::spec::{RepoSpec, Spec};
@@ -28,11 +28,15 @@ pub(crate) struct Local {
     /// How long a run may take. It is no part of a run's key, but shards must agree on it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) timeout_s: Option<f64>,
+    /// Where the repositories were when the plan was last resumed, if they had left its commits.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) moved_to: Vec<Pin>,
 }
 
 impl Local {
     /// The spec with its corpus and model settled, and where its paths lead.
     pub(crate) fn resolve(given: &Spec) -> Result<(Spec, Self)> {
+        given.register_secrets();
         let mut spec = given.clone();
         let here = RepoSpec { path: Some(".".into()), ..RepoSpec::default() };
         if let Some(repo) = &spec.repo {
@@ -61,14 +65,17 @@ impl Local {
             prices: spec.model.pricing().prices,
             arm_prices,
             timeout_s: Some(spec.model.timeout_s),
+            moved_to: Vec::new(),
         };
         Ok((spec, local))
     }
 
-    /// The repositories of `spec`, without the files that hold its truth or the results in `out`.
-    pub(crate) fn corpora(&self, spec: &Spec, out: Option<&Path>) -> Result<Corpora> {
+    /// The repositories of `spec`, without the files that hold its truth or the results in `out`. They
+    /// are read at `pins`, if there are any.
+    pub(crate) fn corpora(&self, spec: &Spec, out: Option<&Path>, pins: &[Pin]) -> Result<Corpora> {
         Corpora::open(
             &spec.corpus,
+            pins,
             self.repo.as_ref().unwrap_or(&self.base),
             self.outputs(spec, out),
         )

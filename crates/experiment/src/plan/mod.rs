@@ -46,9 +46,8 @@ pub(crate) struct Plan {
     /// Each arm's model, as far as the plan registers it.
     #[serde(skip)]
     pub(crate) models: Models,
-    /// A hash of each task as the folder stores it, which ties a grade to its task.
     #[serde(skip)]
-    pub(crate) truths: Vec<blake3::Hash>,
+    truths: Vec<blake3::Hash>,
 }
 
 /// What the hash covers.
@@ -84,6 +83,10 @@ pub(crate) struct Amendment {
     pub(crate) replaced: String,
     /// That plan's verdict, if it had reached one.
     pub(crate) verdict: Option<PastVerdict>,
+    /// The earlier [truth](Plan::truths) of each task that it edited or dropped. Earlier releases did
+    /// not record these.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) truths: Option<Hashes>,
 }
 
 /// The leading fields of a `verdict.json`.
@@ -146,6 +149,7 @@ impl Plan {
             let hint = "restore it; to change a plan, edit the spec and record an amendment";
             return Err(Error::guard(Guard::PlanChanged, problem, hint).about(Setting::Amend));
         }
+        plan.spec().register_secrets();
         plan.models = plan.spec().models()?;
         Ok(plan)
     }
@@ -156,6 +160,18 @@ impl Plan {
 
     pub(crate) fn tasks(&self) -> &[Task] {
         &self.registered.tasks
+    }
+
+    /// Each task's id with a hash of the task as the folder stores it, which ties a grade to it.
+    pub(crate) fn truths(&self) -> impl Iterator<Item = (&str, blake3::Hash)> {
+        self.tasks().iter().map(|task| &*task.id).zip(self.truths.iter().copied())
+    }
+
+    /// The hashes that a task had before amendments edited it.
+    pub(crate) fn former_truths(&self, id: &str) -> impl Iterator<Item = blake3::Hash> {
+        let recorded =
+            self.amendments.iter().filter_map(move |amendment| amendment.truths.as_ref()?.get(id));
+        recorded.filter_map(|hash| hash.parse().ok())
     }
 
     /// The model of `arm`, or the common one if an amendment has dropped that arm.

@@ -51,7 +51,7 @@ pub(crate) fn check(plan: &Plan, folder: &Folder, inputs: &[Citation]) -> Vec<Li
             "the spec names it",
         ));
     }
-    let today = plan.local.corpora(plan.spec(), Some(folder.path()));
+    let today = plan.local.corpora(plan.spec(), Some(folder.path()), &[]);
     if let Err(error) =
         today.and_then(|today| repositories(plan, &today.under(plan.version), &mut links))
     {

@@ -145,7 +145,7 @@ pub(crate) struct ArmSpec {
     /// In a study of sections, the part of the notes that one run gets.
     #[serde(skip)]
     pub(crate) notes_text: Option<String>,
-    /// Keys of `[model]` that are otherwise for this arm, such as `name`, `args` and `prices`.
+    /// Overrides of `[model]` for this arm, such as `name`, `args` and `prices`.
     #[serde(skip_serializing_if = "Overrides::is_empty")]
     #[schemars(with = "ModelSpec")]
     pub(crate) model: Overrides,

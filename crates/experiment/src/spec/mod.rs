@@ -17,6 +17,7 @@ use ctxlab_words::Setting;
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
 pub(crate) use self::arm::{ArmSpec, Kind, PacketSpec, Strings, ToolName};
 pub(crate) use self::corpus::{CorpusSpec, RepoSpec};
@@ -54,8 +55,8 @@ pub struct Spec {
     pub(crate) after_question: Option<String>,
     /// The folder that this spec's paths are relative to. Default: the folder that it is in.
     pub(crate) base: Option<PathBuf>,
-    /// Check a pull request: end at once if all arms have the same notes, fail only on `harmful` or
-    /// `invalid`, and write `summary.md`.
+    /// Check a pull request: end at once if all arms have the same notes, fail only on `harmful`,
+    /// `invalid` or an unfinished experiment, and write `summary.md`.
     pub(crate) pull_request: bool,
     pub(crate) corpus: CorpusSpec,
     pub(crate) tasks: TasksSpec,
@@ -192,7 +193,7 @@ impl Spec {
         Ok(self)
     }
 
-    /// Whether it checks a pull request, which fails only on harm or an invalid experiment.
+    /// Whether it checks a pull request, which fails only on harm, or if it is invalid or unfinished.
     pub fn is_for_pull_request(&self) -> bool {
         self.pull_request
     }
@@ -241,6 +242,14 @@ impl Spec {
             }
         }
         Self { model: self.model.treatment(), judges, arms, base: None, ..self.clone() }
+    }
+
+    /// Registers the credentials that its models, servers and commands are given.
+    pub(crate) fn register_secrets(&self) {
+        let arms = self.arms.iter().map(|arm| json!([arm.model, arm.rerank, arm.mcp, arm.command]));
+        let common =
+            json!([self.model, self.judges, self.corpus.repos, self.tasks.test, self.tasks.setup]);
+        arms.chain([common]).for_each(|settings| ctxlab_io::secrets::register_settings(&settings));
     }
 
     /// Each arm's model, checked.

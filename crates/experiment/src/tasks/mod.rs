@@ -118,7 +118,7 @@ impl TasksSpec {
 }
 
 /// Reads a file of tasks, and refuses one with nothing to grade against: it would score 0 under every arm.
-pub fn load_tasks(file: &Path) -> Result<Vec<Task>> {
+fn load_tasks(file: &Path) -> Result<Vec<Task>> {
     let tasks = ctxlab_tasks::load(file)?;
     if let Some(task) = tasks.iter().find(|task| !task.has_truth()) {
         bail!(

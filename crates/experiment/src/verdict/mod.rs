@@ -45,6 +45,8 @@ pub struct Verdict {
     pub planned_runs: usize,
     /// Whether the plan ran to its end, or to where its sequential rule settled it.
     pub complete: bool,
+    /// Runs that an outage ended, and that running the experiment again repeats.
+    pub outages: usize,
     /// The headline: the mechanical grading, without the tasks that a guard leaves out.
     #[serde(flatten)]
     pub stats: Explained,
@@ -158,6 +160,11 @@ pub(crate) fn reach(ledger: &mut Ledger) -> Result<Verdict> {
         sections: all.sections,
         figures,
         folder: ledger.folder.path().to_owned(),
+        outages: (ledger.tally.endings.failed.iter())
+            .filter_map(|((.., cause), runs)| {
+                (*cause == ctxlab_runner::Cause::Outage).then_some(runs)
+            })
+            .sum(),
         answered: ledger.tally.endings.answered.values().sum(),
     })
 }
@@ -177,11 +184,7 @@ impl Verdict {
     }
 
     pub(crate) fn load(folder: &Folder) -> Result<Self> {
-        ensure!(
-            folder.verdict().is_file(),
-            format!("`{}` holds no verdict.json", folder.path().display()),
-            "finish the experiment by running it again"
-        );
+        folder.require_verdict()?;
         Ok(Self { folder: folder.path().to_owned(), ..read_document(&folder.verdict(), RULES)? })
     }
 

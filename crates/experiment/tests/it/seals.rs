@@ -86,3 +86,26 @@ fn verify_compares_figures_and_decisions_and_names_but_not_sentences() {
     assert!(!recomputes("/comparisons/0/deciding/low", 0.123.into()));
     assert!(!recomputes("/cost/tokens/input", 1.into()));
 }
+
+#[test]
+fn an_amendment_exempts_only_the_runs_that_it_changed_from_the_check_for_deleted_runs() {
+    let lab = Lab::new(6, ARMS);
+    let mut options = RunOptions::default();
+    options.amend = Some("mended".into());
+    let is_doubted = |lab: &Lab, is_right| {
+        let verdict =
+            lab.study(move |number, _| answer(number, is_right)).run(&options, &mut ()).unwrap();
+        let stale = verdict.guards.get(ctxlab_stats::Guard::StaleReuse);
+        stale.status == ctxlab_stats::GuardStatus::Fired
+            && lab.read("out/scores.csv").contains(",yes\n")
+    };
+    assert!(!is_doubted(&lab, false));
+    assert!(!is_doubted(lab.edit("tasks.csv", "src/m0.py", "src/m1.py"), false));
+    assert!(!is_doubted(lab.edit("AGENTS.md", "brief", "quick"), false));
+
+    // Both the task and the arm of this run were amended, before it was made.
+    let log = lab.read("out/runs.jsonl");
+    let deleted =
+        log.split_inclusive('\n').rfind(|line| line.contains(r#""task":"t0","arm":"notes""#));
+    assert!(is_doubted(lab.edit("out/runs.jsonl", deleted.unwrap(), ""), true));
+}
