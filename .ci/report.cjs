@@ -245,8 +245,8 @@ onPage("prices give cost figures that are defined and agree", "judged/report.htm
   const header = await table.locator("thead th").allInnerTexts();
   const row = await table.locator("tr:has(th:text-is('notes')) > *").allInnerTexts();
   const perSolved = arm_costs.notes / arm_means.notes;
-  assert.equal(row[header.indexOf("Cost a run")], arm_costs.notes.toPrecision(3));
-  assert.equal(row[header.indexOf("Cost per solved task")], perSolved.toPrecision(3));
+  assert.equal(row[header.indexOf("Cost a run")], `$${arm_costs.notes.toPrecision(2)}`);
+  assert.equal(row[header.indexOf("Cost per solved task")], `$${perSolved.toPrecision(2)}`);
   assert.equal(cost.arms.notes.cost_per_correct, perSolved);
   const defined = await page.locator(".terms dt").allInnerTexts();
   for (const name of header.slice(2)) assert.ok(defined.includes(`${name}.`), name);

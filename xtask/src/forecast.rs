@@ -37,8 +37,9 @@ fn estimate(estimate: &Estimate) -> String {
     let tokens = format!(
         "Tokens: about {least} if no tool is called, and {most} if every turn is used in full."
     );
-    let cost =
-        estimate.cost.map(|[least, most]| format!("Estimated cost: {least:.2} to {most:.2}."));
+    let cost = estimate
+        .cost
+        .map(|range| format!("Estimated cost: {}.", range.map(ctxlab_words::dollars).join(" to ")));
     let unbounded = (!estimate.is_bounded).then(|| {
         "An external agent sets its own turns and may spend more: use --max-cost or --max-tokens.".into()
     });

@@ -55,7 +55,9 @@ impl Observer for Stderr {
             Stage::Tests => "runs tested".to_owned(),
             Stage::Packets => "tasks packed".to_owned(),
             Stage::Runs => {
-                let cost = cost.map(|cost| format!(", cost {cost:.2}")).unwrap_or_default();
+                let cost = cost
+                    .map(|cost| format!(", {}", ctxlab_words::dollars(cost)))
+                    .unwrap_or_default();
                 format!("runs, {failed} failed, {tokens} tokens{cost}")
             }
             Stage::Judgements => "judgements".to_owned(),

@@ -68,8 +68,8 @@ pub(crate) fn count(number: usize, noun: &str) -> String {
     format!("{} {}", whole(number as f64), ctxlab_words::plural(number, noun))
 }
 
-/// An amount of money or time, to three significant digits or in whole units.
-pub(crate) fn amount(value: f64) -> String {
+/// An amount of time, to three significant digits or in whole units.
+pub(crate) fn seconds(value: f64) -> String {
     let decimals = if value > 0.0 { (2.0 - value.log10().floor()).clamp(0.0, 8.0) } else { 0.0 };
     format!("{value:.*}", decimals as usize)
 }
@@ -129,7 +129,7 @@ mod tests {
         assert_eq!([0.125, -1.0, 0.0001].map(points), ["+12.5", "−100", "0"]);
         assert_eq!([0.79, 1.001, 1.5, 12.34].map(change), ["21% less", "±0%", "50% more", "12.3×"]);
         assert_eq!([0.15, 0.975].map(percent), ["15%", "97.5%"]);
-        assert_eq!([0.0, 0.004_321, 1.5, 1234.5].map(amount), ["0", "0.00432", "1.50", "1234"]);
+        assert_eq!([0.0, 0.004_321, 1.5, 1234.5].map(seconds), ["0", "0.00432", "1.50", "1234"]);
     }
 
     #[test]

@@ -121,8 +121,8 @@ fn details(report: &Report<'_>, id: &str, runs: &[Row<'_>]) -> Value {
     let run = |row: &Row<'_>| {
         let spent = [
             row.tokens.map(|tokens| format!("{} tokens", format::whole(tokens))),
-            row.cost.map(|cost| format!("cost {}", format::amount(cost))),
-            row.seconds.map(|seconds| format!("{} s", format::amount(seconds))),
+            row.cost.map(ctxlab_words::dollars),
+            row.seconds.map(|seconds| format!("{} s", format::seconds(seconds))),
             row.retried.then(|| "a second attempt".into()),
         ];
         json!({

@@ -25,7 +25,11 @@ pub(crate) fn means(verdict: &Verdict, measure: Measure) -> &ByArm {
 }
 
 pub(crate) fn amount(measure: Measure, value: f64) -> String {
-    if measure == Measure::Tokens { format::whole(value) } else { format::amount(value) }
+    match measure {
+        Measure::Cost => ctxlab_words::dollars(value),
+        Measure::Seconds => format::seconds(value),
+        _ => format::whole(value),
+    }
 }
 
 /// Whether a mean score can be read as a share of the tasks solved.

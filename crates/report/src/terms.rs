@@ -63,7 +63,10 @@ pub(crate) fn rule_sentences(verdict: &Verdict) -> Vec<String> {
 pub(crate) fn definitions(verdict: &Verdict) -> Vec<(String, String)> {
     let meanings = [
         (Measure::Tokens, "The input and output tokens of a run, cached ones included."),
-        (Measure::Cost, "The money that a run took, in the currency of the prices or the agent."),
+        (
+            Measure::Cost,
+            "The money that a run took, by the spec's prices or the agent's own report.",
+        ),
         (Measure::Seconds, "The time that a run took."),
     ];
     let measured = meanings.into_iter().filter(|&(measure, _)| !means(verdict, measure).is_empty());

@@ -10,13 +10,7 @@ use crate::{Prices, Pricing, Spending, Usage};
 
 /// An agent reports its cost only when a run ends. Until one has, the limit on cost takes its tokens
 /// at these prices, which are meant to be too high.
-const CAUTIOUS: Prices = Prices {
-    input: 15.0,
-    output: 75.0,
-    cached: Some(1.5),
-    cache_minimum: None,
-    cache_write: Some(18.75),
-};
+const CAUTIOUS: Prices = Prices::new(15.0, 75.0);
 
 /// How a [`Backend`](crate::Backend) reports one run's tokens as it goes, and learns that the run
 /// must stop. Cheap to clone, and usable from any thread. The default never asks for a stop.

@@ -169,6 +169,9 @@ pub struct Usage {
     /// The part of `input` that the server wrote to its cache.
     #[serde(skip_serializing_if = "is_zero")]
     pub cache_write: u64,
+    /// The part of `cache_write` that is kept for an hour, at a higher price.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub cache_write_1h: u64,
     /// The part of `output` that was thinking.
     #[serde(skip_serializing_if = "is_zero")]
     pub reasoning: u64,
@@ -213,6 +216,7 @@ impl Usage {
             output: self.output.saturating_sub(part.output),
             cached: self.cached.saturating_sub(part.cached),
             cache_write: self.cache_write.saturating_sub(part.cache_write),
+            cache_write_1h: self.cache_write_1h.saturating_sub(part.cache_write_1h),
             reasoning: self.reasoning.saturating_sub(part.reasoning),
             ..self
         }
@@ -233,6 +237,7 @@ impl AddAssign for Usage {
         self.output = self.output.saturating_add(other.output);
         self.cached = self.cached.saturating_add(other.cached);
         self.cache_write = self.cache_write.saturating_add(other.cache_write);
+        self.cache_write_1h = self.cache_write_1h.saturating_add(other.cache_write_1h);
         self.reasoning = self.reasoning.saturating_add(other.reasoning);
         self.estimated = self.estimated || other.estimated;
         self.partial = self.partial || other.partial;

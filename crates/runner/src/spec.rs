@@ -223,8 +223,7 @@ impl ModelSpec {
         self.sandbox.clone().unwrap_or(default)
     }
 
-    /// Its prices. For `anthropic:`, cache prices that are not given are the usual multiples of
-    /// the input's: 0.1 to read, and 1.25 to write for five minutes.
+    /// Its prices. Those for the cache of `anthropic:` are written out, as stored plans have them.
     pub fn pricing(&self) -> Pricing {
         let mut prices = self.prices;
         if let (Some(prices), ModelKind::Anthropic(_)) = (&mut prices, self.kind()) {

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Error, Run, Usage};
 
-/// Prices per million tokens, in one currency. Costs computed from them are estimates.
+/// Prices in dollars per million tokens. Costs computed from them are estimates.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
@@ -18,58 +18,70 @@ pub struct Prices {
     pub input: f64,
     /// Reply tokens, thinking included.
     pub output: f64,
-    /// Prompt tokens read from the provider's cache. Default: the same as `input`.
+    /// Prompt tokens read from the provider's cache. Default: a tenth of `input`.
     #[serde(default)]
     pub cached: Option<f64>,
     /// The shortest prefix, in tokens, that the provider caches. Default: 1,024.
     #[serde(default)]
     pub cache_minimum: Option<u64>,
-    /// Prompt tokens written to the provider's cache. Default: the same as `input`.
+    /// Prompt tokens written to the provider's cache. Default: 1.25 times `input`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cache_write: Option<f64>,
+    /// Prompt tokens written to the cache for an hour. Default: twice `input`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cache_write_1h: Option<f64>,
 }
 
 /// The usual ratios between the prices of the kinds of token. They only spread a reported cost over
 /// tokens for which none was reported.
-const WEIGHTS: Prices = Prices {
-    input: 1.0,
-    output: 5.0,
-    cached: Some(0.1),
-    cache_minimum: None,
-    cache_write: Some(1.25),
-};
+const WEIGHTS: Prices = Prices::new(1.0, 5.0);
 
 impl Prices {
-    /// Prices with no discount for cached tokens.
-    pub fn new(input: f64, output: f64) -> Self {
-        Self { input, output, cached: None, cache_minimum: None, cache_write: None }
+    /// Prices whose rates for the cache are the usual multiples of `input`.
+    pub const fn new(input: f64, output: f64) -> Self {
+        Self {
+            input,
+            output,
+            cached: None,
+            cache_minimum: None,
+            cache_write: None,
+            cache_write_1h: None,
+        }
     }
 
     /// The estimated cost of `usage`.
     pub fn cost(&self, usage: Usage) -> f64 {
         let cached = usage.cached.min(usage.input);
         let written = usage.cache_write.min(usage.input - cached);
+        let for_an_hour = usage.cache_write_1h.min(written);
         ((usage.input - cached - written) as f64 * self.input
-            + cached as f64 * self.cached.unwrap_or(self.input)
-            + written as f64 * self.cache_write.unwrap_or(self.input)
+            + cached as f64 * self.cached.unwrap_or(self.input * 0.1)
+            + (written - for_an_hour) as f64 * self.cache_write.unwrap_or(self.input * 1.25)
+            + for_an_hour as f64 * self.cache_write_1h.unwrap_or(self.input * 2.0)
             + usage.output as f64 * self.output)
             / 1e6
     }
 
     pub(crate) fn are_valid(&self) -> bool {
-        let prices = [Some(self.input), Some(self.output), self.cached, self.cache_write];
+        let prices = [
+            Some(self.input),
+            Some(self.output),
+            self.cached,
+            self.cache_write,
+            self.cache_write_1h,
+        ];
         prices.into_iter().flatten().all(|price| price.is_finite() && price >= 0.0)
     }
 }
 
-/// Reads `input=1.25,output=10`, with `cached` and `cache_write` where they differ from `input`.
+/// Reads `input=1.25,output=10`, and optionally the rates for the cache.
 impl FromStr for Prices {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self, Error> {
         let bad = |problem: String| {
-            let hint = "write input=1.25,output=10,cached=0.125, per million tokens; `cached` and \
-                        `cache_write` are optional";
+            let hint = "write input=1.25,output=10,cached=0.125, per million tokens; `cached`, \
+                        `cache_write` and `cache_write_1h` are optional";
             Error::setting(problem, hint)
         };
         let mut given = serde_json::Map::new();
@@ -111,6 +123,20 @@ impl Spending {
         let unreported = if reported_cost.is_some() { Usage::default() } else { run.usage };
         let (usage, models, seconds) = (run.usage, run.models.clone(), run.seconds);
         Self { usage, models, reported_cost, seconds, unreported }
+    }
+
+    /// What it cost by the agent's own reports.
+    ///
+    /// An agent that is killed reports no cost. Its tokens are priced at the rate reported in
+    /// `reference`, which should hold all the runs of the same arm.
+    pub fn by_reports(&self, reference: &Self) -> Option<Cost> {
+        if let Some(amount) = self.reported_cost.filter(|_| self.unreported.total() == 0) {
+            return Some(Cost { amount, source: CostSource::Reported });
+        }
+        let covered = WEIGHTS.cost(reference.usage.less(reference.unreported));
+        let rate = reference.reported_cost.filter(|_| covered > 0.0)? / covered;
+        let amount = self.reported_cost.unwrap_or(0.0) + rate * WEIGHTS.cost(self.unreported);
+        Some(Cost { amount, source: CostSource::Extrapolated })
     }
 
     /// Tokens that have no reported cost.
@@ -159,7 +185,7 @@ pub struct Pricing {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Cost {
-    /// In the currency of the prices, or of the agent's reports.
+    /// In dollars.
     pub amount: f64,
     /// Where the amount comes from.
     pub source: CostSource,
@@ -184,25 +210,18 @@ impl Pricing {
         self.prices.is_none() && self.model_prices.is_empty()
     }
 
-    /// What `spending` cost: by these prices if they cover it, and else by the agent's reports.
-    ///
-    /// An agent that is killed reports no cost. Its tokens are priced at the rate reported in
-    /// `reference`, which should hold all the runs of the same arm.
+    /// What `spending` cost: by these prices if they cover it, and else
+    /// [by the agent's reports](Spending::by_reports).
     pub fn cost(&self, spending: &Spending, reference: &Spending) -> Option<Cost> {
-        if let Some(amount) = self.by_prices(spending) {
-            return Some(Cost { amount, source: CostSource::Prices });
-        }
-        if let Some(amount) = spending.reported_cost.filter(|_| spending.unreported.total() == 0) {
-            return Some(Cost { amount, source: CostSource::Reported });
-        }
-        let covered = WEIGHTS.cost(reference.usage.less(reference.unreported));
-        let rate = reference.reported_cost.filter(|_| covered > 0.0)? / covered;
-        let amount =
-            spending.reported_cost.unwrap_or(0.0) + rate * WEIGHTS.cost(spending.unreported);
-        Some(Cost { amount, source: CostSource::Extrapolated })
+        self.by_prices(spending).or_else(|| spending.by_reports(reference))
     }
 
-    fn by_prices(&self, spending: &Spending) -> Option<f64> {
+    /// What `spending` cost by these prices, if they cover it.
+    pub fn by_prices(&self, spending: &Spending) -> Option<Cost> {
+        self.amount(spending).map(|amount| Cost { amount, source: CostSource::Prices })
+    }
+
+    fn amount(&self, spending: &Spending) -> Option<f64> {
         if self.model_prices.is_empty() {
             return Some(self.prices?.cost(spending.usage));
         }

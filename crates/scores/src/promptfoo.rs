@@ -211,7 +211,7 @@ impl Row {
         });
         Spent {
             tokens,
-            cost: self.cost.filter(|&cost| cost > 0.0 || !is_replayed),
+            cost: self.cost,
             seconds: self.latency_ms.filter(|_| !is_replayed).map(|ms| ms / 1000.0),
             is_replayed,
         }

@@ -91,7 +91,7 @@ impl Results {
             *replicate += 1;
             let row = Row::new(&run.id, &part.arm, *replicate, score)
                 .tokens(run.spent.tokens)
-                .cost(run.spent.cost)
+                .cost(run.spent.known_cost())
                 .seconds(run.spent.seconds)
                 .retried(run.retried)
                 .class(&part.suite)

@@ -114,6 +114,13 @@ pub(crate) struct Spent {
     pub(crate) is_replayed: bool,
 }
 
+impl Spent {
+    /// Its cost, if that is known. Harnesses write 0 for a model whose prices they lack.
+    pub(crate) fn known_cost(self) -> Option<f64> {
+        self.cost.filter(|&cost| cost != 0.0 || self.tokens == Some(0.0))
+    }
+}
+
 /// The sum of `amounts`, unless there are none or one is unknown.
 pub(crate) fn total(amounts: impl IntoIterator<Item = Option<f64>>) -> Option<f64> {
     amounts.into_iter().reduce(|sum, amount| Some(sum? + amount?))?

@@ -20,6 +20,18 @@ pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {}", plural(number, noun))
 }
 
+/// Money with its sign: in cents, or to two significant digits if that is finer.
+///
+/// ```
+/// let shown = [40.0, 0.714, 0.0714, 0.000_714, 0.0, -1.5].map(ctxlab_words::dollars);
+/// assert_eq!(shown, ["$40.00", "$0.71", "$0.071", "$0.00071", "$0.00", "-$1.50"]);
+/// ```
+pub fn dollars(amount: f64) -> String {
+    let (sign, size) = (if amount < 0.0 { "-" } else { "" }, amount.abs());
+    let decimals = if size > 0.0 { (1.0 - size.log10().floor()).clamp(2.0, 8.0) } else { 2.0 };
+    format!("{sign}${size:.*}", decimals as usize)
+}
+
 /// What ends the message of an error with this hint. It is empty if there is no hint.
 pub fn hint_line(hint: Option<impl Display>) -> String {
     hint.map(|hint| format!("\nhint: {hint}")).unwrap_or_default()

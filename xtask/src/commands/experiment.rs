@@ -73,8 +73,9 @@ pub(super) struct Subject {
 }
 
 fn amount(text: &str) -> Result<f64, &'static str> {
-    let number = text.trim().parse().ok().filter(|amount: &f64| *amount >= 0.0);
-    number.ok_or("give a number of zero or more, such as 2.50, in the currency of the prices")
+    let number =
+        text.trim().trim_start_matches('$').parse().ok().filter(|amount: &f64| *amount >= 0.0);
+    number.ok_or("give a number of dollars, such as 2.50")
 }
 
 impl Subject {

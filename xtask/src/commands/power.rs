@@ -8,7 +8,7 @@ use anyhow::Context as _;
 use ctxlab_report::percent;
 use ctxlab_scores::Reader;
 use ctxlab_stats::{Pilot, Power, Rule, Split};
-use ctxlab_words::count;
+use ctxlab_words::{count, dollars};
 use serde::{Deserialize, Serialize};
 
 use crate::error::hinted;
@@ -38,7 +38,7 @@ pub(crate) struct Args {
     /// Measure both from a pilot instead: an experiment's folder, or what `compare` reads
     #[arg(long, value_name = "PATH")]
     pilot: Option<PathBuf>,
-    /// Split this much money between tasks and replicates, at the pilot's costs
+    /// Split this many dollars between tasks and replicates, at the pilot's costs
     #[arg(long, value_name = "X", requires = "pilot", conflicts_with = "replicates")]
     budget: Option<f64>,
     /// The cost of one run [default: each arm's mean in the pilot]
@@ -187,7 +187,7 @@ fn budget_text(Budget { money, best, others }: &Budget) -> String {
         let cells = [
             replicates.to_string(),
             tasks.to_string(),
-            format!("{cost:.2}"),
+            dollars(*cost),
             format!("{smallest_gain:.3}"),
         ];
         cells.into_iter().chain(saving(split)).collect()
@@ -197,7 +197,8 @@ fn budget_text(Budget { money, best, others }: &Budget) -> String {
         vec![titles.into_iter().chain(saving(best).map(|_| "smallest saving".into())).collect()];
     rows.extend(std::iter::once(best).chain(others.iter().take(SHOWN)).map(row));
     format!(
-        "Spend {money} on {} with {}: that shows a gain of {:.3}{}, or rules out a loss of that gain's size.\n\n{}\n",
+        "Spend {} on {} with {}: that shows a gain of {:.3}{}, or rules out a loss of that gain's size.\n\n{}\n",
+        dollars(*money),
         count(best.tasks, "task"),
         count(best.replicates, "replicate"),
         best.smallest_gain,

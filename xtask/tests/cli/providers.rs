@@ -28,7 +28,7 @@ fn a_judge_goes_on_past_a_filter_and_its_dropped_field_is_in_the_verdict() {
 }
 
 #[test]
-fn prices_come_from_a_flag_and_a_missing_cache_price_is_named() {
+fn prices_come_from_a_flag_and_a_cache_read_costs_a_tenth_by_default() {
     let mock = Mock::start(|request| {
         let usage = r#"{"prompt_tokens": 1000, "completion_tokens": 100, "cached_tokens": 500}"#;
         let choice = format!(r#"{{"message": {{"content": "answer {}"}}}}"#, request.number);
@@ -40,11 +40,11 @@ fn prices_come_from_a_flag_and_a_missing_cache_price_is_named() {
         lab.experiment(&["--prices", bad]).fails(2, &["per million tokens"]);
     }
     for (prices, cost) in
-        [("input=1000,output=5000", 6.0), ("input=1000, output=5000, cached=0", 4.0)]
+        [("input=1000,output=5000", 4.2), ("input=1000, output=5000, cached=0", 4.0)]
     {
         let verdict = lab.experiment(&["--max-cost", "9", "--prices", prices]).ok().json();
-        assert_eq!(verdict["cost"]["estimated_cost"], cost);
-        let is_named = verdict["limits"].to_string().contains("no `cached`");
+        assert!((verdict["cost"]["estimated_cost"].as_f64().unwrap() - cost).abs() < 1e-9);
+        let is_named = verdict["cost"]["notes"].to_string().contains("no `cached`");
         assert_eq!(is_named, !prices.contains("cached"));
     }
 }

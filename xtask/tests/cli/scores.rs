@@ -119,7 +119,7 @@ fn power_splits_a_budget_at_the_costs_and_the_level_of_a_pilot_folder() {
     near(&answer["assumptions"]["confidence"], 0.975);
     run(&clean(), "power --pilot s.csv --budget 10").fails(2, &["--run-cost"]);
     let text = run(&clean(), "power --pilot s.csv --budget 10 --run-cost 0.1").ok().stdout;
-    assert!(text.starts_with("Spend 10 on 50 tasks with 1 replicate"), "{text}");
+    assert!(text.starts_with("Spend $10.00 on 50 tasks with 1 replicate"), "{text}");
 }
 
 #[test]

@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 
 use ctxlab_report::TextTable;
 use ctxlab_runner::{CostSource, Usage};
+use ctxlab_words::dollars;
 use serde::{Deserialize, Serialize};
 
 use crate::error::Result;
-use crate::evidence::{Evidence, SPENDING, figure};
-use crate::ledger::{Grading, Ledger};
+use crate::evidence::{Evidence, SPENDING};
+use crate::ledger::{Grading, Ledger, PriceList};
 use crate::packets::Packets;
 
 /// The shortest prefix that hosted providers commonly cache, in tokens.
@@ -25,7 +26,7 @@ pub(crate) const UNREPORTED: &str = "The agent reported no tokens. Only its prom
 pub struct Cost {
     /// All its tokens.
     pub tokens: Usage,
-    /// All its money, where prices are known.
+    /// All its money in dollars, where prices are known.
     pub estimated_cost: Option<f64>,
     /// Where the money figures come from: the least direct source that any arm needed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -80,7 +81,7 @@ fn per(total: f64, count: f64) -> Option<f64> {
 }
 
 pub(super) fn add(ledger: &Ledger, evidence: &mut Evidence) -> Result<Cost> {
-    let mut sources = Vec::new();
+    let (prices, mut sources) = (PriceList::new(ledger.plan, &ledger.tally.spending), Vec::new());
     let mut bought = BTreeMap::<&str, (usize, f64)>::new();
     for cell in &ledger.cells {
         let (cases, correct) = bought.entry(cell.arm).or_default();
@@ -93,7 +94,7 @@ pub(super) fn add(ledger: &Ledger, evidence: &mut Evidence) -> Result<Cost> {
         let (mut usage, reranking) = reranking.unwrap_or((Usage::default(), Some(0.0)));
         usage += spent.usage;
         total += usage;
-        let cost = ledger.plan.pricing(arm).cost(spent, spent);
+        let cost = prices.cost(arm, spent);
         sources.extend(cost.map(|cost| cost.source));
         let cost = cost.zip(reranking).map(|(cost, more)| cost.amount + more);
         let (cases, correct) = bought.get(arm.as_str()).copied().unwrap_or_default();
@@ -117,7 +118,7 @@ pub(super) fn add(ledger: &Ledger, evidence: &mut Evidence) -> Result<Cost> {
         let mut row =
             vec![arm.clone(), cost.usage.input.to_string(), cost.usage.output.to_string()];
         row.push(format!("{:.0}%", cost.cache_hit_rate.unwrap_or(0.0) * 100.0));
-        row.extend(source.map(|_| figure(cost.cost, 4)));
+        row.extend(source.map(|_| cost.cost.map_or("unknown".into(), dollars)));
         rows.push(row);
     }
     let mut notes = vec![
@@ -149,14 +150,7 @@ pub(super) fn add(ledger: &Ledger, evidence: &mut Evidence) -> Result<Cost> {
         evidence.limits.extend((uncounted > 0).then(|| limit.clone()));
         notes.push(limit);
     }
-    notes.extend(source.map(|source| {
-        match source {
-            CostSource::Prices => "Costs are estimates, from the spec's prices.",
-            CostSource::Reported => "Costs are the agent's own reports.",
-            _ => "Costs are the agent's own reports; a run that made none is priced at the same rate.",
-        }
-        .into()
-    }));
+    notes.extend(source.map(|source| source_note(source, ledger, &arms)));
     let prices = ledger.plan.local.prices;
     if (prices.is_some() || total.cached > 0)
         && ledger.plan.models.values().all(|model| model.capabilities().uses_job_tools)
@@ -167,6 +161,27 @@ pub(super) fn add(ledger: &Ledger, evidence: &mut Evidence) -> Result<Cost> {
     evidence.sections.push(TextTable { title: SPENDING.into(), note: notes.join(" "), rows });
     let estimated_cost = source.and_then(|_| arms.values().map(|arm| arm.cost).sum());
     Ok(Cost { tokens: total, estimated_cost, source, arms, notes })
+}
+
+/// Says where the costs come from, and what was assumed or set aside.
+fn source_note(source: CostSource, ledger: &Ledger, arms: &BTreeMap<String, ArmCost>) -> String {
+    let mut pricings = arms.iter().map(|(arm, cost)| (ledger.plan.pricing(arm), cost.usage));
+    let note = match source {
+        CostSource::Prices => "Costs are estimates, from the spec's prices.",
+        CostSource::Reported => "Costs are the agent's own reports.",
+        _ => "Costs are the agent's own reports; a run that made none is priced at the same rate.",
+    };
+    let more = if source == CostSource::Prices {
+        let assumes = pricings.any(|(pricing, usage)| {
+            let mut all = pricing.prices.iter().chain(pricing.model_prices.values());
+            usage.cached > 0 && all.any(|prices| prices.cached.is_none())
+        });
+        assumes.then_some(" They have no `cached`, so a cache read costs a tenth of other input.")
+    } else {
+        let has_prices = pricings.any(|(pricing, _)| !pricing.is_empty());
+        has_prices.then_some(" The spec's prices do not cover every arm, so they were not used.")
+    };
+    format!("{note}{}", more.unwrap_or(""))
 }
 
 /// Names the arms whose tasks share too short a prefix for the provider's cache.

@@ -223,20 +223,4 @@ pub(super) fn add(ledger: &Ledger, evidence: &mut Evidence) {
     }
 
     endings.report(evidence);
-    evidence.limits.extend(unpriced_cache(ledger));
-}
-
-/// Most of an agent's input is cached, so pricing it as other input can multiply the cost.
-fn unpriced_cache(ledger: &Ledger) -> Option<String> {
-    let lacks_price = |arm: &str| {
-        let pricing = ledger.plan.pricing(arm);
-        pricing.prices.iter().chain(pricing.model_prices.values()).any(|p| p.cached.is_none())
-    };
-    let mut arms = ledger.tally.spending.iter();
-    let applies = arms.any(|(arm, spent)| spent.usage.cached > 0 && lacks_price(arm));
-    applies.then(|| {
-        "Cached tokens were priced like other input, because the prices have no `cached`. Most \
-         providers charge far less for them."
-            .into()
-    })
 }

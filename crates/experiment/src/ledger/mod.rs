@@ -2,6 +2,7 @@
 //! standing run is the last one that the log has for it.
 
 mod line;
+mod prices;
 mod tally;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
@@ -14,6 +15,7 @@ use ctxlab_tasks::Task;
 use ctxlab_words::Setting;
 
 pub(crate) use self::line::{Grader, Kind, Line, readable_lines};
+pub(crate) use self::prices::PriceList;
 pub(crate) use self::tally::{Delivered, Endings, Tally, ToolUse, delivery_faults};
 use crate::error::{Result, ensure};
 use crate::folder::Folder;
@@ -217,10 +219,9 @@ impl<'a> Ledger<'a> {
             }
         }
         tally.flaws = scan.flaws().to_vec();
-        let prices: HashMap<_, _> = arms.iter().map(|&arm| (arm, plan.pricing(arm))).collect();
+        let prices = PriceList::new(plan, &tally.spending);
         for (cell, spent) in cells.iter_mut().zip(spending) {
-            let cost = prices[cell.arm].cost(&spent, &tally.spending[cell.arm]);
-            cell.cost = cost.map(|cost| cost.amount);
+            cell.cost = prices.cost(cell.arm, &spent).map(|cost| cost.amount);
         }
         doubt_counts(&mut cells, plan);
         if plan.spec().arms.iter().any(|arm| arm.rerank.is_some()) {

@@ -55,20 +55,19 @@ impl Connected {
 
     /// Refuses, before anything is spent, a limit or a rule in money that some arm could not be held to.
     pub(crate) fn check_prices(&self, spec: &Spec, has_limit: bool) -> Result<()> {
-        let is_priced = |model: &&Model| {
-            !model.spec().pricing().is_empty() || model.capabilities().reports_cost
-        };
-        let reranker = self.reranking.values().find(|model| model.spec().prices.is_none());
-        let Some(unpriced) = self.answering.values().find(|model| !is_priced(model)).or(reranker)
-        else {
-            return Ok(());
-        };
-        let is_partly_priced =
-            self.answering.values().any(|model| !model.spec().pricing().is_empty());
+        let has_prices = |model: &Model| !model.spec().pricing().is_empty();
+        let reports = |model: &Model| model.capabilities().reports_cost;
+        let is_partly_priced = self.answering.values().any(has_prices);
         let by_cost = spec.rule.kind.weighs_saving()
             && spec.rule.measure.map_or(is_partly_priced, |measure| measure == Measure::Cost);
+        // Arms are compared by one source, so a report serves a rule only if every arm makes one.
+        let needs_prices = by_cost && !self.answering.values().all(reports);
+        let without = || self.answering.values().filter(|model| !has_prices(model));
+        let reranker = self.reranking.values().find(|model| model.spec().prices.is_none());
+        let unpriced = without().find(|model| !reports(model)).or(reranker);
+        let Some(unpriced) = unpriced.or(without().find(|_| needs_prices)) else { return Ok(()) };
         let (what, instead) = match (has_limit, by_cost) {
-            (true, _) => ("a limit on cost", "limit tokens"),
+            (true, _) if !reports(unpriced) || !by_cost => ("a limit on cost", "limit tokens"),
             (_, true) => ("a rule on cost", "set `measure = \"tokens\"` under [rule]"),
             _ => return Ok(()),
         };
@@ -82,8 +81,13 @@ impl Connected {
                 ("give its arm `model.prices = { input = …, output = …, cached = … }`", None)
             }
         };
+        let why = if reports(unpriced) {
+            ", which it needs to be compared with a model that"
+        } else {
+            " and"
+        };
         let error = Error::new(
-            format!("{what} needs prices, and `{}` has none and reports no cost", unpriced.name()),
+            format!("{what} needs prices, and `{}` has none{why} reports no cost", unpriced.name()),
             format!("{how}, per million tokens, or {instead}"),
         );
         Err(setting

@@ -107,3 +107,23 @@ fn an_arm_that_names_another_model_does_not_inherit_its_prices() {
     let arms = run(&study).unwrap().figures.cost.arms;
     assert_eq!((arms["none"].cost, arms["other"].cost), (Some(0.02), None));
 }
+
+#[test]
+fn arms_are_priced_from_one_source() {
+    let arms = "prices = { input = 1000, output = 1000 }\n[[arm]]\nname = 'none'\n\
+                [[arm]]\nname = 'other'\nmodel.name = 'custom:other'\n";
+    let costs = |own_report: Option<f64>| {
+        let reporting = |cost| {
+            let mut outcome = answer(0, true);
+            outcome.reported_cost = cost;
+            outcome
+        };
+        let lab = Lab::new(2, arms);
+        let study = lab.study(move |_, _| reporting(own_report));
+        let study = study.backend("other", move |_: &Request| Ok(reporting(Some(0.5))));
+        let arms = run(&study).unwrap().figures.cost.arms;
+        (arms["none"].cost, arms["other"].cost)
+    };
+    assert_eq!(costs(Some(0.25)), (Some(0.5), Some(1.0)));
+    assert_eq!(costs(None), (Some(2.0), None));
+}

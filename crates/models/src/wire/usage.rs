@@ -64,6 +64,10 @@ pub fn read_usage(counts: &Value) -> Usage {
             "/cacheCreationInputTokens",
             "/cache_write_input_tokens",
         ]),
+        cache_write_1h: most(&[
+            "/cache_creation/ephemeral_1h_input_tokens",
+            "/prompt_tokens_details/cache_creation_token_details/ephemeral_1h_input_tokens",
+        ]),
         reasoning: most(&[
             "/completion_tokens_details/reasoning_tokens",
             "/output_tokens_details/reasoning_tokens",
@@ -93,6 +97,19 @@ pub fn read_usage(counts: &Value) -> Usage {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn writes_for_an_hour_outlast_a_later_event_and_have_their_own_price() {
+        let mut counts = Counts::default();
+        counts.note(&serde_json::json!({ "usage": {
+            "cache_creation_input_tokens": 3_000_000, "cache_read_input_tokens": 10_000_000,
+            "cache_creation": { "ephemeral_1h_input_tokens": 1_000_000 },
+        } }));
+        counts
+            .note(&serde_json::json!({ "usage": { "output_tokens": 9, "cache_creation": null } }));
+        let cost = ctxlab_runner::Prices::new(4.0, 0.0).cost(counts.usage());
+        assert!((cost - (8.0 + 2.0 * 5.0 + 10.0 * 0.4)).abs() < 1e-9, "{cost}");
+    }
 
     #[test]
     fn every_provider_s_counts_are_read() {

@@ -27,7 +27,7 @@ pub(super) fn of(verdict: &Verdict, wording: &Wording) -> (String, String) {
     }
     let settling = verdict.tasks_needed.map(|tasks| {
         let what = if verdict.parts.is_empty() { "it" } else { "the clearest of them" };
-        let cost = verdict.cost_needed.map(format::amount);
+        let cost = verdict.cost_needed.map(ctxlab_words::dollars);
         let cost = cost.map(|cost| format!(", at a further cost of about {cost}"));
         format!(
             "about {} in all would settle {what}{}",

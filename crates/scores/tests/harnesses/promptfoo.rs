@@ -57,6 +57,14 @@ fn a_cached_response_is_neither_free_nor_instant() {
 }
 
 #[test]
+fn a_model_without_a_price_has_an_unknown_cost() {
+    let response = json!({"tokenUsage": {"total": 100}});
+    let text = file(&[row("a", json!({"response": response, "cost": 0, "latencyMs": 1000}))]);
+    let table = Folder::new().write("a.json", text).table(&["a.json"], None);
+    assert_eq!(spent(&table), [[Some(100.0), None, Some(1.0)]]);
+}
+
+#[test]
 fn repeats_are_replicates_and_tests_pair_in_any_order() {
     let rows = |questions: [&str; 4]| -> Vec<Value> {
         let one = |(n, q)| row(q, json!({"testIdx": n, "score": u8::from(q == "a")}));
