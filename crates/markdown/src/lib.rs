@@ -12,6 +12,7 @@
 //! assert_eq!(blocks, [title, Block::Fence, Block::Code, Block::Code]);
 //! ```
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag};
@@ -52,7 +53,8 @@ impl<'a> Markdown<'a> {
     pub fn parse(text: &'a str) -> Self {
         // The parser's own option for front matter would also take any two rules further down.
         let start = front_matter(text, "---").0.len() + front_matter(text, "+++").0.len();
-        let events = Parser::new_ext(&text[start..], Options::ENABLE_TABLES).into_offset_iter();
+        let body: String = text[start..].split_inclusive('\n').map(without_own_tag).collect();
+        let events = Parser::new_ext(&body, Options::ENABLE_TABLES).into_offset_iter();
         let mut events = events.map(|(event, at)| (event, start + at.start..start + at.end));
         let (mut found, mut depth) = (Self { text, ..Self::default() }, 0_usize);
         while let Some((event, place)) = events.next() {
@@ -128,12 +130,25 @@ impl<'a> Markdown<'a> {
     fn blanked<'p>(&self, places: impl IntoIterator<Item = &'p Range<usize>>) -> String {
         let mut text = self.text.to_owned();
         for place in places {
-            let bytes = self.text[place.clone()].bytes();
-            let blank: String = bytes.map(|byte| if byte == b'\n' { '\n' } else { ' ' }).collect();
-            text.replace_range(place.clone(), &blank);
+            text.replace_range(place.clone(), &blank(&self.text[place.clone()]));
         }
         text
     }
+}
+
+fn blank(text: &str) -> String {
+    text.bytes().map(|byte| if byte == b'\n' { '\n' } else { ' ' }).collect()
+}
+
+/// Blanks a line that holds only a tag which is no block of HTML, such as `<example>` in an agent's
+/// notes or `<Tab>` in MDX. Their authors go on in Markdown on the next line, where `CommonMark`
+/// would see raw HTML, and would then take a closing fence for an opening one.
+fn without_own_tag(line: &str) -> Cow<'_, str> {
+    let is_html = |text: &str| Parser::new(text).any(|event| event == Event::Start(Tag::HtmlBlock));
+    let tag = line.trim();
+    // Only such a tag cannot interrupt a paragraph.
+    let is_own = tag.starts_with('<') && is_html(tag) && !is_html(&format!("text\n{tag}"));
+    if is_own { blank(line).into() } else { line.into() }
 }
 
 /// Splits a text into its front matter, with both lines that hold only `fence`, and the rest. The

@@ -23,6 +23,12 @@ fn code_and_comments_hide_headings_and_end_where_they_should() {
 }
 
 #[test]
+fn markdown_goes_on_inside_an_author_s_own_tags_but_not_inside_html() {
+    check("<rules>\n## A\n<example a='é'>\n```\nx\n\n```\n</example>\n## B\n</rules>", &["A", "B"]);
+    check("<div>\n## no\n</div>\n\n## B\n", &["B"]);
+}
+
+#[test]
 fn a_rule_underlines_only_a_paragraph() {
     check(
         "* one\n* two\n---\n1. x\n---\n> y\n---\na | b\n-|-\nc | d\n---\nTitle\n---\n",

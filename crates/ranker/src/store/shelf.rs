@@ -14,7 +14,7 @@ use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 
 /// Ends in the format's version. Raise it when outlines, terms or any stored type change.
-const MAGIC: &[u8; 16] = b"ctxlab-rank 0003";
+const MAGIC: &[u8; 16] = b"ctxlab-rank 0004";
 const HASHED_FROM: usize = MAGIC.len() + blake3::OUT_LEN;
 const KEYS_FROM: usize = HASHED_FROM + 4;
 
