@@ -22,7 +22,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 BUDGET = "4096"
-COLD_RATIO, WARM_RATIO, PEAK_MB = 15, 100, 500
+COLD_RATIO, WARM_RATIO, PEAK_MB = 10, 50, 500
 # The cost of one file may grow by this much from the smallest corpus to the largest.
 GROWTH = 1.5
 QUESTION = "Ordering by an annotation crashes when the query is combined with union()"

@@ -1,4 +1,7 @@
 //! Counts o200k and cl100k tokens. Code repeats its words, so each piece is encoded only once.
+//!
+//! The library's own `count` gives the same numbers, but makes `pack` on django take 1.8 times the
+//! processor time. Its splitting with our cache of pieces still takes 1.4 times.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
