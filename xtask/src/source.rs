@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, bail};
-use ctxlab_corpus::Source;
+use ctxlab_corpus::{Corpus, CorpusBuilder, Source};
 use ctxlab_tasks::Task;
 
 use crate::error::hinted;
@@ -42,6 +42,18 @@ pub(crate) fn parse(text: &str, rev: Option<&str>) -> anyhow::Result<Source> {
         }
     }
     Ok(rev.map_or_else(|| Source::folder(text), |rev| Source::git(text, rev)))
+}
+
+/// Starts a corpus of the [places](parse) that a user named, with `--include` and `--exclude`.
+pub(crate) fn builder(
+    places: &[String],
+    rev: Option<&str>,
+    include: &[String],
+    exclude: &[String],
+) -> anyhow::Result<CorpusBuilder> {
+    let builder = include.iter().fold(Corpus::builder(), CorpusBuilder::include);
+    let builder = exclude.iter().fold(builder, CorpusBuilder::exclude);
+    places.iter().try_fold(builder, |builder, place| Ok(builder.source(parse(place, rev)?)))
 }
 
 /// Finds a task's repository. It is `owner/name` inside the `--repos` folder, bare or not, or else

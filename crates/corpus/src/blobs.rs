@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 use std::io;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::thread;
 
-use ctxlab_io::Objects;
+use ctxlab_io::{Objects, lock};
 
 use crate::file::{Refusal, Scanned};
 use crate::rules::Rules;
@@ -72,7 +72,3 @@ impl Blobs {
 }
 
 const MISSING: &str = "missing from the object store";
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}

@@ -9,9 +9,9 @@ use rayon::prelude::*;
 
 use crate::corpus::prefix;
 use crate::file::Entries;
-use crate::folder::{self, Listed, Outputs};
+use crate::folder::{self, Listed};
 use crate::rules::{Rules, stays_inside};
-use crate::{Corpus, Error, Globs, Repo, Result, Source, commit, crates};
+use crate::{Corpus, Error, Repo, Result, Source, commit, crates};
 
 /// Paths up to this length together fit the shortest command line that a system allows.
 const MAX_PATH_BYTES: usize = 8000;
@@ -21,15 +21,15 @@ const MAX_PATH_BYTES: usize = 8000;
 #[must_use]
 pub struct CorpusBuilder {
     sources: Vec<Source>,
-    include: Vec<String>,
-    exclude: Vec<String>,
-    max_file_size: u64,
-    keep_secrets: bool,
-    is_by_content: bool,
-    memory: u64,
-    cache: Option<PathBuf>,
-    outputs: Vec<PathBuf>,
-    output_markers: Vec<String>,
+    pub(crate) include: Vec<String>,
+    pub(crate) exclude: Vec<String>,
+    pub(crate) max_file_size: u64,
+    pub(crate) keep_secrets: bool,
+    pub(crate) is_by_content: bool,
+    pub(crate) memory: u64,
+    pub(crate) cache: Option<PathBuf>,
+    pub(crate) outputs: Vec<PathBuf>,
+    pub(crate) output_markers: Vec<String>,
 }
 
 impl Default for CorpusBuilder {
@@ -114,18 +114,15 @@ impl CorpusBuilder {
     /// Fetches what is remote, then reads and hashes every matching file.
     pub fn open(&self) -> Result<Corpus> {
         let started = Instant::now();
-        let rules = self.own_rules()?;
+        let rules = Arc::new(Rules::new(self)?);
         let repos: Vec<Result<Repo>> = self.sources.par_iter().map(Source::resolve).collect();
         let repos = repos.into_iter().collect::<Result<Vec<_>>>()?;
         check_names(&repos)?;
-        let outputs = Outputs::new(&self.outputs, &self.output_markers);
         let mut entries = Entries::default();
         for (index, repo) in repos.iter().enumerate() {
             let slot = (index, &*prefix(&repos, index));
             if let Some(root) = &repo.root {
-                list(repo, root, |listed| {
-                    folder::scan(root, listed, slot, &rules, &outputs, &mut entries);
-                })?;
+                list(repo, root, |listed| folder::scan(root, listed, slot, &rules, &mut entries))?;
             } else if let (Some(blobs), Some(commit)) = (&repo.blobs, &repo.commit) {
                 commit::scan(blobs, commit, slot, &rules, &mut entries)?;
             }
@@ -167,7 +164,7 @@ impl CorpusBuilder {
         {
             return self.open();
         }
-        let rules = self.own_rules()?;
+        let rules = Arc::new(Rules::new(self)?);
         let mut listed = Vec::new();
         let (commit, listing) = rayon::join(
             || blobs.git.resolve("HEAD").ok(),
@@ -188,26 +185,8 @@ impl CorpusBuilder {
         let mut entries =
             Entries { files: previous.files().to_vec(), omitted: previous.omitted().to_vec() };
         entries.remove(|path, _| is_changed(path));
-        let outputs = Outputs::new(&self.outputs, &self.output_markers);
-        folder::scan(root, listed, (0, ""), &rules, &outputs, &mut entries);
+        folder::scan(root, listed, (0, ""), &rules, &mut entries);
         Ok(Corpus::new(vec![Repo { commit, ..repo.clone() }], entries, rules, Vec::new()))
-    }
-
-    fn own_rules(&self) -> Result<Arc<Rules>> {
-        Ok(self.rules(Globs::lists(&self.include)?, Globs::lists(&self.exclude)?))
-    }
-
-    pub(crate) fn rules(&self, include: Globs, exclude: Globs) -> Arc<Rules> {
-        Arc::new(Rules {
-            include,
-            exclude,
-            max_file_size: self.max_file_size,
-            keep_secrets: self.keep_secrets,
-            is_by_content: self.is_by_content,
-            outputs: self.outputs.iter().filter_map(|path| path.canonicalize().ok()).collect(),
-            cache: self.cache.clone(),
-            memory: self.memory.into(),
-        })
     }
 }
 

@@ -25,7 +25,7 @@ pub(crate) fn scan(
     let listing = blobs.git.run(&["ls-tree", "-r", "-z", commit])?;
     let (mut pending, mut names) = (Vec::new(), Vec::new());
     let own = rules.outputs_under(blobs.git.dir());
-    let attributes = if rules.is_by_content {
+    let attributes = if rules.options.is_by_content {
         Attributes::default()
     } else {
         attributes(blobs, commit, &listing)

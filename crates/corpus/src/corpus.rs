@@ -124,8 +124,7 @@ impl Corpus {
         }
         entries.sort();
         entries.files.dedup_by(|a, b| a.path == b.path);
-        let rules = Self::builder().rules(Globs::default(), Globs::default());
-        Self::new(repos, entries, rules, Vec::new())
+        Self::new(repos, entries, Arc::default(), Vec::new())
     }
 
     pub(crate) fn new(
@@ -135,14 +134,8 @@ impl Corpus {
         edits: Vec<Edit>,
     ) -> Self {
         entries.sort();
-        Self(Arc::new(Inner {
-            repos,
-            entries,
-            rules,
-            edits,
-            hash: OnceLock::new(),
-            odd_paths: OnceLock::new(),
-        }))
+        let (hash, odd_paths) = Default::default();
+        Self(Arc::new(Inner { repos, entries, rules, edits, hash, odd_paths }))
     }
 
     /// The repositories, in the order given.

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::HashSet;
 use std::fs::{self, Metadata};
 use std::io::Read as _;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use rayon::prelude::*;
 
@@ -129,38 +129,14 @@ fn failed_path(error: &ignore::Error) -> Option<&Path> {
     }
 }
 
-/// Recognises the calling program's output where its path does not show it, as after a redirection.
-#[derive(Debug)]
-pub(crate) struct Outputs {
-    inodes: Vec<(u64, u64)>,
-    markers: Vec<String>,
-}
-
-impl Outputs {
-    pub(crate) fn new(paths: &[PathBuf], markers: &[String]) -> Self {
-        Self {
-            markers: markers.to_vec(),
-            inodes: paths.iter().filter_map(|path| inode(&path.metadata().ok()?)).collect(),
-        }
-    }
-
-    fn marks(&self, bytes: &[u8]) -> bool {
-        self.markers.iter().any(|marker| bytes.starts_with(marker.as_bytes()))
-    }
-
-    fn contains(&self, metadata: &Metadata) -> bool {
-        inode(metadata).is_some_and(|inode| self.inodes.contains(&inode))
-    }
-}
-
 #[cfg(unix)]
-fn inode(metadata: &Metadata) -> Option<(u64, u64)> {
+pub(crate) fn inode(metadata: &Metadata) -> Option<(u64, u64)> {
     use std::os::unix::fs::MetadataExt as _;
     metadata.is_file().then(|| (metadata.dev(), metadata.ino()))
 }
 
 #[cfg(not(unix))]
-fn inode(_: &Metadata) -> Option<(u64, u64)> {
+pub(crate) fn inode(_: &Metadata) -> Option<(u64, u64)> {
     None
 }
 
@@ -170,13 +146,12 @@ pub(crate) fn scan(
     listed: Vec<Listed>,
     (repo, prefix): (usize, &str),
     rules: &Rules,
-    outputs: &Outputs,
     entries: &mut Entries,
 ) {
     let own = rules.outputs_under(root);
     let attributes =
-        if rules.is_by_content { Attributes::default() } else { attributes(root, &listed) };
-    let cache = rules.cache.as_ref().filter(|_| listed.iter().any(|entry| entry.tracked));
+        if rules.options.is_by_content { Attributes::default() } else { attributes(root, &listed) };
+    let cache = rules.options.cache.as_ref().filter(|_| listed.iter().any(|entry| entry.tracked));
     let unchanged = cache.map(|cache| Unchanged::open(cache, root, rules));
     let scanned: Vec<_> = listed
         .into_par_iter()
@@ -190,7 +165,8 @@ pub(crate) fn scan(
                 let file = root.join(&repo_path);
                 let mut judge = |size| {
                     read(&file, rules.wanted(size), buffer)?;
-                    if !tracked && outputs.marks(buffer) {
+                    let is_marked = |marker: &String| buffer.starts_with(marker.as_bytes());
+                    if !tracked && rules.options.output_markers.iter().any(is_marked) {
                         return Err(Reason::OwnOutput.into());
                     }
                     marked.check()?;
@@ -201,7 +177,7 @@ pub(crate) fn scan(
                 };
                 let scanned = refusal
                     .map_or_else(|| rules.check_name(&repo_path, &own), Err)
-                    .and_then(|()| plain_file(&file, outputs))
+                    .and_then(|()| plain_file(&file, rules))
                     .and_then(|metadata| match &unchanged {
                         Some(unchanged) if tracked && marked == Marked::Neither => {
                             unchanged.or_scan(&metadata, || judge(metadata.len()))
@@ -229,13 +205,13 @@ fn attributes(root: &Path, listed: &[Listed]) -> Attributes {
 }
 
 /// The metadata of a file that may be read.
-fn plain_file(path: &Path, outputs: &Outputs) -> Result<Metadata, Refusal> {
+fn plain_file(path: &Path, rules: &Rules) -> Result<Metadata, Refusal> {
     let metadata = path.symlink_metadata()?;
     if metadata.is_symlink() {
         return Err(Reason::Symlink.into());
     } else if !metadata.is_file() {
         return Err(Reason::Special.into());
-    } else if outputs.contains(&metadata) {
+    } else if inode(&metadata).is_some_and(|inode| rules.output_inodes.contains(&inode)) {
         return Err(Reason::OwnOutput.into());
     }
     Ok(metadata)

@@ -10,11 +10,7 @@ use crate::{Error, Result};
 /// at any depth; a leading `/` or `./` ties it to the root. A pattern that matches a folder matches
 /// all that is under it, and a path such as `app/[id].tsx` always matches itself.
 #[derive(Clone, Debug, Default)]
-pub struct Globs {
-    set: GlobSet,
-    /// The lists as they were written; empty unless they came from [`Self::lists`].
-    lists: Vec<String>,
-}
+pub struct Globs(GlobSet);
 
 impl Globs {
     /// Compiles `patterns`.
@@ -29,22 +25,19 @@ impl Globs {
             for spelling in spellings(pattern) {
                 let glob = GlobBuilder::new(&spelling).literal_separator(true).build();
                 // Brackets that make no range, as in `[user-id]`, still match themselves.
-                if !glob
-                    .as_ref()
-                    .is_err_and(|error| matches!(error.kind(), ErrorKind::InvalidRange(..)))
-                {
+                let is_bad_range = |kind: &ErrorKind| matches!(kind, ErrorKind::InvalidRange(..));
+                if !glob.as_ref().is_err_and(|error| is_bad_range(error.kind())) {
                     set.add(glob.map_err(|error| bad(pattern, error))?);
                 }
             }
         }
-        let set = set.build().map_err(|error| bad("(all together)", error))?;
-        Ok(Self { set, lists: Vec::new() })
+        set.build().map(Self).map_err(|error| bad("(all together)", error))
     }
 
     /// Compiles patterns that may each be a list with commas, such as `*.md,*.txt`. A path that
     /// has a comma in it still matches itself.
     pub fn lists(lists: &[String]) -> Result<Self> {
-        Ok(Self { lists: lists.to_vec(), ..Self::new(Self::split(lists))? })
+        Self::new(Self::split(lists))
     }
 
     /// The single patterns that [`Self::lists`] compiles.
@@ -57,18 +50,14 @@ impl Globs {
         all.map(str::to_owned).collect()
     }
 
-    pub(crate) fn patterns(&self) -> &[String] {
-        &self.lists
-    }
-
     /// Whether any pattern matches `path`.
     pub fn is_match(&self, path: &str) -> bool {
-        !self.set.is_empty() && self.set.is_match(path)
+        !self.0.is_empty() && self.0.is_match(path)
     }
 
     /// Whether there are no patterns.
     pub fn is_empty(&self) -> bool {
-        self.set.is_empty()
+        self.0.is_empty()
     }
 
     /// Whether any pattern matches a file by its path in the corpus or inside its repository.

@@ -4,28 +4,39 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use crate::file::{Content, Refusal, Scanned};
-use crate::{Globs, Reason, secrets};
+use crate::folder::inode;
+use crate::{CorpusBuilder, Globs, Reason, Result, secrets};
 
 /// How much of an oversized file is read to tell text from binary.
-pub(crate) const SNIFF: u64 = 8192;
+const SNIFF: u64 = 8192;
 
-#[derive(Debug)]
+/// The options of a corpus, ready to be applied to its files.
+#[derive(Debug, Default)]
 pub(crate) struct Rules {
-    pub(crate) include: Globs,
+    pub(crate) options: CorpusBuilder,
+    include: Globs,
     pub(crate) exclude: Globs,
-    pub(crate) max_file_size: u64,
-    pub(crate) keep_secrets: bool,
-    /// See [`CorpusBuilder::by_content`](crate::CorpusBuilder::by_content).
-    pub(crate) is_by_content: bool,
     /// The caller's own files and folders that exist, with links resolved.
-    pub(crate) outputs: Vec<PathBuf>,
-    /// See [`CorpusBuilder::cache`](crate::CorpusBuilder::cache).
-    pub(crate) cache: Option<PathBuf>,
+    outputs: Vec<PathBuf>,
+    /// These show the caller's own files where their paths do not, as after a redirection.
+    pub(crate) output_inodes: Vec<(u64, u64)>,
     /// Bytes of text that may still be kept in memory.
-    pub(crate) memory: AtomicU64,
+    memory: AtomicU64,
 }
 
 impl Rules {
+    pub(crate) fn new(options: &CorpusBuilder) -> Result<Self> {
+        let outputs = || options.outputs.iter();
+        Ok(Self {
+            options: options.clone(),
+            include: Globs::lists(&options.include)?,
+            exclude: Globs::lists(&options.exclude)?,
+            outputs: outputs().filter_map(|path| path.canonicalize().ok()).collect(),
+            output_inodes: outputs().filter_map(|path| inode(&path.metadata().ok()?)).collect(),
+            memory: options.memory.into(),
+        })
+    }
+
     pub(crate) fn matches(&self, path: &str, repo_path: &str) -> bool {
         (self.include.is_empty() || self.include.matches(path, repo_path))
             && !self.exclude.matches(path, repo_path)
@@ -44,7 +55,7 @@ impl Rules {
             Err(Reason::BadName.into())
         } else if outputs.iter().any(|output| Path::new(repo_path).starts_with(output)) {
             Err(Reason::OwnOutput.into())
-        } else if !self.keep_secrets && secrets::is_secret_name(repo_path) {
+        } else if !self.options.keep_secrets && secrets::is_secret_name(repo_path) {
             Err(Reason::Secret.into())
         } else {
             Ok(())
@@ -53,13 +64,13 @@ impl Rules {
 
     /// How many bytes of a file of `size` [`Self::scan`] needs.
     pub(crate) fn wanted(&self, size: u64) -> u64 {
-        if size > self.max_file_size { SNIFF.min(size) } else { size }
+        if size > self.options.max_file_size { SNIFF.min(size) } else { size }
     }
 
     /// Judges a file of `size` by its first [`Self::wanted`] bytes.
     pub(crate) fn scan(&self, bytes: &[u8], size: u64) -> Scanned {
         let decoded = ctxlab_io::decode(bytes)
-            .filter(|decoded| !(self.is_by_content && decoded.text.contains('\0')))
+            .filter(|decoded| !(self.options.is_by_content && decoded.text.contains('\0')))
             .ok_or(Reason::Binary)?;
         self.admit(bytes, size, &decoded.text, decoded.encoding)
     }
@@ -77,23 +88,19 @@ impl Rules {
     }
 
     fn admit(&self, bytes: &[u8], size: u64, text: &str, encoding: &'static str) -> Scanned {
-        if size > self.max_file_size {
-            let detail = format!("{size} bytes, over the limit of {}", self.max_file_size);
+        if size > self.options.max_file_size {
+            let detail = format!("{size} bytes, over the limit of {}", self.options.max_file_size);
             return Err(Refusal(Reason::TooLarge, Some(detail)));
         }
-        if !self.keep_secrets && secrets::is_secret_text(text) {
+        if !self.options.keep_secrets && secrets::is_secret_text(text) {
             return Err(Reason::Secret.into());
         }
         let keep = self
             .memory
             .fetch_update(Ordering::Relaxed, Ordering::Relaxed, |left| left.checked_sub(size))
             .is_ok();
-        Ok(Content {
-            id: blake3::hash(bytes).into(),
-            size,
-            encoding,
-            text: keep.then(|| text.into()),
-        })
+        let text = keep.then(|| text.into());
+        Ok(Content { id: blake3::hash(bytes).into(), size, encoding, text })
     }
 }
 

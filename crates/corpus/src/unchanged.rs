@@ -9,9 +9,9 @@ use std::time::{Duration, SystemTime};
 
 use ctxlab_io::Memo;
 
-use crate::Reason;
 use crate::file::{Content, Refusal, Scanned};
 use crate::rules::Rules;
+use crate::{CorpusBuilder, Reason};
 
 /// Some file systems keep times no more finely than this. A file that changed so recently could
 /// change again and keep its times, so it is not remembered.
@@ -30,12 +30,10 @@ pub(crate) struct Unchanged {
 impl Unchanged {
     pub(crate) fn open(cache: &Path, root: &Path, rules: &Rules) -> Self {
         let name = blake3::hash(root.as_os_str().as_encoded_bytes()).to_hex();
+        let CorpusBuilder { max_file_size, keep_secrets, is_by_content, .. } = rules.options;
         Self {
             hashes: Memo::open(cache.join(&name[..32])),
-            options: format!(
-                "{:?}",
-                (rules.max_file_size, rules.keep_secrets, rules.is_by_content)
-            ),
+            options: format!("{:?}", (max_file_size, keep_secrets, is_by_content)),
             settled_before: SystemTime::now() - SETTLING,
         }
     }
@@ -86,7 +84,6 @@ mod tests {
     use std::fs::{self, File};
 
     use super::*;
-    use crate::{Corpus, Globs};
 
     #[test]
     fn a_settled_file_is_read_again_only_after_a_change_of_any_kind() {
@@ -94,8 +91,7 @@ mod tests {
         let path = folder.path().join("a.txt");
         // Gives the file's hash, and whether it had to be read.
         let look = |is_settled: bool, keep_secrets: bool| {
-            let none = || Globs::new([""; 0]).unwrap();
-            let rules = Corpus::builder().keep_secrets(keep_secrets).rules(none(), none());
+            let rules = Rules::new(&CorpusBuilder::default().keep_secrets(keep_secrets)).unwrap();
             let mut unchanged = Unchanged::open(folder.path(), folder.path(), &rules);
             unchanged.settled_before += if is_settled { 2 * SETTLING } else { Duration::ZERO };
             let (metadata, mut was_read) = (path.metadata().unwrap(), false);

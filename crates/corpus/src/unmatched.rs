@@ -2,15 +2,14 @@
 
 use crate::corpus::prefix;
 use crate::globs::pieces;
-use crate::{Corpus, Globs, Repo, folder};
+use crate::{Corpus, CorpusBuilder, Globs, Repo, folder};
 
 impl Corpus {
     /// A warning, with a `hint:` line, for each include or exclude glob that matches no entry.
     /// Where there are any globs, this lists the repositories again.
     pub fn unmatched_globs(&self) -> Vec<String> {
-        let rules = self.rules();
-        let given = [("include", rules.include.patterns()), ("exclude", rules.exclude.patterns())];
-        Globs::unmatched(self.repos(), &given)
+        let CorpusBuilder { include, exclude, .. } = &self.rules().options;
+        Globs::unmatched(self.repos(), &[("include", include), ("exclude", exclude)])
     }
 }
 

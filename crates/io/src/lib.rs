@@ -36,12 +36,12 @@ pub use git::{Git, GitError, Objects};
 pub use json::without_lone_surrogates;
 pub use lines::{Lines, read_lines};
 pub use log::Appender;
-pub use memo::Memo;
-pub use process::{Finished, Process};
+pub use memo::{Memo, content_key};
+pub use process::{Finished, Process, lock};
 pub use scratch::{Scratch, forget_repository};
 #[cfg(feature = "toml")]
 pub use settings::from_toml;
-pub use sheet::{Row, Rows, Sheet, SheetWriter};
+pub use sheet::{Row, Sheet, SheetWriter};
 pub use suggest::nearest;
-pub use text::{Decoded, decode, read_text, with_lf};
+pub use text::{Decoded, LineIndex, decode, read_text, with_lf};
 pub use version::known_version;

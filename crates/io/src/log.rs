@@ -6,14 +6,14 @@
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 
 use serde::Serialize;
 use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
 use crate::atomic::make_parent;
-use crate::{Error, Result, secrets};
+use crate::{Error, Result, lock, secrets};
 
 /// Adds whole lines to a log. Threads may share one; on Unix a second on the same file is refused.
 #[derive(Debug)]
@@ -42,9 +42,8 @@ impl Appender {
     /// log is as it was before.
     pub fn append<T: Serialize + ?Sized>(&self, record: &T) -> Result<()> {
         let failed = |cause| Error::file("append to", &self.path, cause);
-        self.write(&secrets::mask(
-            &serde_json::to_vec(record).map_err(|cause| failed(cause.into()))?,
-        ))
+        let json = serde_json::to_vec(record).map_err(|cause| failed(cause.into()))?;
+        self.write(&secrets::mask(&json))
     }
 
     /// Writes a line of another log exactly as it was stored, since hashes may cover it.
@@ -55,7 +54,7 @@ impl Appender {
     fn write(&self, json: &[u8]) -> Result<()> {
         let failed = |cause| Error::file("append to", &self.path, cause);
         let line = [json, b"\n"].concat();
-        let mut file = self.file();
+        let mut file = lock(&self.file);
         let end = file.seek(SeekFrom::End(0)).map_err(failed)?;
         file.write_all(&line).map_err(|cause| {
             // Should this fail too, the next `open` drops the torn line.
@@ -66,18 +65,14 @@ impl Appender {
 
     /// Waits until every line is on disk, and so safe from a power cut as well as a crash.
     pub fn sync(&self) -> Result<()> {
-        self.file().sync_data().map_err(|cause| Error::file("sync", &self.path, cause))
-    }
-
-    fn file(&self) -> MutexGuard<'_, File> {
-        self.file.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.file).sync_data().map_err(|cause| Error::file("sync", &self.path, cause))
     }
 }
 
 impl Drop for Appender {
     fn drop(&mut self) {
         // Closing is not enough: a child between fork and exec shares the lock.
-        let _ = self.file().unlock();
+        let _ = lock(&self.file).unlock();
     }
 }
 

@@ -2,7 +2,9 @@
 
 use std::collections::HashMap;
 use std::path::PathBuf;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
+
+use crate::lock;
 
 /// Raise it when the layout changes, or what any caller stores.
 const CONTEXT: &str = concat!("ctxlab memo 1 ", env!("CARGO_PKG_VERSION"));
@@ -39,22 +41,18 @@ impl<const N: usize> Memo<N> {
     /// The value that the file has for `inputs`.
     pub fn get(&self, inputs: &[&[u8]]) -> Option<[u8; N]> {
         let key = key(inputs);
-        self.stored.get(&key).copied().inspect(|&value| self.note(key, value))
+        self.stored.get(&key).copied().inspect(|&value| lock(&self.used).push((key, value)))
     }
 
     /// Adds the value of `inputs`, for later processes.
     pub fn insert(&self, inputs: &[&[u8]], value: [u8; N]) {
-        self.note(key(inputs), value);
-    }
-
-    fn note(&self, key: Key, value: [u8; N]) {
-        self.used.lock().unwrap_or_else(PoisonError::into_inner).push((key, value));
+        lock(&self.used).push((key(inputs), value));
     }
 }
 
 impl<const N: usize> Drop for Memo<N> {
     fn drop(&mut self) {
-        let used = self.used.get_mut().unwrap_or_else(PoisonError::into_inner);
+        let mut used = lock(&self.used);
         if used.iter().all(|(key, _)| self.stored.contains_key(key)) {
             return;
         }
@@ -69,8 +67,13 @@ impl<const N: usize> Drop for Memo<N> {
 }
 
 fn key(inputs: &[&[u8]]) -> Key {
+    content_key(&[&[CONTEXT.as_bytes()], inputs].concat())
+}
+
+/// The name under which a cache keeps a value that was computed from `inputs`.
+pub fn content_key(inputs: &[&[u8]]) -> [u8; 16] {
     let mut hasher = blake3::Hasher::new();
-    for input in [CONTEXT.as_bytes()].iter().chain(inputs) {
+    for input in inputs {
         hasher.update(&(input.len() as u64).to_le_bytes()).update(input);
     }
     let mut key = Key::default();

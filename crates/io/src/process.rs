@@ -2,7 +2,6 @@
 
 mod orphans;
 
-use std::fmt;
 use std::io::{self, Read, Write};
 use std::process::{Child, Command, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -24,26 +23,17 @@ static INTERRUPTED: AtomicBool = AtomicBool::new(false);
 /// are the processes that left the group, unless they also dropped the variable `CTXLAB_PROCESS`.
 ///
 /// `GIT_DIR` and its kin are not inherited; set them on the command to pass them on.
-#[derive(Debug)]
 #[must_use = "nothing starts until `run`"]
 pub struct Process {
     command: Command,
     stdin: Option<Vec<u8>>,
     timeout: Option<Duration>,
     max_output: usize,
-    stop: Option<Stop>,
+    stop: Option<Box<Condition>>,
     holds_stdin: bool,
 }
 
 type Condition = dyn FnMut(&[u8]) -> bool + Send + Sync;
-
-struct Stop(Box<Condition>);
-
-impl fmt::Debug for Stop {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("Stop")
-    }
-}
 
 /// Why the wait for a command is over.
 #[derive(Clone, Copy, PartialEq)]
@@ -106,7 +96,7 @@ impl Process {
         mut self,
         condition: impl FnMut(&[u8]) -> bool + Send + Sync + 'static,
     ) -> Self {
-        self.stop = Some(Stop(Box::new(condition)));
+        self.stop = Some(Box::new(condition));
         self
     }
 
@@ -155,7 +145,7 @@ impl Process {
         let stdout = capture(child.stdout.take(), self.max_output, open.clone());
         let stderr = capture(child.stderr.take(), self.max_output, open);
 
-        let is_cancelled = || self.stop.as_mut().is_some_and(|stop| stop.0(&lock(&stdout).bytes));
+        let is_cancelled = || self.stop.as_mut().is_some_and(|stop| stop(&lock(&stdout).bytes));
         let end = wait(&mut child, started, self.timeout, is_cancelled);
         kill_group(child.id());
         orphans::forget(child.id());
@@ -245,6 +235,7 @@ fn capture(
     shared
 }
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+/// Locks `mutex`, even if a thread panicked while it held the lock.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -54,12 +54,8 @@ pub fn read_text(path: &Path, max_bytes: u64) -> Result<String> {
     let failed = |cause| Error::file("read", path, cause);
     let too_large = || {
         let problem = format!("the file is larger than the limit of {max_bytes} bytes");
-        Error::invalid(
-            path.display(),
-            None,
-            problem,
-            "check that it is the right file, or split it",
-        )
+        let hint = "check that it is the right file, or split it";
+        Error::invalid(path.display(), None, problem, hint)
     };
     let file = File::open(path).map_err(failed)?;
     let size = file.metadata().map_err(failed)?.len();
@@ -122,6 +118,22 @@ pub fn with_lf(text: &str) -> Cow<'_, str> {
         text.replace("\r\n", "\n").replace('\r', "\n").into()
     } else {
         text.into()
+    }
+}
+
+/// Turns byte offsets into lines, which end at line feeds.
+#[derive(Debug)]
+pub struct LineIndex(Vec<usize>);
+
+impl LineIndex {
+    /// Finds the line ends of `text`.
+    pub fn new(text: &str) -> Self {
+        Self(memchr::memchr_iter(b'\n', text.as_bytes()).collect())
+    }
+
+    /// The line, counted from 1, that holds the byte at `offset`.
+    pub fn line(&self, offset: usize) -> usize {
+        1 + self.0.partition_point(|&end| end < offset)
     }
 }
 

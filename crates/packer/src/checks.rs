@@ -5,6 +5,8 @@ use ctxlab_corpus::{Corpus, Globs, Reason};
 use crate::packet::FileState;
 use crate::{Kind, Packet, Result};
 
+const MAKE_ROOM: &str = "raise the budget, or include fewer files";
+
 /// A guard that fired.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{guard}: {problem}\nhint: {hint}")]
@@ -15,37 +17,21 @@ pub struct Violation {
     /// What is wrong.
     pub problem: String,
     /// What to do about it.
-    pub hint: String,
+    pub hint: &'static str,
 }
 
 /// What is demanded of a packet. That it is not empty is always demanded.
 #[derive(Clone, Debug, Default)]
-#[must_use]
 pub struct Checks {
-    require_full: bool,
-    expected: Vec<String>,
-    commit: Option<String>,
+    /// Demands that the budget cut nothing, and that no text was unreadable or too large.
+    pub require_full: bool,
+    /// Globs that must each match a file, and match none that was cut or lost.
+    pub files: Vec<String>,
+    /// Demands that the corpus, a single repository, be the commit that this revision means.
+    pub commit: Option<String>,
 }
 
 impl Checks {
-    /// Demands that the budget cut nothing, and that no text was unreadable or too large.
-    pub fn require_full(mut self, require: bool) -> Self {
-        self.require_full = require;
-        self
-    }
-
-    /// Demands that `glob` match at least one file, and that none it matches was cut or lost.
-    pub fn expect_file(mut self, glob: impl Into<String>) -> Self {
-        self.expected.push(glob.into());
-        self
-    }
-
-    /// Demands that the corpus, a single repository, be the commit that `rev` means.
-    pub fn expect_commit(mut self, rev: impl Into<String>) -> Self {
-        self.commit = Some(rev.into());
-        self
-    }
-
     /// The first guard that `packet` fails. An error means that a check could not be made.
     pub fn violation(&self, packet: &Packet) -> Result<Option<Violation>> {
         let pin = self.commit.as_ref().map(|rev| mispinned(&packet.corpus, rev)).transpose()?;
@@ -53,7 +39,7 @@ impl Checks {
             .flatten()
             .or_else(|| self.require_full.then(|| incomplete(packet)).flatten())
             .or_else(|| empty(packet));
-        for glob in &self.expected {
+        for glob in &self.files {
             violation = violation.or(absent(packet, glob)?);
         }
         Ok(violation)
@@ -70,14 +56,13 @@ fn empty(packet: &Packet) -> Option<Violation> {
             // A search that finds nothing has given its true result.
             None
         } else if part.truncated {
-            let problem =
-                format!("the {} holds 0 of {} {}", part.kind.as_str(), part.total, part.counted);
+            let problem = format!("the {} holds 0 of {} {}", part.kind, part.total, part.counted);
             Some((problem, "raise the budget, or exclude the first file if it is large"))
         } else {
             Some((format!("`{}` is blank", part.title), "check where its content comes from"))
         }
     })?;
-    Some(Violation { guard: "packet-empty", problem, hint: hint.into() })
+    Some(Violation { guard: "packet-empty", problem, hint })
 }
 
 fn incomplete(packet: &Packet) -> Option<Violation> {
@@ -88,11 +73,7 @@ fn incomplete(packet: &Packet) -> Option<Violation> {
         let first =
             first.map(|(file, _)| format!("; {} does not", file.path())).unwrap_or_default();
         let problem = format!("only {} of {} {} fit{first}", part.shown, part.total, part.counted);
-        return Some(Violation {
-            guard,
-            problem,
-            hint: "raise the budget, or include fewer files".into(),
-        });
+        return Some(Violation { guard, problem, hint: MAKE_ROOM });
     }
     let uses_corpus = packet.parts.iter().any(|part| part.kind != Kind::Text);
     let lost =
@@ -102,11 +83,8 @@ fn incomplete(packet: &Packet) -> Option<Violation> {
         Reason::TooLarge => "exclude it, or raise the limit on file size",
         _ => "restore it or exclude it",
     };
-    Some(Violation {
-        guard,
-        problem: format!("{} is {}{detail}", lost.path, lost.reason),
-        hint: hint.into(),
-    })
+    let problem = format!("{} is {}{detail}", lost.path, lost.reason);
+    Some(Violation { guard, problem, hint })
 }
 
 fn absent(packet: &Packet, glob: &str) -> Result<Option<Violation>> {
@@ -119,10 +97,7 @@ fn absent(packet: &Packet, glob: &str) -> Result<Option<Violation>> {
     });
     let missing = files.iter().find(|(_, state)| **state != FileState::Included);
     let (problem, hint) = if let Some((file, _)) = missing {
-        (
-            format!("{} is not in the packet", file.path()),
-            "raise the budget, or include fewer files",
-        )
+        (format!("{} is not in the packet", file.path()), MAKE_ROOM)
     } else if let Some(entry) = omitted {
         (format!("{} is omitted as {}", entry.path, entry.reason), "expect only readable text")
     } else if files.is_empty() {
@@ -131,7 +106,7 @@ fn absent(packet: &Packet, glob: &str) -> Result<Option<Violation>> {
         return Ok(None);
     };
     let problem = format!("`{glob}` is expected, but {problem}");
-    Ok(Some(Violation { guard: "packet-empty", problem, hint: hint.into() }))
+    Ok(Some(Violation { guard: "packet-empty", problem, hint }))
 }
 
 fn mispinned(corpus: &Corpus, rev: &str) -> Result<Option<Violation>> {
@@ -149,9 +124,6 @@ fn mispinned(corpus: &Corpus, rev: &str) -> Result<Option<Violation>> {
     } else {
         format!("{name} is at no commit, not at {rev}")
     };
-    Ok(Some(Violation {
-        guard: "pin-mismatch",
-        problem,
-        hint: "read that commit as the revision".into(),
-    }))
+    let hint = "read that commit as the revision";
+    Ok(Some(Violation { guard: "pin-mismatch", problem, hint }))
 }

@@ -36,7 +36,7 @@ impl<'a> Draft<'a> {
             [repo] => repo.name().to_owned(),
             repos => format!("{} repositories", repos.len()),
         };
-        let title = format!("{} of {subject}", kind.as_str());
+        let title = format!("{kind} of {subject}");
         Self { corpus, framing, kind, title, legend: String::new(), items: Vec::new() }
     }
 

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use ctxlab_words::{hint_line, without_hint};
+use ctxlab_words::hint_line;
 
 /// The result of this crate's fallible calls.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -41,10 +41,5 @@ impl Error {
             Self::Write(_) => return None,
         };
         Some(hint.to_owned())
-    }
-
-    /// The message without its hint.
-    pub fn problem(&self) -> String {
-        without_hint(self, self.hint())
     }
 }

@@ -84,7 +84,7 @@ impl Packer {
         let budget = self.budget.unwrap_or(usize::MAX);
         let mut allowance = budget;
         loop {
-            let fits = share(&mut fitters, parts, allowance)?;
+            let fits = share(&mut fitters, allowance)?;
             let mut packet = self.assemble(corpus, parts, &fitters, &fits);
             if !self.counter.is_additive() && parts.len() > 1 {
                 packet.size = self.counter.count(&packet.text()?)?;
@@ -130,14 +130,10 @@ impl Packer {
                 } else {
                     (draft.covered(taken), draft.covered(draft.len()))
                 };
-                for ((state, held), offered) in packet.states.iter_mut().zip(held).zip(offered) {
-                    if offered {
-                        *state = (*state).max(if held {
-                            FileState::Included
-                        } else {
-                            FileState::OverBudget
-                        });
-                    }
+                let states = packet.states.iter_mut().zip(held).zip(offered);
+                for ((state, held), _) in states.filter(|(_, offered)| *offered) {
+                    let here = if held { FileState::Included } else { FileState::OverBudget };
+                    *state = here.max(*state);
                 }
             }
             let (shown, total, noun) = draft.extent(taken);
@@ -157,27 +153,27 @@ impl Packer {
 }
 
 /// Divides `budget` among the parts, and fits each to its share.
-fn share(fitters: &mut [Fitter], parts: &[Part], budget: usize) -> Result<Vec<Fit>> {
+fn share(fitters: &mut [Fitter], budget: usize) -> Result<Vec<Fit>> {
     let least = fitters.iter_mut().map(Fitter::min_budget).collect::<Result<Vec<_>>>()?;
     let needed = least.iter().sum();
     let mut spare = budget.checked_sub(needed).ok_or(Error::BudgetTooSmall { budget, needed })?;
+    let sharing: Vec<bool> = fitters.iter().map(|fitter| fitter.draft.kind != Kind::Text).collect();
     let mut fit = |index: usize, extra: usize| {
         let needed: usize = least[index];
         let budget = needed + extra;
         fitters[index].fit(budget)?.ok_or(Error::BudgetTooSmall { budget, needed })
     };
     let mut queue = Vec::new();
-    for (index, part) in parts.iter().enumerate() {
-        let is_text = matches!(part.0, Content::Text { .. });
-        queue.push((!is_text, fit(index, spare)?, index));
+    for (index, shares) in sharing.into_iter().enumerate() {
+        queue.push((shares, fit(index, spare)?, index));
     }
     if let [(_, only, _)] = queue[..] {
         return Ok(vec![only]);
     }
     queue.sort_by_key(|&(shares, wanted, index)| (shares, wanted.size, index));
-    let mut fits = vec![Fit { taken: 0, size: 0 }; parts.len()];
+    let mut fits = vec![Fit { taken: 0, size: 0 }; queue.len()];
     for (served, &(shares, _, index)) in queue.iter().enumerate() {
-        fits[index] = fit(index, if shares { spare / (parts.len() - served) } else { spare })?;
+        fits[index] = fit(index, if shares { spare / (queue.len() - served) } else { spare })?;
         spare -= fits[index].size.saturating_sub(least[index]);
     }
     Ok(fits)

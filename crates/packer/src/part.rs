@@ -23,18 +23,10 @@ pub enum Kind {
     Text,
 }
 
-impl Kind {
-    /// The name that manifests use.
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Dump => "dump",
-            Self::Listing => "listing",
-            Self::Walk => "walk",
-            Self::Inventory => "inventory",
-            Self::Hits => "hits",
-            Self::Map => "map",
-            Self::Text => "text",
-        }
+/// The name that manifests use.
+impl std::fmt::Display for Kind {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(formatter)
     }
 }
 

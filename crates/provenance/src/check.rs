@@ -1,12 +1,12 @@
 //! Judging each receipt against a new reading of the repositories.
 
 use std::collections::{BTreeSet, HashMap};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use rayon::prelude::*;
 
 use crate::cite::CitedFiles;
-use crate::discover::{Exclusions, candidates};
+use crate::discover::{candidates, eligible};
 use crate::moves::{self, Address, Records};
 use crate::roots::Place;
 use crate::scan::Scan;
@@ -33,21 +33,14 @@ impl Facts {
     pub fn check(&self) -> Result<Report> {
         let (files, unlisted) = self.roots.files();
         let cited_files = CitedFiles::new(&self.roots);
-        let mut candidates = candidates(&files, &self.config)?;
-        let exclusions = Exclusions::new(&self.config)?;
-        let eligible: Vec<String> =
-            files.iter().filter(|name| !exclusions.cover(name)).cloned().collect();
+        let eligible = eligible(&files, &self.config)?;
+        let mut candidates = candidates(&eligible, &self.config)?;
         moves::adopt(self, &eligible, &cited_files, &mut candidates);
         let scan = Scan::run(&self.roots, &self.config, &candidates);
         let (old, new) = rayon::join(|| moves::records(&self.list), || moves::records(&scan.facts));
         let pairs = moves::pair(self, &scan, &old, &new);
-        let checker = Checker {
-            built: self,
-            scan: &scan,
-            files: &files,
-            cited_files,
-            copies: Mutex::default(),
-        };
+        let copies = Mutex::default();
+        let checker = Checker { built: self, scan: &scan, files: &files, cited_files, copies };
 
         let finding = |fact: &Fact| {
             let record = pairs.get(&(&*fact.source, &*fact.record)).map(|at| &new[at]);
@@ -189,8 +182,7 @@ impl<'a> Checker<'a> {
     /// A file that has the content of `old`.
     fn copy_of(&self, name: &str, old: &Cited) -> Option<&'a String> {
         let hash = old.hash.as_ref()?;
-        let mut copies = self.copies.lock().unwrap_or_else(PoisonError::into_inner);
-        *copies.entry(hash.clone()).or_insert_with(|| {
+        *ctxlab_io::lock(&self.copies).entry(hash.clone()).or_insert_with(|| {
             let is_same = |file: &&String| {
                 self.cited_files.look_at(file).is_some_and(|now| now.hash == old.hash)
             };

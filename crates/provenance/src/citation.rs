@@ -21,12 +21,7 @@ pub enum State {
 
 impl fmt::Display for State {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.pad(match self {
-            Self::Fresh => "fresh",
-            Self::Unverifiable => "unverifiable",
-            Self::Stale => "stale",
-            Self::Missing => "missing",
-        })
+        self.serialize(formatter)
     }
 }
 

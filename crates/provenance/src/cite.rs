@@ -2,7 +2,9 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
+
+use ctxlab_io::lock;
 
 use crate::citation::content_hash;
 use crate::roots::{Place, Roots, file_name, folder};
@@ -106,15 +108,14 @@ impl<'a> CitedFiles<'a> {
     }
 
     fn hash(&self, real: PathBuf) -> Option<String> {
-        let hashes = || self.hashes.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(known) = hashes().get(&real) {
+        if let Some(known) = lock(&self.hashes).get(&real) {
             return known.clone();
         }
         let is_fit =
             real.metadata().is_ok_and(|file| file.is_file() && file.len() <= MAX_CITED_BYTES);
         let bytes = if is_fit { std::fs::read(&real).ok() } else { None };
         let hash = bytes.map(|bytes| content_hash(&bytes));
-        hashes().insert(real, hash.clone());
+        lock(&self.hashes).insert(real, hash.clone());
         hash
     }
 }

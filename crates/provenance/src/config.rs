@@ -1,6 +1,7 @@
 //! What to read, and how records join: `facts.toml`.
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -74,20 +75,10 @@ pub enum Format {
     Codeowners,
 }
 
-impl Format {
-    /// As in the config. Fact ids are made from it, so it must never change.
-    pub(crate) fn name(self) -> &'static str {
-        match self {
-            Self::Backstage => "backstage",
-            Self::Json => "json",
-            Self::Yaml => "yaml",
-            Self::Toml => "toml",
-            Self::Csv => "csv",
-            Self::Decision => "decision",
-            Self::Cargo => "cargo",
-            Self::Npm => "npm",
-            Self::Codeowners => "codeowners",
-        }
+/// The name in the config. Fact ids are made from it, so it must never change.
+impl fmt::Display for Format {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(formatter)
     }
 }
 

@@ -22,25 +22,20 @@ pub(crate) struct Candidate {
     pub(crate) is_certain: bool,
 }
 
-pub(crate) struct Exclusions(GlobSet);
-
-impl Exclusions {
-    pub(crate) fn new(config: &Config) -> Result<Self> {
-        globs(&config.exclude).map(Self)
-    }
-
-    /// Whether the file, or a folder above it, is excluded.
-    pub(crate) fn cover(&self, name: &str) -> bool {
+/// The `files` that the config does not exclude, by their own names or by a folder's above them.
+pub(crate) fn eligible(files: &[String], config: &Config) -> Result<Vec<String>> {
+    let excluded = globs(&config.exclude)?;
+    let is_eligible = |name: &&String| {
         let folders = name.match_indices('/').map(|(at, _)| &name[..at]);
-        !self.0.is_empty() && folders.chain([name]).any(|path| self.0.is_match(path))
-    }
+        excluded.is_empty() || !folders.chain([name.as_str()]).any(|path| excluded.is_match(path))
+    };
+    Ok(files.iter().filter(is_eligible).cloned().collect())
 }
 
-pub(crate) fn candidates(files: &[String], config: &Config) -> Result<Vec<Candidate>> {
+pub(crate) fn candidates(eligible: &[String], config: &Config) -> Result<Vec<Candidate>> {
     let rules = globs(config.source.iter().map(|rule| &rule.path))?;
-    let exclusions = Exclusions::new(config)?;
     let mut found = Vec::new();
-    for name in files.iter().filter(|name| !exclusions.cover(name)) {
+    for name in eligible {
         let rule = if rules.is_empty() { None } else { rules.matches(name).into_iter().min() };
         let (stem, extension) = stem_and_extension(name);
         let by_name = by_name(name, &stem, &extension);

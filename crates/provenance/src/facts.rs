@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use crate::discover::{candidates, globs};
+use crate::discover::{candidates, eligible, globs};
 use crate::git::{self, Checkout};
 use crate::readers::reference;
 use crate::roots::Roots;
@@ -64,7 +64,7 @@ impl Facts {
             return Err(skipped.swap_remove(0));
         }
         let Scan { mut sources, failures, facts } =
-            Scan::run(&roots, config, &candidates(&files, config)?);
+            Scan::run(&roots, config, &candidates(&eligible(&files, config)?, config)?);
         for failure in failures.into_values() {
             if !failure.is_expected && !config.skip_unreadable {
                 return Err(failure.error);

@@ -138,7 +138,7 @@ fn add_code_owners(files: &mut [Parsed]) {
         .enumerate()
         .filter_map(|(at, file)| Some((at, file.owners.take()?)))
         .collect();
-    let mut added = Vec::new();
+    let mut added: BTreeMap<usize, Vec<Record>> = BTreeMap::new();
     for Parsed { source, records, .. } in files.iter() {
         let declares = matches!(source.format, Format::Cargo | Format::Npm)
             || (source.format == Format::Backstage && source.name.contains("catalog-info"));
@@ -151,16 +151,12 @@ fn add_code_owners(files: &mut [Parsed]) {
         let kinds = ["component:", "crate:", "npm:"];
         let own =
             records.iter().filter(|record| kinds.iter().any(|k| record.subject.starts_with(k)));
-        added.extend(own.filter_map(|r| Some((at, owners.record_for(&source.name, &r.subject)?))));
+        let owned = own.filter_map(|record| owners.record_for(&source.name, &record.subject));
+        added.entry(at).or_default().extend(owned);
     }
-    let mut seen: HashMap<(usize, String), usize> = HashMap::new();
-    for (at, mut record) in added {
-        let count = seen.entry((at, record.key.clone())).or_default();
-        *count += 1;
-        if *count > 1 {
-            record.key = format!("{} #{count}", record.key);
-        }
-        files[at].records.push(record);
+    for (at, mut records) in added {
+        readers::number_repeats(records.iter_mut().map(|record| &mut record.key));
+        files[at].records.extend(records);
     }
 }
 
@@ -199,6 +195,7 @@ fn facts(
     cited_files: &CitedFiles<'_>,
 ) -> Vec<Fact> {
     let Record { key, subject, fields } = record;
+    let format = source.format.to_string();
     let fact = |field: readers::Field| {
         let mut links: Vec<Link> =
             field.links.into_iter().map(|to| identities.resolve(to)).collect();
@@ -207,7 +204,7 @@ fn facts(
         let cites =
             field.cites.into_iter().filter_map(|cited| cited_files.follow(&source.name, cited));
         Fact {
-            id: id(&[&subject, source.format.name(), &field.name]),
+            id: id(&[&subject, &format, &field.name]),
             hash: short_hash(field.value.to_string().as_bytes()),
             subject: subject.clone(),
             property: field.property,

@@ -86,12 +86,8 @@ impl Facts {
         if repos.len() != self.roots.0.len() {
             let problem =
                 format!("{} given, but the facts come from {}", repos.len(), self.roots.0.len());
-            return Err(Error::invalid(
-                "repositories",
-                None,
-                problem,
-                "name each, in the build's order",
-            ));
+            let hint = "name each, in the build's order";
+            return Err(Error::invalid("repositories", None, problem, hint));
         }
         for (root, dir) in self.roots.0.iter_mut().zip(repos) {
             root.dir = dir.canonicalize().map_err(|cause| Error::file("open", dir, cause))?;
@@ -109,12 +105,8 @@ fn write_lines(file: &mut impl Write, items: &[impl Serialize]) -> std::io::Resu
 
 fn parse_line<T: DeserializeOwned>(path: &Path, &(text, line): &(&str, usize)) -> Result<T> {
     serde_json::from_str(text).map_err(|cause| {
-        Error::invalid(
-            path.display(),
-            line,
-            format!("not a line of a facts file: {cause}"),
-            REBUILD,
-        )
+        let problem = format!("not a line of a facts file: {cause}");
+        Error::invalid(path.display(), line, problem, REBUILD)
     })
 }
 

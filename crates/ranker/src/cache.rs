@@ -3,8 +3,10 @@
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
+use ctxlab_corpus::Corpus;
+
 use crate::history::HistoryCache;
-use crate::store::{Records, Store};
+use crate::store::{Records, Shelf, key};
 use crate::symbols::Parsed;
 use crate::text::Segment;
 
@@ -15,7 +17,8 @@ use crate::text::Segment;
 /// what the latest index used: open a repository's commits through one cache, in order.
 #[derive(Clone, Debug, Default)]
 pub struct Cache {
-    pub(crate) store: Store,
+    /// The folder of shelves. `None` keeps nothing.
+    dir: Option<PathBuf>,
     pub(crate) outlines: Arc<Records<Parsed>>,
     pub(crate) history: Arc<HistoryCache>,
     pub(crate) segments: Arc<Mutex<Vec<Arc<Segment>>>>,
@@ -29,11 +32,22 @@ impl Cache {
 
     /// A cache in a folder of its own, which is created when needed.
     pub fn at(dir: impl Into<PathBuf>) -> Self {
-        Self { store: Store { dir: Some(dir.into()) }, ..Self::default() }
+        Self { dir: Some(dir.into()), ..Self::default() }
     }
 
     /// A cache that writes nothing to disk.
     pub fn memory() -> Self {
         Self::default()
+    }
+
+    /// Shelves go by the repositories' names only to keep each one short: sharing one is harmless.
+    pub(crate) fn shelf(&self, corpus: &Corpus, contents: &str) -> Shelf {
+        // Stored terms are hashes, and a program built with another rustc-hash may share the folder.
+        let hasher = crate::terms::hash("a text of more than sixteen bytes").to_le_bytes();
+        let names = corpus.repos().iter().map(|repo| repo.name().as_bytes());
+        let names: Vec<&[u8]> =
+            names.chain([&hasher[..], env!("CARGO_PKG_VERSION").as_bytes()]).collect();
+        let name = format!("{:032x}-{contents}", u128::from_be_bytes(key(&names)));
+        Shelf { dir: self.dir.as_ref().map(|dir| dir.join(name)) }
     }
 }

@@ -1,6 +1,6 @@
 //! What can go wrong. A cache that cannot be read or written is never an error.
 
-use ctxlab_words::{hint_line, without_hint};
+use ctxlab_words::hint_line;
 
 /// Why an index could not be opened or searched.
 #[derive(Debug, thiserror::Error)]
@@ -36,11 +36,6 @@ impl Error {
             Self::Corpus(error) => return error.hint(),
         };
         Some(hint.to_owned())
-    }
-
-    /// The message without its hint.
-    pub fn problem(&self) -> String {
-        without_hint(self, self.hint())
     }
 
     pub(crate) fn text(cause: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Self {

@@ -31,7 +31,7 @@ impl Index {
     pub fn open(corpus: &Corpus, cache: &Cache) -> Result<Self> {
         Ok(Self {
             corpus: corpus.clone(),
-            symbols: Symbols::open(corpus, &cache.store, &cache.outlines)?,
+            symbols: Symbols::open(corpus, cache)?,
             cache: cache.clone(),
             graph: OnceLock::new(),
             text: OnceLock::new(),
@@ -87,14 +87,11 @@ impl Index {
     }
 
     pub(crate) fn text(&self) -> Result<&Text> {
-        let Cache { store, segments, .. } = &self.cache;
-        get_or_open(&self.text, || Text::open(&self.corpus, &self.symbols, store, segments))
+        get_or_open(&self.text, || Text::open(&self.corpus, &self.symbols, &self.cache))
     }
 
     pub(crate) fn history(&self) -> Result<&History> {
-        let Cache { store, history, .. } = &self.cache;
-        let open =
-            || History::open(&self.corpus, &self.symbols.roles, store, history).map(Arc::new);
+        let open = || History::open(&self.corpus, &self.symbols.roles, &self.cache).map(Arc::new);
         get_or_open(&self.history, open).map(Arc::as_ref)
     }
 }

@@ -36,20 +36,20 @@ impl Occurrence {
     }
 
     pub(crate) fn title(self) -> f32 {
-        flag(self.in_title)
+        f32::from(self.in_title)
     }
 
     pub(crate) fn code(self) -> f32 {
-        self.weight() * flag(self.as_code)
+        self.weight() * f32::from(self.as_code)
     }
 
     pub(crate) fn prose(self) -> f32 {
-        self.weight() * flag(self.in_prose)
+        self.weight() * f32::from(self.in_prose)
     }
 
     /// Code that the writer talks about, rather than only pastes.
     pub(crate) fn inline_code(self) -> f32 {
-        self.code() * flag(self.in_prose)
+        self.code() * f32::from(self.in_prose)
     }
 
     fn add(&mut self, other: Self) {
@@ -153,9 +153,4 @@ fn is_code(before: &str, word: &str, after: &str) -> bool {
         || after.starts_with(['`', '('])
         || joins(after.strip_prefix('.'))
         || joins(after.strip_prefix("::"))
-}
-
-/// One if `condition` holds, else zero.
-pub(crate) fn flag(condition: bool) -> f32 {
-    f32::from(u8::from(condition))
 }

@@ -18,7 +18,7 @@ use crate::text::passage_starts;
 /// The files of a corpus, best first. Equal scores are in byte order of path.
 #[derive(Debug)]
 pub struct Ranking<'a> {
-    index: &'a Index,
+    pub(crate) index: &'a Index,
     pub(crate) query: Query,
     measured: Measured,
     /// Positions in the corpus, with their scores.
@@ -170,23 +170,15 @@ impl<'a> Hit<'a> {
     /// The unweighted features, for fitting weights. Their names may change in any release.
     #[doc(hidden)]
     pub fn features(self) -> impl Iterator<Item = (&'static str, f32)> {
-        self.ranking
-            .measured
-            .columns
-            .iter()
-            .map(move |column| (column.name, column.values[self.position]))
+        let columns = self.ranking.measured.columns.iter();
+        columns.map(move |column| (column.name, column.values[self.position]))
     }
 
     /// At most `limit` definitions that best show the file for the query, in the file's order.
     pub fn definitions(self, limit: usize) -> Vec<&'a Definition> {
         let Ranking { index, query, .. } = self.ranking;
-        summary::choose(
-            index,
-            self.position,
-            query,
-            self.best_lines().map(|lines| lines.start),
-            limit,
-        )
+        let best_line = self.best_lines().map(|lines| lines.start);
+        summary::choose(index, self.position, query, best_line, limit)
     }
 
     /// The lines of the passage that matches the query best, counting from 1.

@@ -6,6 +6,8 @@
 
 use std::fmt::Write as _;
 
+use ctxlab_corpus::File;
+
 use crate::error::Result;
 use crate::query::Query;
 use crate::ranking::{Hit, Ranking};
@@ -80,7 +82,11 @@ impl Ranking<'_> {
         };
         let paths: Vec<&str> = leaders.iter().map(|hit| hit.path()).collect();
         let reply = model.reply(&prompt, &paths)?;
-        let chosen = named_in(&list_in(&reply).unwrap_or_else(|| reply.clone()), &paths);
+        // Some encoders of JSON escape slashes.
+        let list = list_in(&reply).unwrap_or_else(|| reply.clone()).replace("\\/", "/");
+        let place = |file: &File| paths.iter().position(|path| *path == file.path());
+        let chosen: Vec<_> =
+            self.index.corpus.named_in(&list).into_iter().filter_map(place).collect();
         if chosen.is_empty() {
             return Ok(Reranked::BadReply(reply.trim().chars().take(80).collect()));
         }
@@ -147,21 +153,4 @@ fn list_in(reply: &str) -> Option<String> {
     let rest = reply.rmatch_indices(KEY).find_map(value)?;
     let list = serde_json::Deserializer::from_str(rest).into_iter::<Vec<String>>().next()?;
     Some(list.map_or_else(|_| rest.to_owned(), |paths| paths.join("\n")))
-}
-
-/// The positions of the `paths` that `reply` names whole, in the order that it first names them.
-fn named_in(reply: &str, paths: &[&str]) -> Vec<usize> {
-    // Some encoders of JSON escape slashes.
-    let reply = reply.replace("\\/", "/");
-    let is_part = |letter: char| letter.is_alphanumeric() || "_-./".contains(letter);
-    let first = |(position, path): (usize, &&str)| {
-        let is_whole = |&at: &usize| {
-            !reply[..at].trim_end_matches("./").ends_with(is_part)
-                && !reply[at + path.len()..].trim_start_matches('.').starts_with(is_part)
-        };
-        Some((reply.match_indices(path).map(|(at, _)| at).find(is_whole)?, position))
-    };
-    let mut named: Vec<(usize, usize)> = paths.iter().enumerate().filter_map(first).collect();
-    named.sort_unstable();
-    named.into_iter().map(|(_, position)| position).collect()
 }

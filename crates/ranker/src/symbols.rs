@@ -10,9 +10,10 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
+use crate::cache::Cache;
 use crate::error::Result;
 use crate::role::{self, Role};
-use crate::store::{Key, Records, Store, key};
+use crate::store::{Key, key};
 use crate::terms::hash;
 
 /// What is kept of a parsed file.
@@ -88,7 +89,7 @@ pub(crate) struct Symbols {
 }
 
 impl Symbols {
-    pub(crate) fn open(corpus: &Corpus, store: &Store, outlines: &Records<Parsed>) -> Result<Self> {
+    pub(crate) fn open(corpus: &Corpus, cache: &Cache) -> Result<Self> {
         let started = Instant::now();
         let all = corpus.files();
         let languages: Vec<_> = all.iter().map(|file| Language::of(file.path())).collect();
@@ -107,8 +108,8 @@ impl Symbols {
             let layouts = corpus.layouts();
             all.par_iter().map(|file| layouts[file.repo()].kind(file.repo_path())).collect()
         };
-        let (outlines, kinds) =
-            rayon::join(|| outlines.get(&store.shelf(corpus, "outlines"), &keys, parse_all), kinds);
+        let shelf = cache.shelf(corpus, "outlines");
+        let (outlines, kinds) = rayon::join(|| cache.outlines.get(&shelf, &keys, parse_all), kinds);
         let (outlines, parsed) = outlines?;
         let mut files: Vec<Arc<Parsed>> = std::iter::repeat_n(Arc::default(), all.len()).collect();
         for (position, outline) in readable.into_iter().zip(outlines) {

@@ -47,6 +47,7 @@ pub use environment::Environment;
 pub use error::{Error, Result};
 pub use folder::Folder;
 pub use isolation::Isolation;
+pub use name::unquote;
 pub use patch::Patch;
 pub use sandbox::Sandbox;
 pub use setup::Setup;

@@ -61,8 +61,8 @@ pub(crate) fn quote(name: &[u8]) -> String {
     quoted + "\""
 }
 
-/// The name that `text` holds, quoted or not.
-pub(crate) fn unquote(text: &str) -> Option<Name> {
+/// The path that `text` holds, with or without git's quoting. `None` if the quoting is broken.
+pub fn unquote(text: &str) -> Option<Vec<u8>> {
     let Some(quoted) = text.strip_prefix('"') else { return Some(text.into()) };
     let (mut bytes, mut name) = (quoted.bytes(), Name::new());
     loop {

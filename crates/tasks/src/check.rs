@@ -28,7 +28,8 @@ pub struct Flaw {
 }
 
 /// The sorts of [`Flaw`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum FlawKind {
     /// A gold file or a golden item does not exist.
@@ -53,27 +54,10 @@ pub enum FlawKind {
     AlreadyPasses,
 }
 
-impl FlawKind {
-    /// The stable name, which is also the guard's where there is one.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::MissingGold => "missing-gold",
-            Self::MissingConfusable => "missing-confusable",
-            Self::Contradiction => "contradiction",
-            Self::NoTruth => "no-truth",
-            Self::Duplicate => "duplicate",
-            Self::AnswerInQuestion => "answer-in-question",
-            Self::FutureVisible => "future-visible",
-            Self::PinMismatch => "pin-mismatch",
-            Self::TestsBroken => "tests-broken",
-            Self::AlreadyPasses => "already-passes",
-        }
-    }
-}
-
-impl Serialize for FlawKind {
-    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_str(self.name())
+/// The stable name, which is also the guard's where there is one.
+impl fmt::Display for FlawKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
     }
 }
 
@@ -86,7 +70,7 @@ impl Flaw {
 
 impl fmt::Display for Flaw {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: {}: {}", self.task, self.kind.name(), self.detail)
+        write!(f, "{}: {}: {}", self.task, self.kind, self.detail)
     }
 }
 
@@ -108,17 +92,13 @@ pub fn check_questions(tasks: &[Task]) -> Vec<Flaw> {
             flag(FlawKind::NoTruth, "it has no gold, rubric, set or test".into());
         }
         for leak in answer_in_question(task) {
-            flag(
-                FlawKind::AnswerInQuestion,
-                format!("`{}` gives away `{}`", leak.quote, leak.truth),
-            );
+            let detail = format!("`{}` gives away `{}`", leak.quote, leak.truth);
+            flag(FlawKind::AnswerInQuestion, detail);
         }
         if let Some(set) = task.set.as_ref().filter(|set| !set.universe.is_empty()) {
             for name in set.expected.iter().filter(|name| !set.universe.contains(name)) {
-                flag(
-                    FlawKind::Contradiction,
-                    format!("`{name}` is expected, but not in the universe"),
-                );
+                let detail = format!("`{name}` is expected, but not in the universe");
+                flag(FlawKind::Contradiction, detail);
             }
         }
     }

@@ -46,8 +46,7 @@ pub use mine::{Dropped, Filters, Funnel, Issues, Leaks, Mined, Miner};
 pub use mine::{Progress, RepairMiner};
 #[cfg(feature = "syntax")]
 pub use plant::{
-    AgentError, FaultResult, Planted, Planter, Planting, Reporter, Symptom, SyntaxPlanter,
-    TargetFile, Verbatim,
+    AgentError, FaultResult, Planted, Planter, Planting, Reporter, Symptom, TargetFile,
 };
 pub use split::{HeldOutLedger, Splits};
 pub use task::{Fact, Mutation, NegativePair, Set, Split, Task};

@@ -128,11 +128,9 @@ fn from_toml(name: &str, text: &str) -> Result<Vec<(usize, Task)>> {
     // First the version alone, since a newer format may have keys that this one refuses.
     check_format(ctxlab_io::from_toml::<Version>(name, &text)?.format)
         .map_err(|(problem, hint)| ctxlab_io::Error::invalid(name, None, problem, hint))?;
-    let starts: Vec<usize> = text.match_indices('\n').map(|(at, _)| at).collect();
+    let lines = ctxlab_io::LineIndex::new(&text);
     let tasks = ctxlab_io::from_toml::<File>(name, &text)?.task.into_iter();
-    Ok(tasks
-        .map(|task| (1 + starts.partition_point(|&at| at < task.span().start), task.into_inner()))
-        .collect())
+    Ok(tasks.map(|task| (lines.line(task.span().start), task.into_inner())).collect())
 }
 
 fn from_json(name: &str, text: &str, instances: Instances) -> Result<Vec<(usize, Task)>> {

@@ -15,14 +15,14 @@ use ctxlab_suites::{TestRun, Tester};
 use ctxlab_syntax::has_syntax_error;
 use serde::Serialize;
 
-pub use mutate::SyntaxPlanter;
 pub use sanitise::Symptom;
 
 use crate::error::{Error, Result};
 use crate::leak::redact;
 use crate::task::{Mutation, Task};
+use mutate::SyntaxPlanter;
 use sanitise::Sanitiser;
-use scratch::{MutantRun, MutantTester};
+use scratch::MutantTester;
 
 /// Why a [`Planter`] or a [`Reporter`] could not do its job. It ends the planting.
 pub type AgentError = Box<dyn std::error::Error + Send + Sync>;
@@ -39,13 +39,6 @@ pub struct TargetFile<'a> {
     pub wanted: usize,
     /// For whatever the planter leaves to chance.
     pub seed: u64,
-}
-
-impl<'a> TargetFile<'a> {
-    /// A target with seed 0.
-    pub fn new(path: &'a str, text: &'a str, wanted: usize) -> Self {
-        Self { path, text, wanted, seed: 0 }
-    }
 }
 
 /// Thinks of faults. It sees one file, and never a ticket.
@@ -66,9 +59,7 @@ pub trait Reporter {
 }
 
 /// The reporter that needs no model: its ticket quotes the symptom.
-#[derive(Clone, Copy, Debug, Default)]
-#[non_exhaustive]
-pub struct Verbatim;
+struct Verbatim;
 
 impl Reporter for Verbatim {
     fn report(&self, symptom: &Symptom) -> Result<String, AgentError> {
@@ -120,24 +111,37 @@ pub struct Planted {
 }
 
 /// Plants faults in a scratch copy of a corpus, and keeps those that its tests catch.
-#[must_use]
 pub struct Planting<'a> {
-    corpus: &'a Corpus,
-    test: Vec<String>,
-    setup: Vec<String>,
-    count: usize,
-    tries: usize,
-    seed: u64,
-    timeout: Option<Duration>,
-    targets: Globs,
-    planter: &'a dyn Planter,
-    reporter: &'a dyn Reporter,
-    checkout: Option<(Sandbox, Template)>,
-    repair: bool,
+    /// What to plant in.
+    pub corpus: &'a Corpus,
+    /// The program that runs the tests, and its arguments.
+    pub test: Vec<String>,
+    /// Runs once in the scratch copy before any test, as `npm ci` does. It may be empty.
+    pub setup: Vec<String>,
+    /// Planting stops at this many tasks.
+    pub count: usize,
+    /// The most faults to try in one file.
+    pub tries: usize,
+    /// Picks the order of files and faults.
+    pub seed: u64,
+    /// When to kill a mutant's tests. The default is five seconds plus three times what the
+    /// unchanged code took.
+    pub timeout: Option<Duration>,
+    /// If there are any, only the source files that match take a fault.
+    pub targets: Globs,
+    /// Who thinks of the faults. The default goes by syntax tree.
+    pub planter: Option<&'a dyn Planter>,
+    /// Who writes the tickets. The default quotes the symptom.
+    pub reporter: Option<&'a dyn Reporter>,
+    /// Where to test, and the files to check out, which must hold the corpus. The default is the
+    /// corpus's own files, with no isolation.
+    pub checkout: Option<(Sandbox, Template)>,
+    /// Makes tasks that are graded by the tests, with the set-up and the tests that each fault fails.
+    pub repair: bool,
 }
 
 impl<'a> Planting<'a> {
-    /// Ten faults by syntax tree, reported [`Verbatim`]. `test` is a program and its arguments.
+    /// Ten faults, with eight tries in each file. `test` is a program and its arguments.
     pub fn new(corpus: &'a Corpus, test: impl IntoIterator<Item = impl Into<String>>) -> Self {
         Self {
             corpus,
@@ -148,63 +152,11 @@ impl<'a> Planting<'a> {
             seed: 0,
             timeout: None,
             targets: Globs::default(),
-            planter: &SyntaxPlanter,
-            reporter: &Verbatim,
+            planter: None,
+            reporter: None,
             checkout: None,
             repair: false,
         }
-    }
-
-    /// Runs this once in the scratch copy before any test, as for `npm ci`.
-    pub fn setup(self, command: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        Self { setup: command.into_iter().map(Into::into).collect(), ..self }
-    }
-
-    /// Stops at this many tasks.
-    pub fn count(self, count: usize) -> Self {
-        Self { count, ..self }
-    }
-
-    /// Gives up on a file after this many faults. The default is eight.
-    pub fn tries(self, tries: usize) -> Self {
-        Self { tries, ..self }
-    }
-
-    /// Picks the order of files and faults.
-    pub fn seed(self, seed: u64) -> Self {
-        Self { seed, ..self }
-    }
-
-    /// Kills a mutant's tests after this long. The default is five seconds plus three times what
-    /// the unchanged code took.
-    pub fn timeout(self, timeout: Duration) -> Self {
-        Self { timeout: Some(timeout), ..self }
-    }
-
-    /// Plants only in source files that match.
-    pub fn targets(self, targets: Globs) -> Self {
-        Self { targets, ..self }
-    }
-
-    /// Sets who thinks of the faults.
-    pub fn planter(self, planter: &'a dyn Planter) -> Self {
-        Self { planter, ..self }
-    }
-
-    /// Sets who writes the tickets.
-    pub fn reporter(self, reporter: &'a dyn Reporter) -> Self {
-        Self { reporter, ..self }
-    }
-
-    /// Tests in `sandbox`, on checkouts of `files`, which must hold the corpus. The default is the
-    /// corpus's own files, with no isolation.
-    pub fn checkout(self, sandbox: Sandbox, files: Template) -> Self {
-        Self { checkout: Some((sandbox, files)), ..self }
-    }
-
-    /// Makes tasks that are graded by the tests, with the set-up and the tests that each fault fails.
-    pub fn repair(self, repair: bool) -> Self {
-        Self { repair, ..self }
     }
 
     /// Plants, and tells `progress` of each fault's path and fate.
@@ -300,32 +252,31 @@ impl Trial<'_> {
             return Ok(None);
         }
         let target = TargetFile { path: file.path(), text: &text, wanted: *tries, seed: *seed };
-        let proposals = planter.propose(&target).map_err(Error::Agent)?;
+        let proposals = planter.unwrap_or(&SyntaxPlanter).propose(&target).map_err(Error::Agent)?;
         for mutation in proposals.into_iter().take(*tries) {
-            let fate = match self.symptom_of(&mutation, file.path(), &text)? {
-                Ok(Caught { symptom, mutant, runs }) => {
-                    let ticket = reporter.report(&symptom).map_err(Error::Agent)?;
-                    if !ticket.trim().is_empty() {
-                        tally(FaultResult::Kept);
-                        let task = self.planting.task(file, mutation, &ticket);
-                        if self.planting.repair {
-                            return self
-                                .scratch
-                                .repair(task, file.path(), &mutant, &runs)
-                                .map(Some);
-                        }
-                        return Ok(Some(task));
-                    }
-                    FaultResult::NoSymptom
+            let Caught { symptom, mutant, runs } = match self.test(&mutation, file.path(), &text)? {
+                Ok(caught) => caught,
+                Err(fate) => {
+                    tally(fate);
+                    continue;
                 }
-                Err(fate) => fate,
             };
-            tally(fate);
+            let ticket = reporter.unwrap_or(&Verbatim).report(&symptom).map_err(Error::Agent)?;
+            if ticket.trim().is_empty() {
+                tally(FaultResult::NoSymptom);
+                continue;
+            }
+            tally(FaultResult::Kept);
+            let mut task = self.planting.task(file, mutation, &ticket);
+            if self.planting.repair {
+                task = self.scratch.repair(task, file.path(), &mutant, &runs)?;
+            }
+            return Ok(Some(task));
         }
         Ok(None)
     }
 
-    fn symptom_of(
+    fn test(
         &mut self,
         mutation: &Mutation,
         path: &str,
@@ -338,10 +289,8 @@ impl Trial<'_> {
         });
         let Some(mutant) = mutant else { return Ok(Err(FaultResult::Invalid)) };
         let failing = match self.scratch.test_with(path, &mutant, text)? {
-            MutantRun::Passed => return Ok(Err(FaultResult::Survived)),
-            MutantRun::Hung => return Ok(Err(FaultResult::Hung)),
-            MutantRun::NotBuilt => return Ok(Err(FaultResult::NotBuilt)),
-            MutantRun::Failed(run) => run,
+            Ok(run) => run,
+            Err(fate) => return Ok(Err(fate)),
         };
         let Some(symptom) = self.sanitiser.symptom(&failing.output, &mutant) else {
             return Ok(Err(FaultResult::NoSymptom));

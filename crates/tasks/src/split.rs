@@ -96,13 +96,9 @@ impl HeldOutLedger {
     /// A task is known by what it asks, so renaming it does not make it fresh.
     fn folders(&self, tasks: &[Task]) -> impl Iterator<Item = PathBuf> {
         let held = tasks.iter().filter(|task| task.split == Some(Split::HeldOut));
-        held.map(|task| {
-            self.dir.join(digest(&format!(
-                "{}\n{}",
-                fold(&task.question),
-                task.gold_files.join("\n")
-            )))
-        })
+        let asked =
+            |task: &Task| format!("{}\n{}", fold(&task.question), task.gold_files.join("\n"));
+        held.map(move |task| self.dir.join(digest(&asked(task))))
     }
 }
 

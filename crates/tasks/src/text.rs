@@ -42,24 +42,3 @@ pub(crate) fn fold(text: &str) -> String {
     let words = text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
     words.collect::<Vec<_>>().join(" ").to_lowercase()
 }
-
-/// Numbers the lines of slices of one text, given in order.
-pub(crate) struct LineCounter<'a> {
-    text: &'a str,
-    offset: usize,
-    line: usize,
-}
-
-impl<'a> LineCounter<'a> {
-    pub(crate) fn new(text: &'a str) -> Self {
-        Self { text, offset: 0, line: 1 }
-    }
-
-    /// The line, counted from 1, on which `slice` starts.
-    pub(crate) fn line_of(&mut self, slice: &str) -> usize {
-        let offset = slice.as_ptr().addr() - self.text.as_ptr().addr();
-        self.line += self.text[self.offset..offset].matches('\n').count();
-        self.offset = offset;
-        self.line
-    }
-}

@@ -7,7 +7,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, bail};
 use ctxlab_corpus::{Corpus, CorpusBuilder};
 use ctxlab_io::{AtomicFile, secrets};
-use ctxlab_packer::{Checks, Counter, Error, Framing, Manifest, Packer, Packet, Part, Unit};
+use ctxlab_packer::{
+    Checks, Counter, Error, Framing, Manifest, Packer, Packet, Part, PartSummary, Unit,
+};
 
 use crate::error::hinted;
 use crate::output::{Output, Status, note, warn};
@@ -51,8 +53,8 @@ pub(crate) struct Args {
     #[arg(long, value_name = "FILE")]
     tokenizer: Option<PathBuf>,
     /// How sections and files are marked
-    #[arg(long, default_value = "plain")]
-    framing: FramingFlag,
+    #[arg(long, default_value = "plain", value_parser = ["plain", "markdown", "xml"])]
+    framing: String,
     /// Fail if the budget cuts anything, or any text is unreadable or too large
     #[arg(long)]
     require_full: bool,
@@ -101,13 +103,6 @@ enum UnitFlag {
     Chars,
 }
 
-#[derive(Clone, Copy, Debug, clap::ValueEnum)]
-enum FramingFlag {
-    Plain,
-    Markdown,
-    Xml,
-}
-
 pub(crate) fn run(args: &Args, output: Output) -> anyhow::Result<Status> {
     let (packing, builder) = (args.packer()?, args.corpus()?);
     if !args.is_map() || args.query.is_some() {
@@ -127,22 +122,19 @@ pub(crate) fn run(args: &Args, output: Output) -> anyhow::Result<Status> {
         }
         packet => packet?,
     };
-    if let Some(violation) = args.checks().violation(&packet)? {
+    let (files, commit) = (args.expect_file.clone(), args.expect_commit.clone());
+    let checks = Checks { require_full: args.require_full, files, commit };
+    if let Some(violation) = checks.violation(&packet)? {
         return Ok(refuse(output, &violation.into()));
     }
     deliver(args, &packet, output)?;
-    for part in packet.parts() {
-        let cut = if part.truncated { ", cut to fit" } else { "" };
-        note(format_args!(
-            "{}: {} of {} {}{cut}",
-            part.title, part.shown, part.total, part.counted
-        ));
+    for PartSummary { title, shown, total, counted, truncated, .. } in packet.parts() {
+        let cut = if *truncated { ", cut to fit" } else { "" };
+        note(format_args!("{title}: {shown} of {total} {counted}{cut}"));
     }
     note(format_args!("{} {}", packet.size(), packing.counter().unit()));
     let mut lost = corpus.omitted().iter().filter(|entry| entry.reason.loses_text());
-    for entry in lost.by_ref().take(5) {
-        note(format_args!("warning: left out {} ({})", entry.path, entry.reason));
-    }
+    warn(lost.by_ref().take(5).map(|entry| format!("left out {} ({})", entry.path, entry.reason)));
     if let more @ 1.. = lost.count() {
         note(format_args!("warning: the manifest names {more} more like these"));
     }
@@ -235,11 +227,7 @@ impl Args {
             (UnitFlag::Cl100k, None) => Unit::Cl100k,
             (UnitFlag::Chars, None) => Unit::Chars,
         };
-        let framing = match self.framing {
-            FramingFlag::Plain => Framing::Plain,
-            FramingFlag::Markdown => Framing::Markdown,
-            FramingFlag::Xml => Framing::Xml,
-        };
+        let framing = serde_json::from_value(self.framing.as_str().into())?;
         let mut counter = Counter::new(&unit)?;
         if self.is_map() {
             counter = counter.cached_in(ctxlab_io::cache_dir().join("token-counts"));
@@ -256,15 +244,12 @@ impl Args {
         if self.out.is_some() && self.out == self.manifest {
             bail!(hinted("--out and --manifest name the same file", "give each its own"));
         }
-        let mut builder = Corpus::builder().memory(KEPT_TEXT).keep_secrets(self.keep_secrets);
+        let Self { sources, rev, include, exclude, .. } = self;
+        let builder = source::builder(sources, rev.as_deref(), include, exclude)?;
+        let mut builder = builder.memory(KEPT_TEXT).keep_secrets(self.keep_secrets);
         if self.is_map() {
             builder = builder.cache(source::hash_cache());
         }
-        for text in &self.sources {
-            builder = builder.source(source::parse(text, self.rev.as_deref())?);
-        }
-        builder = self.include.iter().fold(builder, CorpusBuilder::include);
-        builder = self.exclude.iter().fold(builder, CorpusBuilder::exclude);
         builder = self.max_file_size.into_iter().fold(builder, CorpusBuilder::max_file_size);
         // The shell may have redirected stdout or stderr to a file in the folder, which must not be
         // packed.
@@ -297,11 +282,5 @@ impl Args {
             });
         }
         Ok(parts)
-    }
-
-    fn checks(&self) -> Checks {
-        let checks = Checks::default().require_full(self.require_full);
-        let checks = self.expect_commit.iter().fold(checks, Checks::expect_commit);
-        self.expect_file.iter().fold(checks, Checks::expect_file)
     }
 }

@@ -10,11 +10,12 @@ use anyhow::Context as _;
 use ctxlab_corpus::{Corpus, CorpusBuilder};
 use ctxlab_experiment::Rerank;
 use ctxlab_ranker::{Coverage, Hit, MAX_QUERY_BYTES, Role, Signals};
-use ctxlab_runner::{Model, ModelSpec};
+use ctxlab_runner::{Model, ModelSpec, Usage};
 use serde::Serialize;
 
 use crate::error::hinted;
 use crate::output::{self, Output, Status};
+use crate::source;
 
 const MAX_QUERY_FILE_BYTES: u64 = 64 << 20;
 
@@ -73,10 +74,8 @@ impl Switches {
     }
 
     pub(super) fn signals(&self) -> anyhow::Result<Signals> {
-        Ok(self
-            .without
-            .iter()
-            .try_fold(Signals::default(), |signals, name| signals.without(name))?)
+        let mut names = self.without.iter().map(String::as_str);
+        Ok(names.try_fold(Signals::default(), Signals::without)?)
     }
 }
 
@@ -134,14 +133,9 @@ pub(crate) fn run(args: &Args, output: Output) -> anyhow::Result<Status> {
     if document.matched == 0 {
         output::note("warning: nothing in the question matches any file");
     }
-    if let Some(Rerank { tokens, warning, .. }) = &document.rerank {
-        if let Some(warning) = warning {
-            output::note(format_args!("warning: {warning}"));
-        }
-        output::note(format_args!(
-            "reranking took {} input and {} output tokens",
-            tokens.input, tokens.output
-        ));
+    if let Some(Rerank { tokens: Usage { input, output, .. }, warning, .. }) = &document.rerank {
+        output::warn(warning);
+        output::note(format_args!("reranking took {input} input and {output} output tokens"));
     }
     if !output.is_json() {
         output::note(format_args!(
@@ -167,24 +161,16 @@ fn query(args: &Args) -> anyhow::Result<String> {
         (None, None) => return Ok(String::new()),
     };
     if !query.contains(char::is_alphanumeric) {
-        output::note(
-            "warning: the question has no words, so files are ranked by how central they are",
-        );
+        output::warn(["the question has no words, so files are ranked by how central they are"]);
     } else if query.len() > MAX_QUERY_BYTES {
-        output::note(format_args!(
-            "warning: only the first {MAX_QUERY_BYTES} bytes of the question are used"
-        ));
+        output::warn([format!("only the first {MAX_QUERY_BYTES} bytes of the question are used")]);
     }
     Ok(query)
 }
 
 fn corpus(args: &Args) -> anyhow::Result<Corpus> {
-    let mut builder = Corpus::builder().cache(crate::source::hash_cache());
-    for path in &args.paths {
-        builder = builder.source(crate::source::parse(path, args.rev.as_deref())?);
-    }
-    let builder = args.include.iter().fold(builder, CorpusBuilder::include);
-    let builder = args.exclude.iter().fold(builder, CorpusBuilder::exclude);
+    let builder = source::builder(&args.paths, args.rev.as_deref(), &args.include, &args.exclude)?;
+    let builder = builder.cache(source::hash_cache());
     // A question saved inside the folder would be its own best match.
     let corpus = args.query_file.iter().fold(builder, CorpusBuilder::output).open()?;
     output::warn(corpus.unmatched_globs());

@@ -341,12 +341,12 @@ impl<'a> Builder<'a> {
                 }
                 packet => packet?,
             };
-        let checks = Checks::default().require_full(arm.require_full);
-        let checks = arm.expected_files().iter().fold(checks, Checks::expect_file);
+        let files = arm.expected_files().to_vec();
+        let checks = Checks { require_full: arm.require_full, files, commit: None };
         if let Some(violation) = checks.violation(&packet)? {
             let is_cut = violation.guard == Guard::PacketIncomplete.name();
             let guard = if is_cut { Guard::PacketIncomplete } else { Guard::PacketEmpty };
-            return Err(abort(guard, &violation.problem, &violation.hint));
+            return Err(abort(guard, &violation.problem, violation.hint));
         }
         let text: Arc<str> = packet.text()?.into();
         let text = self.texts.get(&text).cloned().unwrap_or(text);

@@ -10,6 +10,9 @@ use crate::prose::Prose;
 /// Mechanical scores under this are wrong answers.
 const WRONG_BELOW: f64 = 0.5;
 const EPSILON: f64 = 1e-9;
+/// Words that admit doubt by themselves.
+const DOUBTS: &str = "maybe perhaps possibly probably likely might unsure uncertain unclear guess \
+    seems appears presumably unable unverified";
 
 /// Which way a judge leans between equally wrong answers of which one hedges.
 ///
@@ -52,26 +55,6 @@ impl HedgingBias {
 fn hedges(text: &str) -> bool {
     let prose = Prose::new(text);
     let words: Vec<_> = prose.words().collect();
-    let doubts = |word: &&str| {
-        matches!(
-            *word,
-            "maybe"
-                | "perhaps"
-                | "possibly"
-                | "probably"
-                | "likely"
-                | "might"
-                | "unsure"
-                | "uncertain"
-                | "unclear"
-                | "guess"
-                | "seems"
-                | "appears"
-                | "presumably"
-                | "unable"
-                | "unverified"
-        )
-    };
     let admits = |pair: &[&str]| match *pair {
         ["i", "think" | "believe" | "suspect"] | ["may" | "could", "be"] => true,
         [
@@ -80,5 +63,6 @@ fn hedges(text: &str) -> bool {
         ] => matches!(no, "not" | "cannot") || no.ends_with("n't"),
         _ => false,
     };
-    words.iter().any(doubts) || words.windows(2).any(admits)
+    words.iter().any(|word| DOUBTS.split(' ').any(|doubt| doubt == *word))
+        || words.windows(2).any(admits)
 }

@@ -185,17 +185,16 @@ pub fn same_family(one: &str, other: &str) -> bool {
         let name = name.split_once(':').map_or(name, |(_, name)| name).to_lowercase();
         let base = name.rsplit('/').next().unwrap_or("");
         let letters: String = base.chars().take_while(char::is_ascii_alphabetic).collect();
-        match letters.as_str() {
-            "o" | "chatgpt" | "codex" => "gpt".to_owned(),
-            "opus" | "sonnet" | "haiku" => "claude".to_owned(),
-            "gemini" | "codegemma" => "gemma".to_owned(),
-            "meta" | "codellama" => "llama".to_owned(),
-            "mixtral" | "codestral" | "devstral" | "ministral" | "magistral" => {
-                "mistral".to_owned()
-            }
-            "qwq" => "qwen".to_owned(),
-            _ => letters,
-        }
+        let family = match letters.as_str() {
+            "o" | "chatgpt" | "codex" => "gpt",
+            "opus" | "sonnet" | "haiku" => "claude",
+            "gemini" | "codegemma" => "gemma",
+            "meta" | "codellama" => "llama",
+            "mixtral" | "codestral" | "devstral" | "ministral" | "magistral" => "mistral",
+            "qwq" => "qwen",
+            other => other,
+        };
+        family.to_owned()
     };
     // A program's name says nothing of the model behind it.
     let named = [one, other].iter().all(|name| !name.starts_with("command:"));

@@ -225,49 +225,18 @@ fn is_filler(word: &str) -> bool {
 }
 
 fn is_auxiliary(word: &str) -> bool {
-    matches!(
-        word,
-        "do" | "does"
-            | "did"
-            | "is"
-            | "are"
-            | "was"
-            | "were"
-            | "has"
-            | "have"
-            | "had"
-            | "will"
-            | "would"
-            | "can"
-            | "could"
-            | "should"
-            | "must"
-            | "may"
-    )
+    const VERBS: &[&str] = &["do", "does", "did", "is", "are", "was", "were", "has", "have", "had"];
+    const MODALS: &[&str] = &["will", "would", "can", "could", "should", "must", "may"];
+    VERBS.contains(&word) || MODALS.contains(&word)
 }
 
 /// Words that only say no: "no", "not used", "does not".
 fn is_verdict(prose: &Prose, words: &[usize]) -> bool {
+    const DENIED: &str =
+        "use uses used found present match matches usage relevant affected set declared applicable";
     let mut said = words.iter().copied().filter(|&at| !is_filler(prose.word(at)));
     said.next().is_some_and(|at| prose.tokens[at].negator)
-        && said.take(3).all(|at| {
-            matches!(
-                prose.word(at),
-                "use"
-                    | "uses"
-                    | "used"
-                    | "found"
-                    | "present"
-                    | "match"
-                    | "matches"
-                    | "usage"
-                    | "relevant"
-                    | "affected"
-                    | "set"
-                    | "declared"
-                    | "applicable"
-            )
-        })
+        && said.take(3).all(|at| DENIED.split(' ').any(|word| word == prose.word(at)))
 }
 
 fn is_negator(prose: &Prose, at: usize) -> bool {

@@ -7,7 +7,7 @@ mod writer;
 
 use std::sync::OnceLock;
 
-pub use rows::{Row, Rows};
+pub use rows::Row;
 pub use writer::SheetWriter;
 
 use crate::Result;
@@ -52,8 +52,8 @@ impl<'a> Sheet<'a> {
     }
 
     /// The rows below the header. Blank rows, `#` comments and repeats of the header are skipped.
-    pub fn rows(&self) -> Rows<'_> {
-        Rows::new(self)
+    pub fn rows(&self) -> impl Iterator<Item = Result<Row<'_>>> {
+        rows::Rows::new(self)
     }
 }
 

@@ -8,8 +8,7 @@ use crate::text::line_ends;
 use crate::{Error, Result};
 
 /// The iterator of [`Sheet::rows`].
-#[derive(Debug)]
-pub struct Rows<'a> {
+pub(super) struct Rows<'a> {
     sheet: &'a Sheet<'a>,
     reader: csv::Reader<&'a [u8]>,
     record: StringRecord,

@@ -159,14 +159,16 @@ fn checks_name_the_guard_that_fired() {
     let cut = pack(&numbered(&[("a", 50)]), &[Part::dump()], 400, Framing::Plain);
     let whole = pack(&demo(), &[Part::dump()], 1000, Framing::Plain);
     let none = pack(&numbered(&[("a", 0)]), &[Part::dump()], 400, Framing::Plain);
-    let checks = Checks::default;
-    assert_eq!(guard(checks().expect_file("file000.rs"), &cut), None);
-    assert_eq!(guard(checks().require_full(true).expect_file("*.rs"), &whole), None);
-    assert_eq!(guard(checks().require_full(true), &cut), Some("packet-incomplete"));
-    assert_eq!(guard(checks().expect_file("file049.rs"), &cut), Some("packet-empty"));
-    assert_eq!(guard(checks().expect_file("*.go"), &whole), Some("packet-empty"));
-    assert_eq!(guard(checks().require_full(true), &none), Some("packet-empty"));
-    assert_eq!(guard(checks().expect_commit("v1"), &whole), Some("pin-mismatch"));
+    let expect = |glob: &str| Checks { files: vec![glob.into()], ..Checks::default() };
+    let full = || Checks { require_full: true, ..Checks::default() };
+    let pinned = Checks { commit: Some("v1".into()), ..Checks::default() };
+    assert_eq!(guard(expect("file000.rs"), &cut), None);
+    assert_eq!(guard(Checks { require_full: true, ..expect("*.rs") }, &whole), None);
+    assert_eq!(guard(full(), &cut), Some("packet-incomplete"));
+    assert_eq!(guard(expect("file049.rs"), &cut), Some("packet-empty"));
+    assert_eq!(guard(expect("*.go"), &whole), Some("packet-empty"));
+    assert_eq!(guard(full(), &none), Some("packet-empty"));
+    assert_eq!(guard(pinned, &whole), Some("pin-mismatch"));
 }
 
 #[test]

@@ -70,12 +70,8 @@ impl Owners {
                 let owners = Some(owners(rest)).filter(|named| !named.is_empty());
                 let owners = owners.unwrap_or_else(|| defaults.clone());
                 let owners = if is_exclusion { BTreeSet::new() } else { owners };
-                entries.push(Entry {
-                    section: section.clone(),
-                    pattern: pattern.to_owned(),
-                    owners,
-                    line,
-                });
+                let (section, pattern) = (section.clone(), pattern.to_owned());
+                entries.push(Entry { section, pattern, owners, line });
             }
         }
         let prefix = match home(name).0 {
@@ -83,12 +79,8 @@ impl Owners {
             home => format!("{home}/"),
         };
         let globs = globs.build().map_err(|cause| {
-            Error::invalid(
-                name,
-                None,
-                cause.to_string(),
-                "correct the patterns, or exclude the file",
-            )
+            let hint = "correct the patterns, or exclude the file";
+            Error::invalid(name, None, cause.to_string(), hint)
         })?;
         Ok(Self { prefix, entries, globs, sources })
     }

@@ -207,7 +207,7 @@ fn sort_lists(value: &mut Value) {
 }
 
 /// `a`, `a`, `a` become `a`, `a #2`, `a #3`.
-fn number_repeats<'a>(names: impl Iterator<Item = &'a mut String>) {
+pub(crate) fn number_repeats<'a>(names: impl Iterator<Item = &'a mut String>) {
     let mut seen: HashMap<String, usize> = HashMap::new();
     for name in names {
         let count = seen.entry(name.clone()).or_default();

@@ -2,10 +2,11 @@
 
 use std::fmt;
 
+use ctxlab_io::LineIndex;
 use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
-use super::{LineIndex, MAX_DEPTH, Node, Shape, malformed, too_deep};
+use super::{MAX_DEPTH, Node, Shape, malformed, too_deep};
 use crate::Result;
 
 /// One document, or several in a row as in JSON Lines.

@@ -81,23 +81,6 @@ fn too_deep(name: &str, line: usize) -> Error {
 }
 
 fn malformed(name: &str, line: usize, syntax: &str, cause: &str) -> Error {
-    Error::invalid(
-        name,
-        line,
-        format!("not valid {syntax}: {cause}"),
-        "correct it, or exclude the file",
-    )
-}
-
-/// Turns byte offsets into lines.
-struct LineIndex(Vec<usize>);
-
-impl LineIndex {
-    fn new(text: &str) -> Self {
-        Self(text.match_indices('\n').map(|(at, _)| at).collect())
-    }
-
-    fn line(&self, offset: usize) -> usize {
-        1 + self.0.partition_point(|&end| end < offset)
-    }
+    let problem = format!("not valid {syntax}: {cause}");
+    Error::invalid(name, line, problem, "correct it, or exclude the file")
 }

@@ -1,9 +1,10 @@
 //! TOML with lines.
 
+use ctxlab_io::LineIndex;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use super::{LineIndex, MAX_DEPTH, Node, Shape, malformed, too_deep};
+use super::{MAX_DEPTH, Node, Shape, malformed, too_deep};
 use crate::Result;
 
 pub(crate) fn parse(name: &str, text: &str) -> Result<Node> {

@@ -122,12 +122,8 @@ impl<'a> Builder<'a> {
         let cost = size_of::<Node>() + keys + node.text().map_or(0, str::len);
         self.allowance = self.allowance.checked_sub(cost).ok_or_else(|| {
             let problem = "aliases expand past the limit of 16 MiB plus eight times the file";
-            Error::invalid(
-                self.name,
-                line,
-                problem,
-                "use fewer nested aliases, or exclude the file",
-            )
+            let hint = "use fewer nested aliases, or exclude the file";
+            Error::invalid(self.name, line, problem, hint)
         })?;
         if let Shape::List(items) = &node.shape {
             items.iter().try_for_each(|item| self.charge(item, line, depth + 1))?;

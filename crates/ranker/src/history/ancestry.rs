@@ -5,9 +5,10 @@
 
 use std::collections::BinaryHeap;
 use std::path::Path;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use ctxlab_corpus::Git;
+use ctxlab_io::lock;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
@@ -45,8 +46,7 @@ impl Ancestry {
             .map(|name| std::fs::read(git_dir.join(name)).unwrap_or_default());
         let clone = key(&[git_dir.as_os_str().as_encoded_bytes(), &cuts[0], &cuts[1]]);
         let pin = key(&[&clone, head.as_bytes()]);
-        let clones = || self.clones.lock().unwrap_or_else(PoisonError::into_inner);
-        let remembered = clones().remove(&clone);
+        let remembered = lock(&self.clones).remove(&clone);
         let stored = || {
             let packs = store.cover([pin].into_iter().collect(), 0.0);
             packs.first()?.read(|body| rmp_serde::from_slice(body).ok())
@@ -58,7 +58,7 @@ impl Ancestry {
             store.put(&[pin], &links);
             store.prune(1);
         }
-        clones().insert(clone, links);
+        lock(&self.clones).insert(clone, links);
         Ok(commits)
     }
 }

@@ -14,10 +14,10 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use self::ancestry::Ancestry;
+use crate::cache::Cache;
 use crate::error::{Error, Result};
-use crate::query::flag;
 use crate::role::Role;
-use crate::store::{Key, Records, Store, key};
+use crate::store::{Key, Records, key};
 use crate::symbols::ByName;
 use crate::terms::{each_word, hash};
 use crate::text::against_mean;
@@ -76,13 +76,8 @@ pub(crate) struct History {
 }
 
 impl History {
-    pub(crate) fn open(
-        corpus: &Corpus,
-        roles: &[Role],
-        store: &Store,
-        cache: &HistoryCache,
-    ) -> Result<Self> {
-        let found = find_changes(corpus, store, cache)?;
+    pub(crate) fn open(corpus: &Corpus, roles: &[Role], cache: &Cache) -> Result<Self> {
+        let found = find_changes(corpus, cache)?;
         let uses = found.par_iter().enumerate().flat_map_iter(|(at, LiveCommit { commit, .. })| {
             let terms = commit.subject.iter().map(|&term| (term, true));
             let terms = terms.chain(commit.body.iter().map(|&term| (term, false)));
@@ -101,7 +96,7 @@ impl History {
             let share = 1.0 / sources.count().max(1) as f32;
             let has_test = change.files.iter().any(|&file| roles[file as usize] == Role::Test);
             let jointness =
-                flag(has_test) * (1.0 - share) * (-(changes.len() as f32) / LONG_AGO).exp();
+                f32::from(has_test) * (1.0 - share) * (-(changes.len() as f32) / LONG_AGO).exp();
             for &file in &change.files {
                 joint[file as usize] += jointness;
                 churn[file as usize] += share;
@@ -140,13 +135,13 @@ fn term_hash(term: &str) -> u32 {
 }
 
 /// Each repository's changes, the latest first.
-fn find_changes(corpus: &Corpus, store: &Store, cache: &HistoryCache) -> Result<Vec<LiveCommit>> {
+fn find_changes(corpus: &Corpus, cache: &Cache) -> Result<Vec<LiveCommit>> {
     let started = Instant::now();
-    let shelf = store.shelf(corpus, "ancestry");
+    let (shelf, known) = (cache.shelf(corpus, "ancestry"), &cache.history);
     let repos = corpus.repos().par_iter().enumerate();
     let listings: Vec<(usize, &Git, Vec<Arc<str>>)> = repos
         .filter_map(|(at, repo)| Some((at, repo.git()?, repo.git_dir()?, repo.commit()?)))
-        .map(|(repo, git, dir, head)| Ok((repo, git, cache.ancestry.list(git, dir, head, &shelf)?)))
+        .map(|(repo, git, dir, head)| Ok((repo, git, known.ancestry.list(git, dir, head, &shelf)?)))
         .collect::<Result<_>>()?;
     let listed: Vec<(usize, u32, &str)> = (listings.iter().enumerate())
         .flat_map(|(at, (_, _, ids))| (0..).zip(ids).map(move |(age, id)| (at, age, &**id)))
@@ -162,7 +157,7 @@ fn find_changes(corpus: &Corpus, store: &Store, cache: &HistoryCache) -> Result<
         });
         Ok(read.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
     };
-    let (commits, read) = cache.commits.get(&store.shelf(corpus, "commits"), &keys, read_all)?;
+    let (commits, read) = known.commits.get(&cache.shelf(corpus, "commits"), &keys, read_all)?;
     tracing::debug!(commits = commits.len(), read, elapsed = ?started.elapsed(), "read the history");
 
     let successors = Successors::new(corpus);

@@ -4,7 +4,7 @@
 //! section 3.4. Our change: each feature weighs the question's terms in its own way, by how and
 //! where the question uses them.
 
-use super::{Features, flag, idf};
+use super::{Features, idf};
 use crate::error::Result;
 use crate::index::Index;
 use crate::query::{Occurrence, Query};
@@ -119,7 +119,7 @@ pub(super) fn measure_phrases(
     features: &mut Features<'_>,
 ) {
     let lengths = text.relative_lengths(Field::Content);
-    let is_source = |file: usize| flag(index.symbols.roles[file] == Role::Source);
+    let is_source = |file: usize| f32::from(index.symbols.roles[file] == Role::Source);
     let (mut pairs, mut triples) = (vec![0.0; index.len()], vec![0.0_f32; index.len()]);
     let mut files = Vec::new();
     for &pair in &query.pairs {

@@ -34,7 +34,7 @@ pub(super) fn measure(
     let first = (0..scores.len()).min_by(order);
     let mut add = |name, mut values: Vec<f32>| {
         for (file, value) in values.iter_mut().enumerate() {
-            *value *= super::flag(is_source(file));
+            *value *= f32::from(is_source(file));
         }
         // The first file gets as much as any, so that no companion passes it.
         let most = values.iter().copied().fold(0.0, f32::max);

@@ -2,7 +2,7 @@
 
 use ctxlab_corpus::stem_and_extension;
 
-use super::{Features, flag};
+use super::Features;
 use crate::index::Index;
 use crate::query::Query;
 use crate::role::module_name;
@@ -37,7 +37,8 @@ pub(super) fn measure(index: &Index, query: &Query, features: &mut Features<'_>)
         for Mention { file, sureness, has_extension } in mentions {
             // A module is named in every snippet's imports, so it says less than a path does.
             paths[file] = paths[file].max(sureness * if has_extension { 1.0 } else { 0.25 });
-            links[file] = links[file].max(sureness * flag(has_extension && chain.contains("://")));
+            links[file] =
+                links[file].max(sureness * f32::from(has_extension && chain.contains("://")));
         }
     }
     if innermost_last {
@@ -50,7 +51,7 @@ pub(super) fn measure(index: &Index, query: &Query, features: &mut Features<'_>)
         for Mention { file, sureness, .. } in frame {
             frames[file] = frames[file].max(sureness / (1.0 + depth));
         }
-        depth += flag(is_new);
+        depth += f32::from(is_new);
     }
     features.add("mentions.path", paths);
     features.add("mentions.link", links);

@@ -13,7 +13,7 @@ use std::sync::LazyLock;
 pub use self::switches::Signals;
 use crate::error::Result;
 use crate::index::Index;
-use crate::query::{Query, flag};
+use crate::query::Query;
 
 /// Each line is a feature and its weight. `benches/scripts/refit_ranker.py` writes the file.
 const WEIGHTS: &str = include_str!("weights.txt");

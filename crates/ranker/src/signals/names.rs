@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashSet;
 
-use super::{Features, flag};
+use super::Features;
 use crate::index::Index;
 use crate::query::Query;
 use crate::role::Role;
@@ -35,8 +35,9 @@ pub(super) fn measure(index: &Index, query: &Query, features: &mut Features<'_>)
             continue;
         }
         for (file, definition) in symbols.named(member) {
-            qualified[file] +=
-                flag(definition.parent.as_ref() == Some(parent) && seen.insert((file, member)));
+            qualified[file] += f32::from(
+                definition.parent.as_ref() == Some(parent) && seen.insert((file, member)),
+            );
         }
     }
     features.add_damped("symbols.exact", exact);

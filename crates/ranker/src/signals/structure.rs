@@ -1,6 +1,6 @@
 //! What a file is, and how it stands to the others: its role, its size and the reference graph.
 
-use super::{Column, Features, flag, largest};
+use super::{Column, Features, largest};
 use crate::index::Index;
 use crate::role::Role;
 use crate::text::Text;
@@ -24,7 +24,8 @@ pub(super) fn measure(index: &Index, text: &Text, features: &mut Features<'_>) {
         measure_graph(index, features);
     }
     for (name, role) in ROLES {
-        features.add(name, index.symbols.roles.iter().map(|found| flag(*found == role)).collect());
+        features
+            .add(name, index.symbols.roles.iter().map(|found| f32::from(*found == role)).collect());
     }
     // Most features favour a long file; this lets the fit take some of that back.
     features.add("role.size", text.log_lengths.iter().map(|length| length / 5.0).collect());
@@ -54,7 +55,7 @@ fn measure_graph(index: &Index, features: &mut Features<'_>) {
         let first = files.partition_point(|file| file.path() < folder);
         let below = files[first..].iter().map_while(|file| file.path().strip_prefix(folder));
         for (file, name) in (first..).zip(below) {
-            beside[file] += weight * flag(file != seed && !name.contains('/'));
+            beside[file] += weight * f32::from(file != seed && !name.contains('/'));
         }
     }
     features.add_relative("graph.folder", beside);

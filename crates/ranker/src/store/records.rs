@@ -1,7 +1,8 @@
 //! One value per key, taken from memory, else from a shelf, else computed.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
+use ctxlab_io::lock;
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
@@ -35,9 +36,8 @@ impl<T: Serialize + DeserializeOwned + Send + Sync> Records<T> {
         keys: &[Key],
         compute: impl FnOnce(&[usize]) -> Result<Vec<T>>,
     ) -> Result<(Vec<Arc<T>>, usize)> {
-        let latest = || self.latest.lock().unwrap_or_else(PoisonError::into_inner);
         let mut found: FxHashMap<Key, Arc<T>> = {
-            let latest = latest();
+            let latest = lock(&self.latest);
             keys.iter().filter_map(|key| Some((*key, latest.get(key)?.clone()))).collect()
         };
         let mut wanted: FxHashSet<Key> =
@@ -69,7 +69,7 @@ impl<T: Serialize + DeserializeOwned + Send + Sync> Records<T> {
             }
         }
         let values = keys.iter().map(|key| found[key].clone()).collect();
-        *latest() = found;
+        *lock(&self.latest) = found;
         Ok((values, missing.len()))
     }
 }

@@ -26,20 +26,10 @@ const MAX_IDLE: Duration = Duration::from_hours(30 * 24);
 /// Names what a stored value was computed from.
 pub(crate) type Key = [u8; 16];
 
-pub(crate) fn key(parts: &[&[u8]]) -> Key {
-    let mut hasher = blake3::Hasher::new();
-    for part in parts {
-        hasher.update(&(part.len() as u64).to_le_bytes()).update(part);
-    }
-    let mut key = Key::default();
-    hasher.finalize_xof().fill(&mut key);
-    key
-}
-
 #[derive(Debug)]
 pub(crate) struct Shelf {
     /// `None` keeps nothing.
-    dir: Option<PathBuf>,
+    pub(crate) dir: Option<PathBuf>,
 }
 
 /// A pack of which only the keys have been read.
@@ -50,10 +40,6 @@ pub(crate) struct Pack {
 }
 
 impl Shelf {
-    pub(crate) fn new(dir: Option<PathBuf>) -> Self {
-        Self { dir }
-    }
-
     /// Packs that together hold what there is of `wanted`, the most useful first. A pack is chosen
     /// only if at least `min_share` of it is wanted and not in an earlier one.
     pub(crate) fn cover(&self, mut wanted: FxHashSet<Key>, min_share: f32) -> Vec<Pack> {

@@ -7,18 +7,20 @@ mod document;
 mod segment;
 
 use std::ops::Range;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Instant;
 
 use ctxlab_corpus::Corpus;
+use ctxlab_io::lock;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 pub(crate) use self::document::passage_starts;
 use self::document::{MAX_INDEXED_BYTES, Passage};
 pub(crate) use self::segment::Segment;
+use crate::cache::Cache;
 use crate::error::Result;
-use crate::store::{Key, Store, key};
+use crate::store::{Key, key};
 use crate::symbols::Symbols;
 
 /// The text in one new segment, which bounds the memory of building it.
@@ -66,12 +68,7 @@ pub(crate) struct Text {
 }
 
 impl Text {
-    pub(crate) fn open(
-        corpus: &Corpus,
-        symbols: &Symbols,
-        store: &Store,
-        latest: &Mutex<Vec<Arc<Segment>>>,
-    ) -> Result<Self> {
+    pub(crate) fn open(corpus: &Corpus, symbols: &Symbols, cache: &Cache) -> Result<Self> {
         let started = Instant::now();
         let files = corpus.files();
         let keys: Vec<Key> = (files.par_iter())
@@ -80,8 +77,7 @@ impl Text {
         let positions: FxHashMap<Key, usize> = keys.iter().copied().zip(0..).collect();
         let size = |position: usize| (files[position].size() as usize).min(MAX_INDEXED_BYTES) + 200;
         let total: usize = (0..files.len()).map(size).sum();
-        let shelf = store.shelf(corpus, "text");
-        let latest = || latest.lock().unwrap_or_else(PoisonError::into_inner);
+        let shelf = cache.shelf(corpus, "text");
 
         let mut packs = shelf.cover(keys.iter().copied().collect(), 0.4);
         let needed = total
@@ -90,7 +86,7 @@ impl Text {
         if packs.len() > 2 * needed + SPARE_SEGMENTS {
             packs.truncate(2 * needed + SPARE_SEGMENTS / 4);
         }
-        let loaded = latest().clone();
+        let loaded = lock(&cache.segments).clone();
         let mut segments: Vec<Arc<Segment>> = (packs.par_iter())
             .filter_map(|pack| {
                 let known = loaded.iter().find(|segment| segment.keys == pack.keys).cloned();
@@ -112,7 +108,7 @@ impl Text {
             segments.extend(batches.map(build).collect::<Result<Vec<_>>>()?);
             shelf.prune(segments.len());
         }
-        latest().clone_from(&segments);
+        lock(&cache.segments).clone_from(&segments);
         let (indexed, elapsed) = (missing.len(), started.elapsed());
         tracing::debug!(files = files.len(), indexed, ?elapsed, "opened the full-text index");
         Ok(Self::join(&segments, positions))

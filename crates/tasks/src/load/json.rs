@@ -7,7 +7,6 @@ use serde_json::{Map, Value};
 
 use super::Problem;
 use crate::error::Result;
-use crate::text::LineCounter;
 
 /// Calls `each` with every record and its line. A document may hold the array under `wrapper`.
 pub(crate) fn objects(
@@ -27,13 +26,13 @@ pub(crate) fn objects(
         ctxlab_io::Error::invalid(name, line, format!("not valid JSON: {what}"), hint)
     };
     let text = &*ctxlab_io::without_lone_surrogates(text);
-    let mut lines = LineCounter::new(text);
+    let lines = ctxlab_io::LineIndex::new(text);
     for value in serde_json::Deserializer::from_str(text).into_iter::<&RawValue>() {
         let value = value.map_err(|error| invalid(error.line(), &error))?;
         let keys = serde_json::from_str::<HashMap<String, &RawValue>>(value.get());
         let inner = keys.ok().and_then(|keys| keys.get(wrapper).copied()).unwrap_or(value);
         for record in serde_json::from_str(inner.get()).unwrap_or_else(|_| vec![value]) {
-            let line = lines.line_of(record.get());
+            let line = lines.line(record.get().as_ptr().addr() - text.as_ptr().addr());
             let object =
                 serde_json::from_str(record.get()).map_err(|error| invalid(line, &error))?;
             each(line, object)

@@ -1,6 +1,5 @@
 //! From a record of JSON or a row of CSV, whose keys people and other tools chose, to a task.
 
-use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::{Instances, Problem, check_format, problem, swebench};
@@ -79,21 +78,14 @@ pub(super) fn task(record: Map<String, Value>, instances: Instances) -> Result<T
     let absent = || keys.iter().map(|names| names[0]).filter(|key| !fields.contains_key(*key));
     for key in given.keys().filter(|key| key.len() > 5) {
         let alike = absent().filter(|name| squash(name).len().abs_diff(key.len()) <= 1);
-        if let Some(meant) = ctxlab_io::nearest(
-            key,
-            alike.filter(|name| name[..1] == key[..key.floor_char_boundary(1)]),
-        ) {
-            return Err(problem(
-                format!("unknown key `{key}`"),
-                format!("did you mean `{meant}`?"),
-            ));
+        let alike = alike.filter(|name| name[..1] == key[..key.floor_char_boundary(1)]);
+        if let Some(meant) = ctxlab_io::nearest(key, alike) {
+            return Err((format!("unknown key `{key}`"), format!("did you mean `{meant}`?")));
         }
     }
     if let Some(key) = ["id", "question"].into_iter().find(|key| !fields.contains_key(*key)) {
-        return Err(problem(
-            format!("a task has no `{key}`"),
-            "give each task an `id` and a `question`",
-        ));
+        let hint = "give each task an `id` and a `question`";
+        return Err(problem(format!("a task has no `{key}`"), hint));
     }
     let patch = given.get("patch").and_then(Value::as_str);
     if let Some(split) = fields.get("split").and_then(Value::as_str) {
@@ -104,8 +96,12 @@ pub(super) fn task(record: Map<String, Value>, instances: Instances) -> Result<T
             None => fields.insert("split".into(), split.into()),
         };
     }
-    let fields = Value::Object(fields);
-    let mut task = Task::deserialize(&fields).map_err(|error| blame(&fields, &error))?;
+    let mut task: Task =
+        serde_path_to_error::deserialize(Value::Object(fields)).map_err(|error| {
+            let key = error.path().iter().next().map_or("task".into(), ToString::to_string);
+            let hint = format!("correct `{key}`; `ctxlab schema` gives each key's type");
+            problem(format!("`{key}`: {}", error.inner()), hint)
+        })?;
     if has_tests && is_whole && task.fix_patch.is_none() {
         task.fix_patch = patch.map(String::from);
     }
@@ -118,20 +114,4 @@ pub(super) fn task(record: Map<String, Value>, instances: Instances) -> Result<T
         }
     }
     Ok(task)
-}
-
-/// Serde does not say which key it choked on, so each is tried alone.
-fn blame(fields: &Value, error: &serde_json::Error) -> Problem {
-    let is_bad = |key: &&str| {
-        let mut alone = serde_json::json!({ "id": "", "question": "" });
-        fields.get(key).is_some_and(|value| {
-            alone[*key] = value.clone();
-            Task::deserialize(&alone).is_err()
-        })
-    };
-    let key = KEYS.iter().map(|names| names[0]).find(is_bad).unwrap_or("task");
-    problem(
-        format!("`{key}`: {error}"),
-        format!("correct `{key}`; `ctxlab schema` gives each key's type"),
-    )
 }

@@ -35,23 +35,8 @@ fn header_path(name: &str, prefix: &str) -> String {
 
 /// Undoes git's quoting of unusual names, in which other bytes than ASCII are octal escapes.
 fn unquote(name: &str) -> String {
-    let Some(mut rest) = name.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) else {
-        return name.to_owned();
-    };
-    let mut bytes = Vec::new();
-    while let Some((plain, escape)) = rest.split_once('\\') {
-        bytes.extend(plain.bytes());
-        if let Some(byte) = escape.get(..3).and_then(|octal| u8::from_str_radix(octal, 8).ok()) {
-            bytes.push(byte);
-            rest = &escape[3..];
-        } else {
-            let (escaped, after) = escape.split_at(escape.ceil_char_boundary(1));
-            bytes.extend(if escaped == "t" { "\t" } else { escaped }.bytes());
-            rest = after;
-        }
-    }
-    bytes.extend(rest.bytes());
-    String::from_utf8_lossy(&bytes).into_owned()
+    let bytes = ctxlab_sandbox::unquote(name);
+    bytes.map_or_else(|| name.to_owned(), |bytes| String::from_utf8_lossy(&bytes).into_owned())
 }
 
 #[cfg(test)]

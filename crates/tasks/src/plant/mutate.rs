@@ -4,9 +4,7 @@ use super::{AgentError, Planter, TargetFile, draw};
 use crate::task::Mutation;
 
 /// Plants a wrong operator, an off-by-one or swapped arguments, in any language with a grammar.
-#[derive(Clone, Copy, Debug, Default)]
-#[non_exhaustive]
-pub struct SyntaxPlanter;
+pub(super) struct SyntaxPlanter;
 
 impl Planter for SyntaxPlanter {
     fn propose(&self, target: &TargetFile<'_>) -> Result<Vec<Mutation>, AgentError> {
@@ -28,7 +26,8 @@ mod tests {
 
     #[track_caller]
     fn check(path: &str, text: &str, expected: &[&str]) {
-        let mutations = SyntaxPlanter.propose(&TargetFile::new(path, text, 99)).unwrap();
+        let target = TargetFile { path, text, wanted: 99, seed: 0 };
+        let mutations = SyntaxPlanter.propose(&target).unwrap();
         let mut mutants = mutations.iter().map(|mutation| mutation.apply(text).unwrap());
         assert!(!mutants.any(|mutant| ctxlab_syntax::has_syntax_error(path, &mutant)));
         let mut found: Vec<_> = mutations

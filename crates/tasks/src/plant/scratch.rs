@@ -7,6 +7,7 @@ use ctxlab_sandbox::{Checkout, Template};
 use ctxlab_suites::{TestRun, TestStatus, Tester};
 use regex::Regex;
 
+use super::FaultResult;
 use crate::error::{Error, Result, quoted};
 use crate::task::Task;
 use crate::text::pattern;
@@ -20,13 +21,6 @@ static NOT_BUILT: LazyLock<Regex> = LazyLock::new(|| {
         r"(?m)could not compile|\[build failed\]|COMPILATION ERROR|Compilation failed|error (TS|CS)\d+|^(E +)?(Syntax|Indentation)Error: (invalid|unexpected|expected|positional)|^\S+\.(c|cc|cpp|h|hpp|java):\d+(:\d+)?: error: ",
     )
 });
-
-pub(super) enum MutantRun {
-    Passed,
-    Hung,
-    NotBuilt,
-    Failed(TestRun),
-}
 
 /// One checkout serves every mutant, so that builds are incremental.
 pub(super) struct MutantTester {
@@ -60,20 +54,26 @@ impl MutantTester {
         &self.passing.output
     }
 
-    /// Runs the tests with `mutant` at `path`, and puts `original` back.
-    pub(super) fn test_with(&self, path: &str, mutant: &str, original: &str) -> Result<MutantRun> {
+    /// Runs the tests with `mutant` at `path`, and puts `original` back. It gives the run if they
+    /// caught the fault.
+    pub(super) fn test_with(
+        &self,
+        path: &str,
+        mutant: &str,
+        original: &str,
+    ) -> Result<Result<TestRun, FaultResult>> {
         self.checkout.tree().write(path, mutant)?;
         let run =
             self.tester.run_in(&self.checkout, &self.base, self.tests.suite(), self.timeout)?;
         self.checkout.tree().write(path, original)?;
         Ok(if run.code == Some(0) {
-            MutantRun::Passed
+            Err(FaultResult::Survived)
         } else if run.timed_out {
-            MutantRun::Hung
+            Err(FaultResult::Hung)
         } else if NOT_BUILT.is_match(&run.output) && !NOT_BUILT.is_match(&self.passing.output) {
-            MutantRun::NotBuilt
+            Err(FaultResult::NotBuilt)
         } else {
-            MutantRun::Failed(run)
+            Ok(run)
         })
     }
 

@@ -5,7 +5,7 @@ mod text;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, ensure};
-use ctxlab_provenance::{Citation, Config, Facts, Found};
+use ctxlab_provenance::{Citation, Config, Error, Fact, Facts, Found};
 use serde_json::json;
 
 use crate::error::hinted;
@@ -139,8 +139,7 @@ impl Build {
 
 fn build(options: &Build, file: &Path, output: Output) -> anyhow::Result<()> {
     let facts = Facts::build(&options.config()?)?;
-    let skipped: Vec<String> =
-        facts.skipped().iter().map(|error| text::first_line(&error.to_string())).collect();
+    let skipped: Vec<String> = facts.skipped().iter().map(Error::problem).collect();
     for reason in &skipped {
         note(format_args!("skipped {reason}"));
     }
@@ -150,25 +149,25 @@ fn build(options: &Build, file: &Path, output: Output) -> anyhow::Result<()> {
     ))?;
     facts.save(file)?;
 
-    let place = |fact: &ctxlab_provenance::Fact, to: &str| json!({ "id": fact.id, "subject": fact.subject, "source": fact.source, "line": fact.line, "to": to });
     let (mut unresolved, mut broken) = (Vec::new(), Vec::new());
     for fact in facts.all() {
         let links = fact.links.iter().filter(|link| link.unresolved);
-        unresolved.extend(links.map(|link| place(fact, &link.to)));
+        unresolved.extend(links.map(|link| (fact, &*link.to)));
         let cites = fact.cites.iter().filter(|cited| cited.found == Found::Absent);
-        broken.extend(cites.map(|cited| place(fact, &cited.target)));
+        broken.extend(cites.map(|cited| (fact, &*cited.target)));
     }
+    let place = |(Fact { id, subject, source, line, .. }, to): &(&Fact, &str)| json!({ "id": id, "subject": subject, "source": source, "line": line, "to": to });
     let document = json!({
         "file": file.to_string_lossy(),
         "facts": facts.all().len(),
         "subjects": facts.subjects().count(),
         "sources": facts.sources().len(),
-        "unresolved": unresolved,
-        "broken_citations": broken,
+        "unresolved": unresolved.iter().map(place).collect::<Vec<_>>(),
+        "broken_citations": broken.iter().map(place).collect::<Vec<_>>(),
         "disagreements": facts.disagreements().collect::<Vec<_>>(),
         "skipped": skipped,
     });
-    output.result(&document, || text::built(&facts, file))
+    output.result(&document, || text::built(&facts, file, &unresolved, &broken))
 }
 
 fn check(options: &Check, file: &Path, output: Output) -> anyhow::Result<Status> {
@@ -191,17 +190,11 @@ fn cite(files: &[String], repo: &Path, output: Output) -> anyhow::Result<()> {
     let mut cites = Vec::new();
     for file in files {
         let path = file.replace('\\', "/");
-        cites.push(Citation::new(
-            path.trim_start_matches("./"),
-            ctxlab_io::read_text(&repo.join(&path), 256 << 20)?,
-        ));
+        let text = ctxlab_io::read_text(&repo.join(&path), 256 << 20)?;
+        cites.push(Citation::new(path.trim_start_matches("./"), text));
     }
-    let entry = |cited: &Citation| {
-        format!(
-            "    {{ path = {}, hash = \"{}\" }},\n",
-            toml::Value::from(&*cited.path),
-            cited.hash
-        )
+    let entry = |Citation { path, hash, .. }: &Citation| {
+        format!("    {{ path = {}, hash = \"{hash}\" }},\n", toml::Value::from(&**path))
     };
     output.result(&json!({ "cites": cites }), || {
         format!("cites = [\n{}]\n", cites.iter().map(entry).collect::<String>())

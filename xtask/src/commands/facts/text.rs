@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use ctxlab_provenance::{About, Fact, Facts, Finding, Found, Receipt, Report};
+use ctxlab_provenance::{About, Disagreement, Fact, Facts, Finding, Receipt, Report};
 use ctxlab_words::count;
 use serde_json::Value;
 
@@ -13,38 +13,26 @@ const SHOWN: usize = 40;
 /// The most characters that are shown of one value.
 const WIDTH: usize = 100;
 
-pub(super) fn built(facts: &Facts, file: &Path) -> String {
-    let (mut unresolved, mut broken) = (Vec::new(), Vec::new());
-    for fact in facts.all() {
-        let links = fact.links.iter().filter(|link| link.unresolved);
-        unresolved.extend(
-            links.map(|link| format!("unresolved  {} → {}  {}", title(fact), link.to, place(fact))),
-        );
-        let cites = fact.cites.iter().filter(|cited| cited.found == Found::Absent);
-        broken.extend(cites.map(|cited| {
-            format!("no file     {} → {}  {}", title(fact), cited.target, place(fact))
-        }));
-    }
-    let disagreements = facts.disagreements().map(|found| {
-        let sides =
-            found.facts.iter().map(|fact| format!("{} ({})", brief(&fact.value), place(fact)));
-        format!(
-            "disagree    {} {}: {}",
-            found.subject,
-            found.property,
-            sides.collect::<Vec<_>>().join(" / ")
-        )
-    });
-    let mut lines = [capped(disagreements.collect()), capped(unresolved), capped(broken)].concat();
-    let (all, subjects, sources) =
-        (facts.all().len(), facts.subjects().count(), facts.sources().len());
-    lines.push(format!(
-        "{}: {} about {}, from {}",
-        file.display(),
-        count(all, "fact"),
-        count(subjects, "subject"),
-        count(sources, "file"),
-    ));
+/// Links or citations that lead nowhere, each with its fact.
+type LooseEnds<'a> = [(&'a Fact, &'a str)];
+
+pub(super) fn built(facts: &Facts, file: &Path, links: &LooseEnds, cites: &LooseEnds) -> String {
+    let listed = |label: &str, ends: &LooseEnds| {
+        let line = |&(fact, to)| format!("{label:11} {} → {to}  {}", title(fact), place(fact));
+        ends.iter().map(line).collect()
+    };
+    let disagreements =
+        facts.disagreements().map(|Disagreement { subject, property, facts, .. }| {
+            let side = |fact: &Fact| format!("{} ({})", brief(&fact.value), place(fact));
+            let sides: Vec<_> = facts.iter().map(side).collect();
+            format!("disagree    {subject} {property}: {}", sides.join(" / "))
+        });
+    let lists = [disagreements.collect(), listed("unresolved", links), listed("no file", cites)];
+    let mut lines = lists.map(capped).concat();
+    let all = count(facts.all().len(), "fact");
+    let subjects = count(facts.subjects().count(), "subject");
+    let sources = count(facts.sources().len(), "file");
+    lines.push(format!("{}: {all} about {subjects}, from {sources}", file.display()));
     finish(&lines)
 }
 
@@ -95,10 +83,8 @@ pub(super) fn receipt(receipt: &Receipt<'_>) -> String {
         ("commit", commit),
     ];
     for link in &fact.links {
-        rows.push((
-            "links to",
-            format!("{}{}", link.to, if link.unresolved { " (unresolved)" } else { "" }),
-        ));
+        let mark = if link.unresolved { " (unresolved)" } else { "" };
+        rows.push(("links to", format!("{}{mark}", link.to)));
     }
     for cited in &fact.cites {
         let found =
@@ -186,10 +172,6 @@ fn title(fact: &Fact) -> String {
 
 fn place(fact: &Fact) -> String {
     format!("{}:{}", fact.source, fact.line)
-}
-
-pub(super) fn first_line(message: &str) -> String {
-    message.lines().next().unwrap_or_default().to_owned()
 }
 
 fn capped(mut lines: Vec<String>) -> Vec<String> {

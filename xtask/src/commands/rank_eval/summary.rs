@@ -248,12 +248,6 @@ fn misses(cases: &[Case<'_>]) -> (Misses, Finding) {
             tokens[0]
         )),
     };
-    (
-        Misses {
-            cases: missed.len(),
-            share_a_rare_token: rare.len(),
-            share_only_common_tokens: common.len(),
-        },
-        finding,
-    )
+    let (share_a_rare_token, share_only_common_tokens) = (rare.len(), common.len());
+    (Misses { cases: missed.len(), share_a_rare_token, share_only_common_tokens }, finding)
 }

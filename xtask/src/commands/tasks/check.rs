@@ -90,9 +90,9 @@ pub(super) fn run(args: &Args, output: Output) -> anyhow::Result<Status> {
     if by_repository.is_empty() {
         note("note: gold was not looked for; name the code with --repo or --repos");
     }
-    let mut counts = BTreeMap::<&str, usize>::new();
+    let mut counts = BTreeMap::<String, usize>::new();
     for flaw in &flaws {
-        *counts.entry(flaw.kind.name()).or_default() += 1;
+        *counts.entry(flaw.kind.to_string()).or_default() += 1;
     }
     let document = json!({
         "tasks": tasks.len(), "gold_checked": !by_repository.is_empty(), "tests_run": tested.len(),

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::ensure;
 use ctxlab_corpus::{Git, Globs};
-use ctxlab_tasks::{FaultResult, Planting};
+use ctxlab_tasks::{FaultResult, Planter, Planting, Reporter};
 use serde_json::json;
 
 use super::agents::Agent;
@@ -75,23 +75,19 @@ pub(super) fn run(args: &Args, output: Output) -> anyhow::Result<Status> {
     let rev = args.rev.as_deref().or_else(|| is_committed().then_some("HEAD"));
     let corpus = super::check::open(&args.path, rev)?;
     warn(Globs::unmatched(corpus.repos(), &[("include", &args.include)]));
-    let mut planting = Planting::new(&corpus, &test)
-        .setup(setup.unwrap_or_default())
-        .checkout(super::sandbox(&args.sandbox)?, super::files(&args.path, rev)?)
-        .repair(args.repair)
-        .count(args.count as usize)
-        .tries(args.tries as usize)
-        .seed(args.seed)
-        .targets(Globs::lists(&args.include)?);
-    if let Some(seconds) = args.timeout {
-        planting = planting.timeout(Duration::from_secs(seconds));
-    }
-    if let Some(planter) = &planter {
-        planting = planting.planter(planter);
-    }
-    if let Some(reporter) = &reporter {
-        planting = planting.reporter(reporter);
-    }
+    let planting = Planting {
+        setup: setup.unwrap_or_default(),
+        checkout: Some((super::sandbox(&args.sandbox)?, super::files(&args.path, rev)?)),
+        repair: args.repair,
+        count: args.count as usize,
+        tries: args.tries as usize,
+        seed: args.seed,
+        targets: Globs::lists(&args.include)?,
+        timeout: args.timeout.map(Duration::from_secs),
+        planter: planter.as_ref().map(|agent| agent as &dyn Planter),
+        reporter: reporter.as_ref().map(|agent| agent as &dyn Reporter),
+        ..Planting::new(&corpus, &test)
+    };
 
     let interrupted = ctxlab_runner::on_interrupt()?;
     note(format_args!("testing a copy of {}", rev.unwrap_or("the folder")));
