@@ -146,7 +146,7 @@ pub(crate) fn of(study: &OpenStudy, packets: &Packets) -> Result<Forecast> {
     let scope = Scope::new(plan, &doubts);
     let power = Reach::of(study, scope.tasks);
     let mut warnings = power.warnings(&spec.rule);
-    warnings.extend(scope.obstacle().map(|void| void.cause.clone()));
+    warnings.extend(scope.obstacle.as_ref().map(|void| void.cause.clone()));
     warnings.extend(clash(study));
 
     let order = plan.run_order();

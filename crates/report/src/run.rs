@@ -19,10 +19,14 @@ pub struct Run<'a> {
     pub(crate) replicate: u32,
     packet: Option<&'a str>,
     answer: Option<&'a str>,
-    pub(crate) failure: Option<&'a str>,
-    patch: Option<&'a str>,
-    failed_tests: &'a [String],
-    test_output: &'a str,
+    /// Why the run has no answer.
+    pub failure: Option<&'a str>,
+    /// What the run changed, as a git patch. An empty one says that it changed nothing.
+    pub patch: Option<&'a str>,
+    /// The tests that failed after the run.
+    pub failed_tests: &'a [String],
+    /// What the tests printed.
+    pub test_output: &'a str,
     facts: Vec<[String; 2]>,
     steps: Vec<(String, String)>,
     grades: Vec<[String; 3]>,
@@ -44,24 +48,6 @@ impl<'a> Run<'a> {
     #[must_use]
     pub fn answer(self, text: &'a str) -> Self {
         Self { answer: Some(text), ..self }
-    }
-
-    /// Says why the run has no answer.
-    #[must_use]
-    pub fn failure(self, reason: &'a str) -> Self {
-        Self { failure: Some(reason), ..self }
-    }
-
-    /// Sets what the run changed, as a git patch. An empty one says that it changed nothing.
-    #[must_use]
-    pub fn patch(self, text: &'a str) -> Self {
-        Self { patch: Some(text), ..self }
-    }
-
-    /// Names the tests that failed after the run, and gives what the tests printed.
-    #[must_use]
-    pub fn failed_tests(self, names: &'a [String], output: &'a str) -> Self {
-        Self { failed_tests: names, test_output: output, ..self }
     }
 
     /// Adds a short fact about the run, such as which notes reached its model.

@@ -1,7 +1,7 @@
 //! The page and the Markdown, on tables from ordinary to degenerate.
 
 use ctxlab_report::{Explained, Report, Run, TextTable, Topic};
-use ctxlab_stats::{Design, Guard, Measure, Reason, Row, Rule, Table};
+use ctxlab_stats::{Design, Gradings, Guard, Measure, Reason, Row, Rule, Table};
 
 /// A row for each task, arm and replicate, in which later arms score higher.
 fn table(tasks: usize, arms: &[&str], replicates: u32) -> Table {
@@ -214,7 +214,9 @@ fn advice_that_depends_on_the_grading_says_so() {
     let kind = table(40, &["listing", "map"], 1);
     let harsh = Table::from_rows(kind.rows().map(|row| Row::new(row.task, row.arm, 1, Some(0.0))));
     let rule = quick(Rule::lift(["listing"], 0.1));
-    let gradings = rule.judge_gradings(&[("kind", &kind), ("harsh", &harsh.unwrap())]).unwrap();
+    let gradings =
+        Gradings::of(&[("kind", &kind), ("harsh", &harsh.unwrap())], |table| rule.judge(table))
+            .unwrap();
     let mut report = Report::new("Map?", &gradings.gradings[0].verdict, &kind);
     report.gradings(&gradings).table(ctxlab_report::agreement_tables(&gradings)[0].clone());
     let markdown = report.markdown();

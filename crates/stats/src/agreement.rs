@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{ByArm, Error, Interval, Rule, Table, Verdict, math};
+use crate::{ByArm, Error, Interval, Table, Verdict, math};
 
 /// Agreement between two gradings of the same runs.
 ///
@@ -130,13 +130,6 @@ pub struct GradingPair {
     /// How far they agree.
     #[serde(flatten)]
     pub agreement: Agreement,
-}
-
-impl Rule {
-    /// Judges each named table, and measures how far they agree.
-    pub fn judge_gradings(&self, tables: &[(&str, &Table)]) -> Result<Gradings, Error> {
-        Gradings::of(tables, |table| self.judge(table))
-    }
 }
 
 impl<V: Borrow<Verdict>> Gradings<V> {

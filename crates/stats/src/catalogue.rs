@@ -20,18 +20,6 @@ pub enum GuardAction {
     LeaveOut,
 }
 
-impl fmt::Display for GuardAction {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Abort => "abort",
-            Self::Fail => "fail",
-            Self::Flag => "flag",
-            Self::Invalidate => "invalidate",
-            Self::LeaveOut => "leave out",
-        })
-    }
-}
-
 macro_rules! catalogue {
     ($($guard:ident $name:literal $action:ident $catches:literal)*) => {
         /// A mechanical check against one way in which an experiment misleads its author.
@@ -220,18 +208,12 @@ impl Default for Guards {
     }
 }
 
-impl Extend<Finding> for Guards {
-    fn extend<I: IntoIterator<Item = Finding>>(&mut self, findings: I) {
-        for finding in findings {
-            self.record(finding);
-        }
-    }
-}
-
 impl From<Vec<Finding>> for Guards {
     fn from(findings: Vec<Finding>) -> Self {
         let mut guards = Self::default();
-        guards.extend(findings);
+        for finding in findings {
+            guards.record(finding);
+        }
         guards
     }
 }

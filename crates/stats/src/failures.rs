@@ -1,33 +1,34 @@
 //! Runs without a score, and the limit on them.
 
 use crate::paired::Analysis;
+use crate::table::Cell;
 use crate::{ArmFailures, ByArm, Failures, Reason, Rule, RuleKind, math};
 
 pub(crate) fn count(analysis: &Analysis<'_>) -> Failures {
     let [lowest, highest] = analysis.table.scale;
-    let mut arms: ByArm<ArmFailures> = (analysis.attempted.iter())
-        .filter_map(|(&name, cells)| {
-            let with = |fill| math::mean(cells.iter().map(|cell| cell.mean_with(fill)));
-            let arm = ArmFailures {
-                runs: cells.iter().map(|cell| cell.scored + cell.failed).sum(),
-                failed: cells.iter().map(|cell| cell.failed).sum(),
-                absent: 0,
-                retried: 0,
-                worst: with(lowest)?,
-                best: with(highest)?,
-            };
-            Some((name.to_owned(), arm))
-        })
-        .collect();
     let Rule { defaults, candidates, .. } = analysis.rule;
     let named: Vec<&str> = defaults.iter().chain(candidates).map(String::as_str).collect();
-    for task in analysis.sides(&named) {
-        for (side, &name) in task.sides.iter().zip(&named) {
-            let Some(arm) = arms.get_mut(name) else { continue };
-            arm.absent += side.absent;
-            arm.retried += side.runs.iter().filter(|run| run.retried).count();
-        }
-    }
+    let tasks = analysis.sides(&named);
+    let of_arm = |(&name, cells): (&&str, &Vec<Cell>)| {
+        let runs = || cells.iter().map(|cell| cell.runs(analysis.pooled));
+        let with = |fill| {
+            math::mean(
+                runs()
+                    .filter_map(|own| math::mean(own.iter().map(|run| run.score.unwrap_or(fill)))),
+            )
+        };
+        let column = named.iter().position(|&arm| arm == name);
+        let arm = ArmFailures {
+            runs: runs().flatten().count(),
+            failed: cells.iter().map(|cell| cell.failed).sum(),
+            absent: tasks.iter().filter_map(|task| Some(task.sides[column?].absent)).sum(),
+            retried: runs().flatten().filter(|run| run.retried).count(),
+            worst: with(lowest)?,
+            best: with(highest)?,
+        };
+        Some((name.to_owned(), arm))
+    };
+    let arms: ByArm<ArmFailures> = analysis.attempted.iter().filter_map(of_arm).collect();
     let runs = arms.values().map(|arm| arm.runs).sum();
     Failures { runs, failed: arms.values().map(|arm| arm.failed).sum(), arms }
 }

@@ -17,14 +17,14 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::draws::Draws;
+use crate::draws::{Dice, Draws};
 use crate::{Error, math};
 
 /// The fewest repositories that an interval is clustered by. With fewer, the interval holds only
 /// for the repositories that were studied.
 pub(crate) const MIN_CLUSTERS: usize = 5;
 /// Past this many values the bootstrap and Student's t agree, so the bootstrap is skipped.
-pub(crate) const MAX_RESAMPLED: usize = 5000;
+const MAX_RESAMPLED: usize = 5000;
 const ADDED_TIES: f64 = 4.0;
 
 /// The two ends of a range.
@@ -59,7 +59,8 @@ impl Interval {
         let range = values.last()? - values.first()?;
         let draws = Draws { count: 2000, seed: 0 };
         let range = if range > 0.0 { range } else { 1.0 };
-        let estimate = Estimate::new(&values, &[], Swing { seen: range, scale: range }, draws)?;
+        let estimate =
+            Estimate::new(&values, ties(&values), &[], Swing { seen: range, scale: range }, draws)?;
         let interval = estimate.interval(1.0 - confidence);
         (interval.high - interval.low).is_finite().then_some(interval)
     }
@@ -103,6 +104,11 @@ pub(crate) fn clusters<'a>(values: &[f64], repos: impl Iterator<Item = &'a str>)
     if enough { clusters.into_values().collect() } else { Vec::new() }
 }
 
+/// How many of `differences` are zero.
+pub(crate) fn ties(differences: &[f64]) -> usize {
+    differences.iter().filter(|value| value.abs() <= math::TIE).count()
+}
+
 /// A standard error and its degrees of freedom.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Spread {
@@ -111,7 +117,7 @@ pub(crate) struct Spread {
 }
 
 impl Spread {
-    pub(crate) fn half_width(self, alpha: f64) -> f64 {
+    fn half_width(self, alpha: f64) -> f64 {
         self.error * math::student_quantile(1.0 - alpha / 2.0, self.freedom)
     }
 
@@ -136,33 +142,51 @@ pub(crate) struct Swing {
     pub(crate) scale: f64,
 }
 
+/// The three measures of an estimate's uncertainty, of which the widest counts on each side.
+#[derive(Clone, Debug)]
+pub(crate) struct Uncertainty {
+    pub(crate) by_task: Spread,
+    pub(crate) by_repo: Option<Spread>,
+    /// The bootstrap's t statistics, each times the standard error, sorted.
+    pub(crate) shifts: Vec<f64>,
+}
+
+impl Uncertainty {
+    pub(crate) fn bootstrap(
+        values: usize,
+        draws: Draws,
+        shift: impl Fn(&mut Dice) -> f64 + Sync,
+    ) -> Vec<f64> {
+        if values > MAX_RESAMPLED { vec![0.0] } else { math::sorted(draws.map(shift)) }
+    }
+
+    pub(crate) fn standard_error(&self) -> f64 {
+        self.by_repo.map_or(0.0, |spread| spread.error).max(self.by_task.error)
+    }
+
+    /// How far below and above the estimate an interval reaches that misses with probability
+    /// `alpha`, half on each side. The bootstrap reaches no further than `limit`.
+    pub(crate) fn reach(&self, alpha: f64, limit: f64) -> [f64; 2] {
+        let by_repo = self.by_repo.map_or(0.0, |spread| spread.half_width(alpha));
+        let least = self.by_task.half_width(alpha).max(by_repo);
+        let shift = |p| math::quantile(&self.shifts, p);
+        [shift(1.0 - alpha / 2.0), -shift(alpha / 2.0)].map(|shift| shift.min(limit).max(least))
+    }
+}
+
 /// A mean with all that is needed for its interval at any level.
 #[derive(Clone, Debug)]
 pub(crate) struct Estimate {
     mean: f64,
-    range: f64,
-    /// The share of the values that are zero.
+    swing: Swing,
+    /// The share of the values that are ties.
     tied: f64,
-    by_task: Spread,
-    by_repo: Option<Spread>,
-    /// The bootstrap's t statistics, sorted.
-    pivots: Vec<f64>,
+    pub(crate) uncertainty: Uncertainty,
 }
 
 impl Estimate {
-    /// `None` with fewer than two values.
+    /// The values come from tasks of which `ties` showed no difference. `None` with fewer than two.
     pub(crate) fn new(
-        values: &[f64],
-        clusters: &[Cluster],
-        swing: Swing,
-        draws: Draws,
-    ) -> Option<Self> {
-        let ties = values.iter().filter(|value| value.abs() <= math::TIE).count();
-        Self::with_ties(values, ties, clusters, swing, draws)
-    }
-
-    /// For values that are derived from tasks of which `ties` showed no difference.
-    pub(crate) fn with_ties(
         values: &[f64],
         ties: usize,
         clusters: &[Cluster],
@@ -181,7 +205,7 @@ impl Estimate {
         }
         let error = |squares: f64| ((squares + unseen) / (n * (n - 1.0))).sqrt();
 
-        let resample = |dice: &mut crate::draws::Dice| {
+        let resample = |dice: &mut Dice| {
             let (mut sum, mut raw_squares) = (0.0, 0.0);
             for _ in values {
                 let deviation = values[dice.below(values.len())] - mean;
@@ -192,32 +216,22 @@ impl Estimate {
             // task.
             let resampled = raw_squares - sum * sum / n;
             let resampled = if resampled > squares * math::TIE { resampled } else { squares / n };
-            math::ratio(Some(sum / n), Some(error(resampled))).unwrap_or(0.0)
+            math::ratio(Some(sum / n), Some(error(resampled))).unwrap_or(0.0) * error(squares)
         };
-        let pivots = match values.len() {
-            ..=MAX_RESAMPLED => math::sorted(draws.over(values.len()).map(resample)),
-            _ => vec![0.0],
+        let uncertainty = Uncertainty {
+            by_task: Spread { error: error(squares), freedom: n - 1.0 },
+            by_repo: (!clusters.is_empty()).then(|| Spread::jackknife(mean, n, clusters)),
+            shifts: Uncertainty::bootstrap(values.len(), draws.over(values.len()), resample),
         };
-        let by_task = Spread { error: error(squares), freedom: n - 1.0 };
-        let by_repo = (!clusters.is_empty()).then(|| Spread::jackknife(mean, n, clusters));
-        Some(Self { mean, range: swing.seen, tied: ties as f64 / n, by_task, by_repo, pivots })
-    }
-
-    pub(crate) fn standard_error(&self) -> f64 {
-        self.by_repo.map_or(0.0, |spread| spread.error).max(self.by_task.error)
+        Some(Self { mean, swing, tied: ties as f64 / n, uncertainty })
     }
 
     /// The interval that misses with probability `alpha`, half on each side.
     pub(crate) fn interval(&self, alpha: f64) -> Interval {
-        let by_repo = self.by_repo.map_or(0.0, |spread| spread.half_width(alpha));
-        let never_seen = 1.0 - (alpha / 2.0).powf(1.0 / (self.by_task.freedom + 1.0));
-        let least =
-            self.by_task.half_width(alpha).max(by_repo).max(never_seen * self.tied * self.range);
-        let side = |pivot: f64| (pivot * self.by_task.error).min(self.range).max(least);
-        Interval {
-            low: self.mean - side(math::quantile(&self.pivots, 1.0 - alpha / 2.0)),
-            high: self.mean + side(-math::quantile(&self.pivots, alpha / 2.0)),
-        }
+        let never_seen = 1.0 - (alpha / 2.0).powf(1.0 / (self.uncertainty.by_task.freedom + 1.0));
+        let least = never_seen * self.tied * self.swing.seen;
+        let [below, above] = self.uncertainty.reach(alpha, self.swing.seen).map(|x| x.max(least));
+        Interval { low: self.mean - below, high: self.mean + above }
     }
 }
 

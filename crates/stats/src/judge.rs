@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::decide::Ruling;
-use crate::interval::{MIN_CLUSTERS, Swing};
+use crate::interval::MIN_CLUSTERS;
 use crate::paired::Analysis;
 use crate::table::{Cell, Cells, Run};
 use crate::{
@@ -84,9 +84,7 @@ impl<'a> Judging<'a> {
         let runs = analysed_runs(table, &rule, &pooled);
         let cells = table.cells(&runs);
         let spread = Interval::spanning(runs.iter().filter_map(|run| run.score));
-        let range =
-            spread.map(|scores| scores.high - scores.low).filter(|&range| range > math::TIE);
-        let scale = table.scale[1] - table.scale[0];
+        let constant = spread.filter(|all| all.high - all.low <= math::TIE);
         let part_count = self.design.map_or(0, |design| design.parts.len());
         let analysis = Analysis {
             table,
@@ -94,14 +92,14 @@ impl<'a> Judging<'a> {
             measure,
             parts: part_count,
             cells: &cells,
+            runs: &runs,
             pooled: &pooled,
             attempted: &attempted,
-            swing: Swing { seen: range.unwrap_or(scale), scale },
             alpha: rule.alpha(look.as_ref(), part_count),
             early: look.as_ref().filter(|look| look.is_early()),
         };
         let failures = failures::count(&analysis);
-        let (Estimates { comparisons, gate, parts }, rulings) = self.estimate(&analysis, &runs)?;
+        let (Estimates { comparisons, gate, parts }, rulings) = self.estimate(&analysis)?;
         let harmful = rulings.iter().filter(|ruling| ruling.advice == Advice::Harmful);
         let harmful = harmful.filter_map(|ruling| ruling.candidate.clone()).collect();
         let Ruling { advice, reasons, candidate, baseline, tasks_needed } =
@@ -109,7 +107,7 @@ impl<'a> Judging<'a> {
         let obstacle = self.obstacle(&analysis, &failures, look.as_ref(), candidate.as_ref());
         // If every run has the same score, more tasks of this kind would not show a gain either.
         let tasks_needed =
-            tasks_needed.filter(|_| range.is_some() || tasks < 2 || rule.kind.weighs_saving());
+            tasks_needed.filter(|_| constant.is_none() || tasks < 2 || rule.kind.weighs_saving());
 
         let shared = shared_tasks(table, &rule, &cells);
         let on_shared = |value: fn(&Cell) -> Option<f64>| {
@@ -155,17 +153,13 @@ impl<'a> Judging<'a> {
             look.settled =
                 !look.is_early() || !matches!(verdict.advice, Advice::Undecided | Advice::Invalid);
         }
-        let constant = spread.filter(|_| range.is_none()).map(|all| Caveat::SameScore(all.low));
+        let constant = constant.map(|all| Caveat::SameScore(all.low));
         verdict.caveats.extend(constant.into_iter().chain(caveat::of(&analysis, &verdict)));
         Ok(verdict)
     }
 
     /// The estimates, and the rulings on them. The first ruling leads.
-    fn estimate(
-        &self,
-        analysis: &Analysis<'_>,
-        runs: &[Run],
-    ) -> Result<(Estimates, Vec<Ruling>), Error> {
+    fn estimate(&self, analysis: &Analysis<'_>) -> Result<(Estimates, Vec<Ruling>), Error> {
         if let Some(design) = self.design {
             let (parts, ruling) = parts::analyse(analysis, design)?;
             return Ok((Estimates { parts, ..Estimates::default() }, vec![ruling]));
@@ -175,7 +169,7 @@ impl<'a> Judging<'a> {
         analysis.allow_for_missing(&mut comparisons);
         // A router's options may each be worse than a default, and still be worth choosing from.
         let (gate, rulings) = if analysis.rule.kind == RuleKind::Oracle {
-            let gate = oracle::gate(analysis, runs);
+            let gate = oracle::gate(analysis);
             let ruling = analysis.router(gate.as_ref());
             (gate, vec![ruling])
         } else {

@@ -6,11 +6,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::draws::Draws;
-use crate::interval::{Estimate, Swing, clusters};
 use crate::paired::Analysis;
 use crate::table::Run;
-use crate::{Comparison, Interval, math};
+use crate::{Comparison, Interval};
 
 /// One arm's runs of one task. There is at least one, if absent runs are counted.
 #[derive(Clone, Copy, Debug, Default)]
@@ -104,36 +102,19 @@ impl<'a> Analysis<'a> {
                 continue;
             }
             let [lowest, highest] = self.table.scale;
-            let cases =
-                [[lowest, highest], [highest, lowest]].map(|fills| self.case(&tasks, fills));
-            c.failure_bounds = Interval::spanning(cases.iter().flatten().map(|(diff, _)| *diff));
-            let intervals = cases.iter().flatten().filter_map(|(_, interval)| *interval);
+            let swing =
+                self.swing_of(tasks.iter().flat_map(|task| &task.sides).flat_map(|side| side.runs));
+            let cases = [[lowest, highest], [highest, lowest]].map(|fills| {
+                let scores = tasks.iter().map(|TaskSides { task, sides }| {
+                    (*task, [0, 1].map(|side| sides[side].scores(fills[side]).collect()))
+                });
+                self.difference(scores, swing)
+            });
+            c.failure_bounds = Interval::spanning(cases.iter().flatten().map(|case| case.mean));
+            let intervals = cases.iter().flatten().filter_map(|case| case.deciding);
             c.deciding = c.deciding.map(|scored| intervals.fold(scored, Interval::hull));
             c.change = self.change(c);
             self.widen_ratios(&tasks, &mut c.ratios);
         }
-    }
-
-    /// The difference and its interval, had the missing runs of the two sides scored `fills`.
-    fn case(&self, tasks: &[TaskSides<'_>], fills: [f64; 2]) -> Option<(f64, Option<Interval>)> {
-        let mean =
-            |task: &TaskSides<'_>, side: usize| math::mean(task.sides[side].scores(fills[side]));
-        let differences: Vec<f64> = tasks
-            .iter()
-            .map(|task| Some(mean(task, 0)? - mean(task, 1)?))
-            .collect::<Option<_>>()?;
-        let repos = tasks.iter().map(|task| self.table.tasks[task.task].repo.as_str());
-        let scores = tasks.iter().flat_map(|task| &task.sides).flat_map(|side| side.runs);
-        let seen = Interval::spanning(scores.filter_map(Run::trusted)).map(|s| s.high - s.low);
-        let seen = seen.filter(|&range| range > math::TIE).unwrap_or(self.swing.scale);
-        let swing = Swing { seen, ..self.swing };
-        let estimate = Estimate::new(
-            &differences,
-            &clusters(&differences, repos),
-            swing,
-            Draws::of(self.rule),
-        );
-        let interval = estimate.map(|estimate| self.interval(&estimate, self.alpha));
-        Some((math::mean(differences)?, interval))
     }
 }

@@ -6,14 +6,11 @@
 use std::collections::BTreeMap;
 
 use crate::draws::{Dice, Draws};
-use crate::interval::{Estimate, clusters};
 use crate::missing::TaskSides;
 use crate::paired::Analysis;
 use crate::significance::{binomial_tail, sampled_p};
 use crate::table::Run;
-use crate::{
-    ByArm, Gate, Guess, Histogram, Interval, Luck, Null, Ratio, Rule, Table, TaskInfo, math,
-};
+use crate::{ByArm, Gate, Guess, Histogram, Interval, Luck, Null, Ratio, Rule, Table, math};
 
 const BINS: usize = 40;
 
@@ -49,8 +46,8 @@ pub(crate) fn complete_replicates(runs: &[Run], arms: &[usize]) -> Vec<Run> {
 }
 
 /// One task's scores: a row of arms, in tie order, for each replicate.
-struct Grid<'a> {
-    task: &'a TaskInfo,
+struct Grid {
+    task: usize,
     scores: Vec<f64>,
     replicates: usize,
     means: Vec<f64>,
@@ -58,8 +55,8 @@ struct Grid<'a> {
     pick: usize,
 }
 
-impl<'a> Grid<'a> {
-    fn new(table: &'a Table, runs: &[Run], arms: &[usize]) -> Self {
+impl Grid {
+    fn new(runs: &[Run], arms: &[usize]) -> Self {
         let cells: Vec<&[Run]> = (arms.iter())
             .map(|&arm| {
                 &runs[runs.partition_point(|run| run.arm < arm)
@@ -75,12 +72,12 @@ impl<'a> Grid<'a> {
         };
         let means: Vec<f64> = cells.iter().filter_map(|cell| of(cell, |run| run.score)).collect();
         let tokens = cells.iter().map(|cell| of(cell, |run| run.tokens)).collect();
-        let (task, pick) = (&table.tasks[runs[0].task], best(&means));
+        let (task, pick) = (runs[0].task, best(&means));
         Self { task, scores, replicates, means, tokens, pick }
     }
 
     /// The grid with each missing run replaced by the score that `fill` gives for its arm's column.
-    fn filled(table: &'a Table, task: &TaskSides<'_>, fill: impl Fn(usize) -> f64) -> Self {
+    fn filled(task: &TaskSides<'_>, fill: impl Fn(usize) -> f64) -> Self {
         let columns: Vec<Vec<f64>> = (task.sides.iter().enumerate())
             .map(|(column, side)| side.scores(fill(column)).collect())
             .collect();
@@ -90,7 +87,7 @@ impl<'a> Grid<'a> {
         let means: Vec<f64> = (columns.iter())
             .filter_map(|column| math::mean(column[..replicates].iter().copied()))
             .collect();
-        let (task, pick) = (&table.tasks[task.task], best(&means));
+        let (task, pick) = (task.task, best(&means));
         Self { task, scores, replicates, means, tokens: Vec::new(), pick }
     }
 
@@ -119,20 +116,20 @@ fn highest(values: &[f64]) -> f64 {
     values.iter().copied().fold(f64::MIN, f64::max)
 }
 
-/// The gate over `runs`, which hold complete replicates only. `None` if there are none.
-pub(crate) fn gate(analysis: &Analysis<'_>, runs: &[Run]) -> Option<Gate> {
-    let Analysis { table, rule, .. } = *analysis;
+/// The gate over the analysed runs, which are complete replicates only. `None` if there are none.
+pub(crate) fn gate(analysis: &Analysis<'_>) -> Option<Gate> {
+    let Analysis { table, rule, runs, .. } = *analysis;
     let arms = arms(table, rule);
     let names: Vec<&String> = arms.iter().map(|&arm| &table.arms[arm]).collect();
-    let grids: Vec<Grid<'_>> =
-        runs.chunk_by(|a, b| a.task == b.task).map(|runs| Grid::new(table, runs, &arms)).collect();
+    let grids: Vec<Grid> =
+        runs.chunk_by(|a, b| a.task == b.task).map(|runs| Grid::new(runs, &arms)).collect();
     let oracle = math::mean(grids.iter().map(|grid| grid.means[grid.pick]))?;
     let defaults: Vec<usize> =
         (0..arms.len()).filter(|&arm| rule.defaults.contains(names[arm])).collect();
 
     let draws = Draws::of(rule).over(runs.len());
     let shuffled = draws.map(|dice| redrawn_leads(&grids, &defaults, dice, shuffle_labels));
-    let held_out: Vec<(&Grid<'_>, f64)> =
+    let held_out: Vec<(&Grid, f64)> =
         grids.iter().filter_map(|grid| Some((grid, grid.held_out()?))).collect();
     let resampled = (!held_out.is_empty())
         .then(|| draws.map(|dice| redrawn_leads(&grids, &defaults, dice, resample_replicates)));
@@ -151,8 +148,11 @@ pub(crate) fn gate(analysis: &Analysis<'_>, runs: &[Run]) -> Option<Gate> {
         luck: Vec::new(),
         cost_ratio: tokens.as_ref().map(|tokens| tokens.estimate),
         tokens,
-        picks: grids.iter().map(|grid| (grid.task.id.clone(), names[grid.pick].clone())).collect(),
-        guess: guess(&grids, &names, rule),
+        picks: grids
+            .iter()
+            .map(|grid| (table.tasks[grid.task].id.clone(), names[grid.pick].clone()))
+            .collect(),
+        guess: guess(analysis, &grids, &names),
         draws: draws.count,
     };
     for (column, &default) in defaults.iter().enumerate() {
@@ -166,14 +166,12 @@ pub(crate) fn gate(analysis: &Analysis<'_>, runs: &[Run]) -> Option<Gate> {
         let leads = sorted(resampled);
         let (low, high) = (math::quantile(&leads, 0.05), math::quantile(&leads, 0.95));
         gate.lead_interval.insert(name(), Interval { low, high });
-        let gains: Vec<f64> =
-            held_out.iter().map(|(grid, score)| score - grid.means[default]).collect();
-        gate.held_out.insert(name(), math::mean(gains.iter().copied())?);
-        let clusters = clusters(&gains, held_out.iter().map(|(grid, _)| grid.task.repo.as_str()));
-        if let Some(estimate) = Estimate::new(&gains, &clusters, analysis.swing, Draws::of(rule)) {
-            let interval = analysis.interval(&estimate, rule.error_rate());
-            gate.held_out_interval.insert(name(), interval);
-        }
+        let scores = held_out
+            .iter()
+            .map(|(grid, score)| (grid.task, [vec![*score], vec![grid.means[default]]]));
+        let gain = analysis.difference(scores, analysis.swing_of(runs))?;
+        gate.held_out.insert(name(), gain.mean);
+        gate.held_out_interval.extend(gain.deciding.map(|interval| (name(), interval)));
     }
     bound(analysis, &arms, &defaults, &mut gate);
     gate.luck = luck(rule, &gate);
@@ -193,7 +191,7 @@ fn luck(rule: &Rule, gate: &Gate) -> Vec<Luck> {
 
 /// Adds what the lead and the held-out gain would be had every missing run gone against the
 /// router, and for it.
-fn bound<'a>(analysis: &Analysis<'a>, arms: &[usize], defaults: &[usize], gate: &mut Gate) {
+fn bound(analysis: &Analysis<'_>, arms: &[usize], defaults: &[usize], gate: &mut Gate) {
     let table = analysis.table;
     let names: Vec<&str> = arms.iter().map(|&arm| table.arms[arm].as_str()).collect();
     let tasks = analysis.sides(&names);
@@ -204,9 +202,9 @@ fn bound<'a>(analysis: &Analysis<'a>, arms: &[usize], defaults: &[usize], gate: 
     for &default in defaults {
         let cases = [[highest, lowest], [lowest, highest]].map(|[own, others]| {
             let fill = |column| if column == default { own } else { others };
-            tasks.iter().map(|task| Grid::filled(table, task, fill)).collect::<Vec<_>>()
+            tasks.iter().map(|task| Grid::filled(task, fill)).collect::<Vec<_>>()
         });
-        let gains = |score: fn(&Grid<'a>) -> Option<f64>| {
+        let gains = |score: fn(&Grid) -> Option<f64>| {
             cases.each_ref().map(|grids| {
                 math::mean(grids.iter().filter_map(|grid| Some(score(grid)? - grid.means[default])))
             })
@@ -227,9 +225,9 @@ fn bound<'a>(analysis: &Analysis<'a>, arms: &[usize], defaults: &[usize], gate: 
 }
 
 /// Adds a redrawn copy of a grid's rows to `sums`, with `row` as scratch space.
-type Redraw = fn(grid: &Grid<'_>, dice: &mut Dice, row: &mut [f64], sums: &mut [f64]);
+type Redraw = fn(grid: &Grid, dice: &mut Dice, row: &mut [f64], sums: &mut [f64]);
 
-fn shuffle_labels(grid: &Grid<'_>, dice: &mut Dice, row: &mut [f64], sums: &mut [f64]) {
+fn shuffle_labels(grid: &Grid, dice: &mut Dice, row: &mut [f64], sums: &mut [f64]) {
     for scores in grid.rows() {
         row.copy_from_slice(scores);
         dice.shuffle(row);
@@ -237,7 +235,7 @@ fn shuffle_labels(grid: &Grid<'_>, dice: &mut Dice, row: &mut [f64], sums: &mut 
     }
 }
 
-fn resample_replicates(grid: &Grid<'_>, dice: &mut Dice, _: &mut [f64], sums: &mut [f64]) {
+fn resample_replicates(grid: &Grid, dice: &mut Dice, _: &mut [f64], sums: &mut [f64]) {
     for (arm, sum) in sums.iter_mut().enumerate() {
         for _ in 0..grid.replicates {
             *sum += grid.scores[dice.below(grid.replicates) * grid.means.len() + arm];
@@ -246,12 +244,7 @@ fn resample_replicates(grid: &Grid<'_>, dice: &mut Dice, _: &mut [f64], sums: &m
 }
 
 /// The oracle's lead over each default after one redraw of every task.
-fn redrawn_leads(
-    grids: &[Grid<'_>],
-    defaults: &[usize],
-    dice: &mut Dice,
-    redraw: Redraw,
-) -> Vec<f64> {
+fn redrawn_leads(grids: &[Grid], defaults: &[usize], dice: &mut Dice, redraw: Redraw) -> Vec<f64> {
     let mut leads = vec![0.0; defaults.len()];
     let mut row = vec![0.0; grids[0].means.len()];
     let mut sums = row.clone();
@@ -282,7 +275,7 @@ fn null(sorted: &[f64], lead: f64) -> Null {
 }
 
 /// The oracle's tokens against those of the cheaper default.
-fn token_ratio(analysis: &Analysis<'_>, grids: &[Grid<'_>], defaults: &[usize]) -> Option<Ratio> {
+fn token_ratio(analysis: &Analysis<'_>, grids: &[Grid], defaults: &[usize]) -> Option<Ratio> {
     let counted = || {
         grids.iter().filter(|grid| {
             defaults.iter().chain([&grid.pick]).all(|&arm| grid.tokens[arm].is_some())
@@ -291,14 +284,19 @@ fn token_ratio(analysis: &Analysis<'_>, grids: &[Grid<'_>], defaults: &[usize]) 
     let total = |arm: usize| counted().filter_map(|grid| grid.tokens[arm]).sum::<f64>();
     let cheaper = *defaults.iter().min_by(|&&a, &&b| total(a).total_cmp(&total(b)))?;
     analysis.ratio_of(counted().filter_map(|grid| {
-        Some(([grid.tokens[grid.pick]?, grid.tokens[cheaper]?, 1.0, 1.0], grid.task.repo.as_str()))
+        Some((
+            [grid.tokens[grid.pick]?, grid.tokens[cheaper]?, 1.0, 1.0],
+            analysis.table.tasks[grid.task].repo.as_str(),
+        ))
     }))
 }
 
-fn guess(grids: &[Grid<'_>], names: &[&String], rule: &Rule) -> Option<Guess> {
+fn guess(analysis: &Analysis<'_>, grids: &[Grid], names: &[&String]) -> Option<Guess> {
     let (mut tasks, mut hits, mut hits_with_ties) = (0, 0, 0);
     for grid in grids {
-        let Some(guessed) = rule.guess.get(&grid.task.id) else { continue };
+        let Some(guessed) = analysis.rule.guess.get(&analysis.table.tasks[grid.task].id) else {
+            continue;
+        };
         tasks += 1;
         if let Some(arm) = names.iter().position(|&name| name == guessed) {
             hits += usize::from(arm == grid.pick);

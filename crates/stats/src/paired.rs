@@ -1,7 +1,7 @@
 //! Each other arm against each default, paired by task.
 
 use crate::draws::Draws;
-use crate::interval::{Estimate, Swing, clusters};
+use crate::interval::{Cluster, Estimate, Swing, clusters, ties};
 use crate::significance::{holm, sign_flip};
 use crate::table::{Cell, Cells, Run, difference, pair};
 use crate::{
@@ -21,18 +21,65 @@ pub(crate) struct Analysis<'a> {
     pub(crate) parts: usize,
     /// The cells that are analysed.
     pub(crate) cells: &'a Cells<'a>,
+    /// Their runs.
+    pub(crate) runs: &'a [Run],
     /// Every run that is not a control's, failed ones too.
     pub(crate) pooled: &'a [Run],
     /// The cells of those runs.
     pub(crate) attempted: &'a Cells<'a>,
-    pub(crate) swing: Swing,
     /// The error rate of the intervals that decide.
     pub(crate) alpha: f64,
     /// The look, if the plan has more tasks to run.
     pub(crate) early: Option<&'a Look>,
 }
 
+/// A mean difference between two arms.
+pub(crate) struct Difference {
+    pub(crate) mean: f64,
+    /// The interval at the rule's confidence.
+    plain: Option<Interval>,
+    pub(crate) deciding: Option<Interval>,
+    error: Option<f64>,
+    clusters: Vec<Cluster>,
+}
+
 impl Analysis<'_> {
+    /// The range of the scores possible.
+    pub(crate) fn span(&self) -> f64 {
+        self.table.scale[1] - self.table.scale[0]
+    }
+
+    /// How far a score could swing, going by `runs`.
+    pub(crate) fn swing_of<'a>(&self, runs: impl IntoIterator<Item = &'a Run>) -> Swing {
+        let seen = Interval::spanning(runs.into_iter().filter_map(Run::trusted));
+        let seen = seen.map(|ends| ends.high - ends.low).filter(|&range| range > math::TIE);
+        Swing { seen: seen.unwrap_or(self.span()), scale: self.span() }
+    }
+
+    /// The difference over tasks, each of which comes with the scores of the two sides.
+    pub(crate) fn difference(
+        &self,
+        tasks: impl Iterator<Item = (usize, [Vec<f64>; 2])>,
+        swing: Swing,
+    ) -> Option<Difference> {
+        let of_task = |(task, [ours, theirs]): (usize, [Vec<f64>; 2])| {
+            Some((math::mean(ours)? - math::mean(theirs)?, self.table.tasks[task].repo.as_str()))
+        };
+        let (values, repos): (Vec<f64>, Vec<&str>) = tasks.filter_map(of_task).unzip();
+        let clusters = clusters(&values, repos.into_iter());
+        let estimate =
+            Estimate::new(&values, ties(&values), &clusters, swing, Draws::of(self.rule));
+        let at =
+            |alpha| estimate.as_ref().map(|estimate| estimate.interval(alpha).within(self.span()));
+        Some(Difference {
+            mean: math::mean(values)?,
+            plain: at(1.0 - self.rule.confidence),
+            deciding: at(self.alpha),
+            error: estimate.as_ref().map(|estimate| estimate.uncertainty.standard_error()),
+            clusters,
+        })
+    }
+
     /// The comparisons of the scored runs. A pair of arms that shares no scored task has no comparison.
     pub(crate) fn comparisons(&self) -> Vec<Comparison> {
         let rule = self.rule;
@@ -58,31 +105,19 @@ impl Analysis<'_> {
         comparisons
     }
 
-    /// The interval at error rate `alpha`, cut to the differences that the scale allows.
-    pub(crate) fn interval(&self, estimate: &Estimate, alpha: f64) -> Interval {
-        estimate.interval(alpha).within(self.swing.scale)
-    }
-
     fn compare(&self, arm: &str, baseline: &str, twins: &[f64]) -> Option<Comparison> {
         let mut pairs = pair(&self.cells[arm], &self.cells[baseline]);
         pairs.retain(|cells| difference(cells).is_some());
         let differences: Vec<f64> = pairs.iter().filter_map(difference).collect();
-        let diff = math::mean(differences.iter().copied())?;
+        // Only these two arms count, so that a third cannot change their interval.
+        let swing = self.swing_of(pairs.iter().flatten().flat_map(|cell| cell.runs(self.runs)));
+        let scores =
+            |cell: &Cell| cell.runs(self.runs).iter().filter_map(|run| run.score).collect();
+        let Difference { mean: diff, plain, deciding, error, clusters } =
+            self.difference(pairs.iter().map(|pair| (pair[0].task, pair.map(scores))), swing)?;
 
         let draws = Draws::of(self.rule);
-        let repos = pairs.iter().map(|[cell, _]| self.table.tasks[cell.task].repo.as_str());
-        let clusters = clusters(&differences, repos);
         let cluster_sums: Vec<f64> = clusters.iter().map(|cluster| cluster.sum).collect();
-        // Only these two arms count, so that a third cannot change their interval.
-        let extremes = pairs.iter().flatten().filter_map(|cell| cell.extremes);
-        let seen = Interval::spanning(extremes.flat_map(|ends| [ends.low, ends.high]))
-            .map(|ends| ends.high - ends.low)
-            .filter(|&range| range > math::TIE);
-        let swing = Swing { seen: seen.unwrap_or(self.swing.scale), ..self.swing };
-        let estimate = Estimate::new(&differences, &clusters, swing, draws);
-        let at = |alpha| estimate.as_ref().map(|estimate| self.interval(estimate, alpha));
-        let interval = at(1.0 - self.rule.confidence);
-
         let (p, test) = sign_flip(&differences, draws);
         let is_binary = |cell: &&Cell| cell.mean == Some(0.0) || cell.mean == Some(1.0);
         let noise = noise::measure(&pairs, twins, self.rule.confidence);
@@ -95,10 +130,10 @@ impl Analysis<'_> {
             tasks: pairs.len(),
             diff,
             baseline_mean: math::mean(pairs.iter().filter_map(|[_, cell]| cell.mean))?,
-            low: interval.map(|interval| interval.low),
-            high: interval.map(|interval| interval.high),
-            deciding: at(self.alpha),
-            standard_error: estimate.as_ref().map(Estimate::standard_error),
+            low: plain.map(|interval| interval.low),
+            high: plain.map(|interval| interval.high),
+            deciding,
+            standard_error: error,
             clusters: (!clusters.is_empty()).then_some(clusters.len()),
             p,
             p_holm: p,
@@ -121,7 +156,7 @@ impl Analysis<'_> {
     pub(crate) fn change(&self, c: &Comparison) -> Change {
         let Some(Interval { low, high }) = c.deciding else { return Change::Unclear };
         match c.is_inside_noise() {
-            true if high.max(-low) <= UNCHANGED * self.swing.scale => Change::Unchanged,
+            true if high.max(-low) <= UNCHANGED * self.span() => Change::Unchanged,
             false if low > 0.0 => Change::Better,
             false if high < 0.0 => Change::Worse,
             _ => Change::Unclear,

@@ -10,11 +10,10 @@
 use serde::{Deserialize, Serialize};
 
 use crate::draws::{Dice, Draws};
-use crate::interval::{MAX_RESAMPLED, Spread, clusters};
+use crate::interval::{Spread, Uncertainty, clusters};
 use crate::missing::{Side, TaskSides};
 use crate::paired::Analysis;
 use crate::table::Run;
-use crate::verdict::is_zero;
 use crate::{Interval, Measure, math};
 
 /// A comparison has four ratios, so each gets fewer draws than the score does.
@@ -50,10 +49,6 @@ impl Ratios {
             Measure::Seconds => self.seconds.as_ref(),
         }
     }
-
-    pub(crate) fn is_empty(&self) -> bool {
-        *self == Self::default()
-    }
 }
 
 /// An arm's total divided by its baseline's, over the tasks that have the measure under both.
@@ -73,10 +68,8 @@ pub struct Ratio {
     /// How many tasks are paired.
     pub tasks: usize,
     /// Scored runs that lack the measure. With any, the ratio shows no saving.
-    #[serde(default, skip_serializing_if = "is_zero")]
     pub unmeasured: usize,
     /// With failed or absent runs, the estimate had they been the cheapest and the dearest seen.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub failure_bounds: Option<Interval>,
 }
 
@@ -113,61 +106,37 @@ fn pull(task: &Terms, sums: &Terms) -> f64 {
     task[0] / sums[0] - task[1] / sums[1] + task[2] / sums[2] - task[3] / sums[3]
 }
 
-/// The logarithm of a ratio, with all that is needed for its interval at any level.
-struct LogEstimate {
-    /// The standard error to first order, which the pivots are measured in.
-    error: f64,
-    by_task: Spread,
-    by_repo: Option<Spread>,
-    pivots: Vec<f64>,
-}
-
-impl LogEstimate {
-    /// `None` with fewer than two tasks, or where one task holds the whole of a total.
-    fn new(terms: &[Terms], repos: &[&str], draws: Draws) -> Option<Self> {
-        let (n, sums) = (terms.len() as f64, totals(terms.iter()));
-        let unseen = 4.0 / (n + 4.0) / (n * n);
-        let error_of = |squares: f64| ((squares + unseen) * (n + UNSEEN_TAIL) / (n - 1.0)).sqrt();
-        let without = |task: &Terms| -> f64 {
-            (0..4).map(|k| SIGNS[k] * (1.0 - task[k] / sums[k]).ln()).sum()
-        };
-        let shifts = math::squares(terms.iter().map(without));
-        let jackknife = error_of(shifts * ((n - 1.0) / n).powi(2));
-        if !jackknife.is_finite() {
-            return None;
-        }
-        let pulls: Vec<f64> = terms.iter().map(|task| pull(task, &sums)).collect();
-        let clusters = clusters(&pulls, repos.iter().copied());
-        let by_repo = (!clusters.is_empty()).then(|| Spread::jackknife(0.0, n, &clusters));
-
-        let resample = |dice: &mut Dice| {
-            let drawn: Vec<&Terms> =
-                terms.iter().map(|_| &terms[dice.below(terms.len())]).collect();
-            let own = totals(drawn.iter().copied());
-            let error = error_of(drawn.iter().map(|task| pull(task, &own).powi(2)).sum());
-            math::ratio(Some((quotient(own) / quotient(sums)).ln()), Some(error)).unwrap_or(0.0)
-        };
-        let draws = Draws { count: draws.count.min(MOST_DRAWS), ..draws }.over(10 * terms.len());
-        Some(Self {
-            error: error_of(pulls.iter().map(|pull| pull * pull).sum()),
-            by_task: Spread { error: jackknife, freedom: n - 1.0 },
-            by_repo: by_repo.map(|spread| Spread { error: spread.error * n, ..spread }),
-            pivots: match terms.len() {
-                ..=MAX_RESAMPLED => math::sorted(draws.map(resample)),
-                _ => vec![0.0],
-            },
-        })
+/// The uncertainty of a ratio's logarithm. `None` with fewer than two tasks, or where one task holds
+/// the whole of a total.
+fn uncertainty(terms: &[Terms], repos: &[&str], draws: Draws) -> Option<Uncertainty> {
+    let (n, sums) = (terms.len() as f64, totals(terms.iter()));
+    let unseen = 4.0 / (n + 4.0) / (n * n);
+    let error_of = |squares: f64| ((squares + unseen) * (n + UNSEEN_TAIL) / (n - 1.0)).sqrt();
+    let without =
+        |task: &Terms| -> f64 { (0..4).map(|k| SIGNS[k] * (1.0 - task[k] / sums[k]).ln()).sum() };
+    let shifts = math::squares(terms.iter().map(without));
+    let jackknife = error_of(shifts * ((n - 1.0) / n).powi(2));
+    if !jackknife.is_finite() {
+        return None;
     }
+    let pulls: Vec<f64> = terms.iter().map(|task| pull(task, &sums)).collect();
+    let clusters = clusters(&pulls, repos.iter().copied());
+    let by_repo = (!clusters.is_empty()).then(|| Spread::jackknife(0.0, n, &clusters));
 
-    fn around(&self, ratio: f64, alpha: f64) -> Interval {
-        let by_repo = self.by_repo.map_or(0.0, |spread| spread.half_width(alpha));
-        let least = self.by_task.half_width(alpha).max(by_repo);
-        let factor = |pivot: f64| (pivot * self.error).max(least).min(FURTHEST).exp();
-        Interval {
-            low: ratio / factor(math::quantile(&self.pivots, 1.0 - alpha / 2.0)),
-            high: ratio * factor(-math::quantile(&self.pivots, alpha / 2.0)),
-        }
-    }
+    let first_order = error_of(pulls.iter().map(|pull| pull * pull).sum());
+    let resample = |dice: &mut Dice| {
+        let drawn: Vec<&Terms> = terms.iter().map(|_| &terms[dice.below(terms.len())]).collect();
+        let own = totals(drawn.iter().copied());
+        let error = error_of(drawn.iter().map(|task| pull(task, &own).powi(2)).sum());
+        math::ratio(Some((quotient(own) / quotient(sums)).ln()), Some(error)).unwrap_or(0.0)
+            * first_order
+    };
+    let draws = Draws { count: draws.count.min(MOST_DRAWS), ..draws }.over(10 * terms.len());
+    Some(Uncertainty {
+        by_task: Spread { error: jackknife, freedom: n - 1.0 },
+        by_repo: by_repo.map(|spread| Spread { error: spread.error * n, ..spread }),
+        shifts: Uncertainty::bootstrap(terms.len(), draws, resample),
+    })
 }
 
 /// What a run spent, if that is known. A failed run that spent nothing never started.
@@ -279,22 +248,23 @@ impl Analysis<'_> {
     ) -> Option<Ratio> {
         let (terms, repos): (Vec<Terms>, Vec<&str>) = tasks.unzip();
         let estimate = Some(quotient(totals(terms.iter()))).filter(|ratio| *ratio < 1e100)?;
-        let log = LogEstimate::new(&terms, &repos, Draws::of(self.rule));
+        let log = uncertainty(&terms, &repos, Draws::of(self.rule));
         // If the arm costs nothing, the ratio is exactly zero and has no logarithm.
         let free = (estimate <= 0.0 && terms.len() > 1).then_some(Interval { low: 0.0, high: 0.0 });
-        let at = |alpha| log.as_ref().map(|log| log.around(estimate, alpha)).or(free);
+        let at = |alpha| {
+            let Some(log) = &log else { return free };
+            let [below, above] = log.reach(alpha, FURTHEST).map(|reach| reach.min(FURTHEST).exp());
+            Some(Interval { low: estimate / below, high: estimate * above })
+        };
         let interval = at(1.0 - self.rule.confidence);
         Some(Ratio {
             estimate,
             low: interval.map(|interval| interval.low),
             high: interval.map(|interval| interval.high),
             deciding: at(self.alpha),
-            log_error: log
-                .as_ref()
-                .map(|log| log.by_repo.map_or(0.0, |s| s.error).max(log.by_task.error)),
+            log_error: log.as_ref().map(Uncertainty::standard_error),
             tasks: terms.len(),
-            unmeasured: 0,
-            failure_bounds: None,
+            ..Ratio::default()
         })
     }
 }

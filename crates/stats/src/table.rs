@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::{Interval, Measure, TableBuilder, math};
+use crate::{Measure, TableBuilder, math};
 
 /// One run's result.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -159,8 +159,6 @@ pub(crate) struct Cell {
     pub(crate) mean: Option<f64>,
     /// Squared deviations of the scores from `mean`.
     pub(crate) squares: f64,
-    /// The lowest and highest score.
-    pub(crate) extremes: Option<Interval>,
     pub(crate) tokens: Option<f64>,
     pub(crate) cost: Option<f64>,
     pub(crate) seconds: Option<f64>,
@@ -170,12 +168,6 @@ impl Cell {
     /// Its own runs among `all` those that were summed up.
     pub(crate) fn runs<'a>(&self, all: &'a [Run]) -> &'a [Run] {
         &all[self.start..self.start + self.scored + self.failed]
-    }
-
-    /// The mean had each failed run scored `fill`.
-    pub(crate) fn mean_with(&self, fill: f64) -> f64 {
-        let sum = self.mean.unwrap_or(0.0) * self.scored as f64 + fill * self.failed as f64;
-        sum / (self.scored + self.failed) as f64
     }
 }
 
@@ -302,7 +294,6 @@ impl Table {
                 scored,
                 failed: runs.len() - scored,
                 mean: math::mean(values.clone()),
-                extremes: Interval::spanning(values.clone()),
                 squares: math::squares(values),
                 tokens: math::mean(runs.iter().filter_map(|run| run.tokens)),
                 cost: math::mean(runs.iter().filter_map(|run| run.cost)),

@@ -233,10 +233,8 @@ pub struct Comparison {
     /// The arm's tokens divided by the baseline's.
     pub cost_ratio: Option<f64>,
     /// What the arm spends, as multiples of what the baseline spends.
-    #[serde(default, skip_serializing_if = "Ratios::is_empty")]
     pub ratios: Ratios,
     /// The runs of the two arms that failed, are absent, or were scored only on a retry.
-    #[serde(default, skip_serializing_if = "is_zero")]
     pub missing: usize,
     /// With missing runs, the difference had they all gone against the arm, and all for it.
     pub failure_bounds: Option<Interval>,
@@ -247,11 +245,6 @@ impl Comparison {
     pub fn is_inside_noise(&self) -> bool {
         self.diff.abs() <= self.noise.as_ref().map_or(0.0, |noise| noise.band) + crate::math::TIE
     }
-}
-
-#[expect(clippy::trivially_copy_pass_by_ref, reason = "serde passes a reference")]
-pub(crate) fn is_zero(count: &usize) -> bool {
-    *count == 0
 }
 
 /// The oracle gate: what a router that always chose well would gain. Maps are keyed by default.
@@ -393,10 +386,8 @@ pub struct ArmFailures {
     /// Those without a score.
     pub failed: usize,
     /// Runs that the table lacks, though another arm of the rule has them.
-    #[serde(default, skip_serializing_if = "is_zero")]
     pub absent: usize,
     /// Runs that were scored only after an attempt that failed for an unknown cause.
-    #[serde(default, skip_serializing_if = "is_zero")]
     pub retried: usize,
     /// Its mean over all its tasks, had each failed run got the lowest score of the scale.
     pub worst: f64,

@@ -1,41 +1,27 @@
 //! `compare`: each arm of a score table against a baseline, paired by task.
 
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use ctxlab_stats::{Measure, Rule, RuleKind};
+use serde::de::DeserializeOwned;
 
 use crate::output::{Output, Status};
 use crate::scores::{TableArgs, share_of_scale};
-
-#[derive(Clone, Copy, Debug, clap::ValueEnum)]
-enum Question {
-    /// A candidate must score higher by the bar
-    Lift,
-    /// A candidate must be no worse, and cheaper
-    Saving,
-    /// Either of the two, which then share the error rate
-    BetterOrCheaper,
-}
-
-#[derive(Clone, Copy, Debug, clap::ValueEnum)]
-enum Column {
-    Cost,
-    Tokens,
-    Seconds,
-}
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
     /// The arm to beat; with several, a candidate must beat each
     #[arg(long, value_name = "ARM", value_delimiter = ',', required = true)]
     baseline: Vec<String>,
-    /// What a candidate must show
+    /// What a candidate must show: a higher score, a lower cost and no worse, or either
     #[arg(long, value_name = "RULE", default_value = "lift")]
-    rule: Question,
+    #[arg(value_parser = one_of::<RuleKind>(&["lift", "saving", "better-or-cheaper"]))]
+    rule: RuleKind,
     /// The smallest gain that is worth paying for [default: 0.1 of the scale]
     #[arg(long, value_name = "X")]
     bar: Option<f64>,
     /// The column that a saving is measured in [default: cost, or tokens if there are no costs]
-    #[arg(long, value_name = "M")]
-    measure: Option<Column>,
+    #[arg(long, value_name = "M", value_parser = one_of::<Measure>(&["cost", "tokens", "seconds"]))]
+    measure: Option<Measure>,
     /// The smallest share of it that is worth saving [default: 0.15]
     #[arg(long, value_name = "SHARE")]
     saving: Option<f64>,
@@ -46,20 +32,19 @@ pub(crate) struct Args {
     table: TableArgs,
 }
 
+/// Reads one of `words` as a spec would.
+fn one_of<T>(words: &'static [&'static str]) -> impl TypedValueParser<Value = T>
+where
+    T: DeserializeOwned + Clone + Send + Sync + 'static,
+{
+    PossibleValuesParser::new(words).try_map(|word| serde_json::from_value(word.into()))
+}
+
 pub(crate) fn run(args: &Args, output: Output) -> anyhow::Result<Status> {
     let read = args.table.read()?;
     let bar = args.bar.unwrap_or_else(|| share_of_scale(Rule::default().bar, read.deciding()));
     let mut rule = Rule::lift(args.baseline.iter().map(|arm| arm.trim()), bar);
-    rule.kind = match args.rule {
-        Question::Lift => RuleKind::Lift,
-        Question::Saving => RuleKind::Saving,
-        Question::BetterOrCheaper => RuleKind::BetterOrCheaper,
-    };
-    rule.measure = args.measure.map(|column| match column {
-        Column::Cost => Measure::Cost,
-        Column::Tokens => Measure::Tokens,
-        Column::Seconds => Measure::Seconds,
-    });
+    (rule.kind, rule.measure) = (args.rule, args.measure);
     rule.saving = args.saving;
     let usual =
         rule.kind.weighs_saving().then(|| share_of_scale(rule.loss_margin(), read.deciding()));

@@ -175,7 +175,8 @@ fn the_committed_schema_is_current() {
 fn the_page_on_guards_has_the_whole_catalogue() {
     let page = fs::read_to_string(workspace().join("docs/guards.md")).unwrap();
     for guard in ctxlab_stats::Guard::ALL {
-        let row = format!("| `{guard}` | {} | {} |", guard.action(), guard.catches());
+        let action = format!("{:?}", guard.action()).replace("Out", " out").to_lowercase();
+        let row = format!("| `{guard}` | {action} | {} |", guard.catches());
         assert!(page.contains(&row), "docs/guards.md lacks the row: {row}");
     }
 }

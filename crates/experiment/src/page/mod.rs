@@ -53,7 +53,7 @@ pub(crate) fn of_experiment(
         let registered = ledger.table(&ledger.gradings[0])?;
         let rows = registered.rows();
         Table::from_rows(
-            rows.map(|row| row.pooled(row.pooled && !scope.left_out().contains_key(row.task))),
+            rows.map(|row| row.pooled(row.pooled && !scope.left_out.contains_key(row.task))),
         )?
         .with_arms(&plan.spec().arm_names())
     };

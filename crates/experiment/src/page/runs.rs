@@ -88,20 +88,16 @@ fn add_task(report: &mut Report<'_>, task: &Task) {
 /// What the run did, and what came of it.
 fn outcome<'a>(cell: &'a Cell, run: &'a Run, failure: Option<&'a str>) -> ctxlab_report::Run<'a> {
     let mut shown = ctxlab_report::Run::new(&run.task, &run.arm, run.replicate);
-    if let Some(failure) = failure {
-        shown = shown.failure(failure);
-    }
+    shown.failure = failure;
     if cell.is_result {
         shown = shown.answer(&run.answer);
     }
     let is_untouched = cell.task.test.is_some() && cell.is_result && !cell.edited;
-    if let Some(patch) = run.patch.as_deref().or(is_untouched.then_some("")) {
-        shown = shown.patch(patch);
-    }
+    shown.patch = run.patch.as_deref().or(is_untouched.then_some(""));
     if let Some(RepairOutcome::Failed { tests, output, .. }) =
         cell.repair.as_ref().map(|repair| &repair.outcome)
     {
-        shown = shown.failed_tests(tests, output);
+        (shown.failed_tests, shown.test_output) = (tests, output);
     }
     for (label, items) in run.delivery.iter().flat_map(delivered) {
         if !items.is_empty() {

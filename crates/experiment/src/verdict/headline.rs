@@ -70,7 +70,8 @@ impl Judge<'_> {
         let stopped_early = (stats.sequential.as_ref())
             .is_some_and(|look| whole_tasks && look.settled && look.tasks < look.planned);
         let complete = made >= planned || stopped_early;
-        let void = void_of(stats.candidate.as_ref()).or(scope.obstacle().filter(|_| complete));
+        let void =
+            void_of(stats.candidate.as_ref()).or(scope.obstacle.as_ref().filter(|_| complete));
         let unfinished = || {
             let step = match plan.shard {
                 Some(shard) => format!("this is shard {shard}, so merge all the shards"),

@@ -132,7 +132,7 @@ pub(crate) fn reach(ledger: &mut Ledger) -> Result<Verdict> {
     };
     let Headline { stats, complete, .. } = headline;
     figures.cost.align_with(&stats);
-    guards.extend(stats.findings.iter().cloned());
+    stats.findings.iter().for_each(|finding| guards.record(finding.clone()));
     let unfinished = (!complete).then(|| {
         format!(
             "The experiment is unfinished, so its figures rest on runs of {} of the {}.",
@@ -179,7 +179,7 @@ impl Verdict {
     /// `scores.csv`, pooled so that `gate` and `compare` find the headline's figures in it.
     pub(crate) fn scores_csv(&self, ledger: &Ledger) -> Result<Vec<u8>> {
         let scope = Scope::new(ledger.plan, &self.doubts);
-        scores::to_csv(&ledger.tables()?, scope.left_out())
+        scores::to_csv(&ledger.tables()?, &scope.left_out)
             .map_err(Error::file("write", &ledger.folder.scores()))
     }
 

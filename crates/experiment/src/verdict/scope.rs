@@ -14,8 +14,9 @@ use crate::plan::Plan;
 /// to show; [`Scope::obstacle`] then bars any conclusion.
 pub(crate) struct Scope<'a> {
     /// The guard that leaves each task out.
-    left_out: BTreeMap<&'a str, &'static str>,
-    obstacle: Option<InvalidReason>,
+    pub(crate) left_out: BTreeMap<&'a str, &'static str>,
+    /// Why no conclusion can be drawn, if none can.
+    pub(crate) obstacle: Option<InvalidReason>,
     pub(crate) tasks: usize,
     pub(crate) repos: usize,
 }
@@ -52,15 +53,6 @@ impl<'a> Scope<'a> {
     /// `table` without the tasks that are left out. Controls stay, marked as they are.
     pub(crate) fn narrow(&self, table: &Table) -> Table {
         table.filter(|task| !self.left_out.contains_key(task.id.as_str()))
-    }
-
-    pub(crate) fn left_out(&self) -> &BTreeMap<&'a str, &'static str> {
-        &self.left_out
-    }
-
-    /// Why no conclusion can be drawn, if none can.
-    pub(crate) fn obstacle(&self) -> Option<&InvalidReason> {
-        self.obstacle.as_ref()
     }
 
     /// A sentence for each guard that leaves tasks out.

@@ -74,7 +74,7 @@ pub(super) fn of(
     for doubt in doubts.iter().filter(|doubt| !doubt.tasks.is_empty()) {
         let name = doubt.guard.name();
         let doubted: BTreeSet<&str> = doubt.tasks.iter().map(String::as_str).collect();
-        let kept = |id: &str| scope.left_out().get(id).is_none_or(|&guard| guard == name);
+        let kept = |id: &str| scope.left_out.get(id).is_none_or(|&guard| guard == name);
         add(name, "with", &kept)?;
         add(name, "without", &|id| kept(id) && !doubted.contains(id))?;
     }

@@ -120,7 +120,7 @@ impl Analysis<'_> {
         distance: f64,
         threshold: f64,
     ) -> Option<usize> {
-        let span = self.swing.scale;
+        let span = self.span();
         let sd = if sd > 0.0 { sd } else { Power::default().sd * span };
         self.tasks_for(have, sd, distance.max(threshold.abs() / 4.0).max(span / 200.0))
     }

@@ -151,11 +151,12 @@ impl Layout<'_> {
                 .map_or(Interval { low, high }, |x| Interval { low: x, high: x })
         };
         let ranges: Vec<Interval> = self.runs.iter().copied().map(range).collect();
+        let swing = self.analysis.swing_of(self.analysis.runs);
         let score = self.bounded(part, &ranges, |outcomes| {
             let differences = differences(outcomes);
             let tasks = differences.chunks(differences.len() / self.repos.len());
             let ties = tasks.filter(|task| task.iter().all(|d| d.abs() <= math::TIE)).count();
-            self.estimate(&self.fit.values(&differences, part), ties, self.analysis.swing)
+            self.estimate(&self.fit.values(&differences, part), ties, swing)
         })?;
         Some(Figure { interval: score.interval.within(high - low), ..score })
     }
@@ -217,8 +218,9 @@ impl Layout<'_> {
         let draws = Draws::of(self.analysis.rule);
         let draws = Draws { count: draws.count.min(MOST_DRAWS), ..draws };
         let clusters = clusters(values, self.repos.iter().copied());
-        let estimate = Estimate::with_ties(values, ties, &clusters, swing, draws)?;
-        let (mean, error) = (math::mean(values.iter().copied())?, estimate.standard_error());
+        let estimate = Estimate::new(values, ties, &clusters, swing, draws)?;
+        let (mean, error) =
+            (math::mean(values.iter().copied())?, estimate.uncertainty.standard_error());
         let interval = estimate.interval(self.analysis.alpha);
         Some(Figure { estimate: mean, worst: mean, interval, error, tasks: values.len() })
     }

@@ -22,7 +22,8 @@ fn kappas_equal_their_definitions() {
 fn gradings_that_decide_differently_are_reported() {
     let (kind, harsh) = (binary(40, 16, 0), binary(40, 2, 0));
     let harsh = edited(&harsh, |row| Some(row.pooled(row.task != "t015")));
-    let all = lift().judge_gradings(&[("harsh", &harsh), ("kind", &kind)]).unwrap();
+    let all =
+        Gradings::of(&[("harsh", &harsh), ("kind", &kind)], |table| lift().judge(table)).unwrap();
     assert!(!all.same_decision);
     close(all.pairs[0].agreement.mean_absolute_difference, 14.0 / 80.0);
     close(all.diff_ranges["b"]["a"].low, 2.0 / 39.0);
@@ -31,7 +32,9 @@ fn gradings_that_decide_differently_are_reported() {
 
 #[test]
 fn gradings_agree_only_if_their_advice_does() {
-    let all =
-        lift().judge_gradings(&[("level", &level(100)), ("floor", &binary(100, 0, 0))]).unwrap();
+    let all = Gradings::of(&[("level", &level(100)), ("floor", &binary(100, 0, 0))], |table| {
+        lift().judge(table)
+    })
+    .unwrap();
     assert!(all.same_decision && !all.same_advice);
 }

@@ -13,9 +13,9 @@ mod tables;
 
 use ctxlab_report::{Explained, Wording};
 use ctxlab_stats::{
-    Advice, Agreement, Caveat, Change, Condition, Decision, Design, Error, GuardStatus, Measure,
-    NoiseSource, Pilot, Power, Reason, Row, Rule, RuleKind, RuleOutcome, Shortfall, Table, Test,
-    Verdict,
+    Advice, Agreement, Caveat, Change, Condition, Decision, Design, Error, Gradings, GuardStatus,
+    Measure, NoiseSource, Pilot, Power, Reason, Row, Rule, RuleKind, RuleOutcome, Shortfall, Table,
+    Test, Verdict,
 };
 
 /// A run's score from its task, arm and replicate, each counted from 0.
