@@ -3,50 +3,24 @@
 use std::path::PathBuf;
 
 use anyhow::ensure;
-use clap::ValueEnum as _;
-use ctxlab_experiment::PresetOptions;
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use ctxlab_experiment::{Preset, PresetOptions};
 
 use crate::error::hinted;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
-pub(crate) enum Preset {
-    /// Is a map better than a listing?
-    #[default]
-    Map,
-    /// Does my AGENTS.md help?
-    #[value(aliases = ["agents", "agents.md", "notes"])]
-    AgentsMd,
-    /// Does this MCP server beat grep?
-    Mcp,
-    /// Is a router worth building?
-    Router,
-    /// Does an index find the file, or does the model remember it?
-    #[value(alias = "localization")]
-    Localisation,
-    /// Does this skill help?
-    Skill,
-    /// Which sections of my notes earn their tokens?
-    Sections,
-    /// Does this change to the notes do harm? For a pull request
-    Change,
-    /// Is a cheaper model good enough?
-    CheaperModel,
-}
-
-impl From<Preset> for ctxlab_experiment::Preset {
-    fn from(preset: Preset) -> Self {
-        match preset {
-            Preset::Map => Self::Map,
-            Preset::AgentsMd => Self::AgentsMd,
-            Preset::Mcp => Self::Mcp,
-            Preset::Router => Self::Router,
-            Preset::Localisation => Self::Localisation,
-            Preset::Skill => Self::Skill,
-            Preset::Sections => Self::Sections,
-            Preset::Change => Self::Change,
-            Preset::CheaperModel => Self::CheaperModel,
-        }
-    }
+/// Reads a preset's name, and lists them all with their questions.
+pub(crate) fn parser() -> impl TypedValueParser<Value = Preset> {
+    let value = |preset: Preset| {
+        let aliases = match preset {
+            Preset::AgentsMd => &["agents", "agents.md", "notes"][..],
+            Preset::Localisation => &["localization"],
+            _ => &[],
+        };
+        PossibleValue::new(preset.name()).help(preset.question()).aliases(aliases)
+    };
+    PossibleValuesParser::new(Preset::all().map(value)).try_map(move |name| {
+        Preset::all().find(|&preset| value(preset).matches(&name, true)).ok_or("no such preset")
+    })
 }
 
 /// What a preset is about.
@@ -83,10 +57,7 @@ impl Blanks {
             ("--cheap", cheap.is_some(), &[Preset::CheaperModel]),
             ("--base", base.is_some(), &[Preset::Change]),
         ] {
-            let name = presets[0]
-                .to_possible_value()
-                .map(|value| value.get_name().to_owned())
-                .unwrap_or_default();
+            let name = presets[0].name();
             ensure!(
                 !is_given || preset.is_some_and(|preset| presets.contains(&preset)),
                 hinted(

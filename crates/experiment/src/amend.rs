@@ -3,13 +3,13 @@
 use std::collections::HashMap;
 
 use ctxlab_runner::Shard;
-use ctxlab_stats::{Advice, Finding, Guard, Guards};
+use ctxlab_stats::{Finding, Guard};
 use ctxlab_words::Setting;
-use serde::Deserialize;
 
+use crate::earlier::StoredVerdict;
 use crate::error::{Error, Result, ensure};
-use crate::folder::{Folder, read_document};
-use crate::plan::{Amendment, PastVerdict, Plan, Registered, now};
+use crate::folder::Folder;
+use crate::plan::{Amendment, Plan, Registered, now};
 
 /// What the caller has said about changing a plan that has runs.
 #[derive(Clone, Copy)]
@@ -46,7 +46,6 @@ pub(crate) fn register(plan: &mut Plan, folder: &Folder, consent: Consent) -> Re
             .about(Setting::Out)
             .about(Setting::Amend));
     };
-    let verdict = read_document::<PastVerdict>(&folder.verdict(), u32::MAX).ok();
     let truths: HashMap<_, _> = plan.truths().collect();
     let edited = earlier.truths().filter(|(id, truth)| truths.get(id) != Some(truth));
     let truths = edited.map(|(id, truth)| (id.to_owned(), truth.to_string())).collect();
@@ -54,7 +53,7 @@ pub(crate) fn register(plan: &mut Plan, folder: &Folder, consent: Consent) -> Re
         date: now(),
         reason: reason.to_owned(),
         changes,
-        verdict: verdict.filter(|verdict| verdict.plan_hash == earlier.hash),
+        verdict: ending(&earlier, folder).map(|verdict| verdict.past),
         replaced: earlier.hash,
         truths: Some(truths),
     });
@@ -105,29 +104,18 @@ pub(crate) fn reason<'a>(
     }
 }
 
-/// What every release's verdict says of how its experiment ended.
-#[derive(Deserialize)]
-struct Ending {
-    plan_hash: String,
-    complete: bool,
-    runs: usize,
-    answered: Option<usize>,
-    advice: Option<Advice>,
-    guards: Guards,
-}
-
-fn ending(plan: &Plan, folder: &Folder) -> Option<Ending> {
-    read_document(&folder.verdict(), u32::MAX)
-        .ok()
-        .filter(|ending: &Ending| ending.plan_hash == plan.hash)
+/// The folder's verdict, if it is of `plan`.
+fn ending(plan: &Plan, folder: &Folder) -> Option<StoredVerdict> {
+    StoredVerdict::of(folder).filter(|verdict| verdict.past.plan_hash == plan.hash)
 }
 
 /// Whether runs of `plan` are still to be made in `folder`, or so many failed that they must be repeated.
 pub(crate) fn is_unfinished(plan: &Plan, folder: &Folder) -> bool {
-    ending(plan, folder).is_none_or(|Ending { complete, runs, answered, advice, .. }| {
+    ending(plan, folder).is_none_or(|StoredVerdict { complete, runs, answered, past, .. }| {
         let has_ended = complete || runs >= plan.run_order().len() * plan.runs_per_task();
         !has_ended
-            || (advice == Some(Advice::Invalid) && answered.is_some_and(|answered| answered < runs))
+            || (past.advice.as_deref() == Some("invalid")
+                && answered.is_some_and(|answered| answered < runs))
     })
 }
 

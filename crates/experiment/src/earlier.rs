@@ -1,7 +1,7 @@
 //! What earlier releases stored. No other module compares versions.
 //!
 //! A plan keeps the [`Format`] that it began with, so that its runs keep their keys and are not paid
-//! for again. A verdict is always reached under today's rules. One that [earlier rules](OldVerdict)
+//! for again. A verdict is always reached under today's rules. One that [earlier rules](StoredVerdict)
 //! reached is kept beside it, and is checked only in the figures that no rule changes.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -9,27 +9,24 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use ctxlab_io::Sheet;
-use ctxlab_runner::ModelSpec;
-use ctxlab_stats::{Rule, Table};
+use ctxlab_stats::{Guards, Rule, Table};
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
 use crate::folder::{Folder, read_document};
-use crate::spec::Spec;
+use crate::spec::{Models, Spec};
 
 /// The version of today's rules.
 pub(crate) const RULES: u32 = ctxlab_stats::Verdict::VERSION;
 
 /// The version of a plan.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(try_from = "u32", into = "u32")]
-pub(crate) enum Format {
-    V1 = 1,
-    V2 = 2,
-    V3 = 3,
-}
+#[serde(transparent)]
+pub(crate) struct Format(pub(crate) u32);
 
 impl Format {
+    const V1: Self = Self(1);
+    const V3: Self = Self(3);
     pub(crate) const NEWEST: Self = Self::V3;
 
     /// Whether the plan and the runs' keys cover the files beside the spec, an export of issues and
@@ -57,14 +54,14 @@ impl Format {
         }
     }
 
-    /// Gives `spec` the defaults that a plan of this format was hashed with.
-    pub(crate) fn restore_defaults(self, spec: &mut Spec) -> Result<()> {
-        let had_no_limit =
-            |model: &ModelSpec| model.capabilities().is_managed && model.max_turns == Some(8);
-        if self < Self::V3 && spec.models()?.values().any(had_no_limit) {
-            let problem =
-                "the folder's runs were made when `max_turns = 8` gave a coding agent no limit";
-            return Err(Error::new(problem, "remove `max_turns` to resume them"));
+    /// Gives `spec` the defaults that a plan of this format was hashed with, and returns each arm's
+    /// model as its runs had it.
+    pub(crate) fn restore_defaults(self, spec: &mut Spec) -> Result<Models> {
+        let mut models = spec.models()?;
+        for model in models.values_mut().chain([&mut spec.model]) {
+            // For a coding agent, 8 stood for no limit.
+            let is_managed = model.capabilities().is_managed;
+            model.max_turns.take_if(|turns| self < Self::V3 && is_managed && *turns == 8);
         }
         if self == Self::V1 && !spec.names_candidates {
             // Every arm but the defaults and the second of an A/A pair was a candidate, even `none`.
@@ -73,7 +70,7 @@ impl Format {
             rule.kind = ctxlab_stats::RuleKind::Oracle;
             spec.rule.candidates = rule.resolve(&spec.arm_names())?.candidates;
         }
-        Ok(())
+        Ok(models)
     }
 
     /// The rule that the spec of a plan stands for today, which undoes [`Self::restore_defaults`].
@@ -87,54 +84,50 @@ impl Format {
     }
 }
 
-impl From<Format> for u32 {
-    fn from(format: Format) -> Self {
-        format as Self
-    }
+/// The leading fields of a `verdict.json`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct PastVerdict {
+    pub(crate) plan_hash: String,
+    /// A verdict of format 1 has none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) advice: Option<String>,
+    pub(crate) outcome: String,
+    pub(crate) decision: String,
+    pub(crate) reason: String,
 }
 
-impl TryFrom<u32> for Format {
-    type Error = String;
-
-    fn try_from(version: u32) -> Result<Self, String> {
-        let known =
-            [Self::V1, Self::V2, Self::V3].into_iter().find(|&format| format as u32 == version);
-        known.ok_or_else(|| format!("there is no format {version}"))
-    }
-}
-
-/// What is read of a verdict that earlier rules reached.
+/// What is read of a verdict of any version.
 #[derive(Debug, Deserialize)]
-pub(crate) struct OldVerdict {
+pub(crate) struct StoredVerdict {
     pub(crate) version: u32,
-    plan_hash: String,
-    runs: usize,
+    #[serde(flatten)]
+    pub(crate) past: PastVerdict,
+    pub(crate) runs: usize,
+    pub(crate) answered: Option<usize>,
     planned_runs: usize,
-    complete: bool,
+    pub(crate) complete: bool,
     arm_means: BTreeMap<String, f64>,
-    /// Version 1 gave no advice.
-    advice: Option<String>,
-    outcome: String,
-    decision: String,
-    reason: String,
+    pub(crate) guards: Guards,
 }
 
 /// A score, by task, arm and replicate.
 type Scores = BTreeMap<(String, String, u32), Option<f64>>;
 
-impl OldVerdict {
-    /// The folder's verdict, if earlier rules reached it.
+impl StoredVerdict {
     pub(crate) fn of(folder: &Folder) -> Option<Self> {
-        Self::at(&folder.verdict())
+        read_document(&folder.verdict(), RULES).ok()
     }
 
-    fn at(path: &Path) -> Option<Self> {
-        read_document(path, RULES - 1).ok()
+    /// The folder's verdict, if earlier rules reached it.
+    pub(crate) fn old(folder: &Folder) -> Option<Self> {
+        Self::of(folder).filter(|verdict| verdict.version < RULES)
     }
 
     /// The verdict that today's replaced, if there was one.
     fn kept(folder: &Folder) -> Option<Self> {
-        (1..RULES).rev().find_map(|version| Self::at(&kept_path(folder, version)))
+        (1..RULES)
+            .rev()
+            .find_map(|version| read_document(&kept_path(folder, version), version).ok())
     }
 
     /// The keys and files that do not follow from a plan and from its runs' `scores`, under any rules.
@@ -156,20 +149,20 @@ impl OldVerdict {
             (own.iter().sum::<f64>() / own.len() as f64 - mean).abs() < 1e-9
         };
         // No release judged a plan of a later format, or replaced a verdict with one of earlier rules.
-        let was_possible = self.version >= format.into()
+        let was_possible = self.version >= format.0
             && Self::kept(folder).is_none_or(|kept| kept.version <= self.version);
-        let is_adopted = self.advice.as_ref().map(|advice| advice == "adopt");
+        let is_adopted = self.past.advice.as_ref().map(|advice| advice == "adopt");
         let checks = [
             ("version", was_possible),
-            ("plan_hash", self.plan_hash == plan_hash),
+            ("plan_hash", self.past.plan_hash == plan_hash),
             ("planned_runs", self.planned_runs == planned_runs),
             ("runs", self.runs == graded.len()),
             ("scores.csv", stored == graded),
             ("arm_means", !is_whole || self.arm_means.iter().all(is_mean)),
             (
                 "decision",
-                if self.decision == "fund" {
-                    self.outcome == "pass" && is_adopted != Some(false)
+                if self.past.decision == "fund" {
+                    self.past.outcome == "pass" && is_adopted != Some(false)
                 } else {
                     is_adopted != Some(true)
                 },
@@ -203,7 +196,7 @@ fn kept_path(folder: &Folder, version: u32) -> PathBuf {
 
 /// Keeps a verdict of earlier rules beside the one that is about to replace it.
 pub(crate) fn keep_verdict(folder: &Folder) -> Result<()> {
-    let (Some(old), path) = (OldVerdict::of(folder), folder.verdict()) else { return Ok(()) };
+    let (Some(old), path) = (StoredVerdict::old(folder), folder.verdict()) else { return Ok(()) };
     let bytes = fs::read(&path).map_err(Error::file("read", &path))?;
     Ok(ctxlab_io::write_atomic(&kept_path(folder, old.version), &bytes)?)
 }
@@ -214,17 +207,17 @@ pub(crate) fn correction(
     plan_hash: &str,
     today: &ctxlab_stats::Verdict,
 ) -> Option<String> {
-    let old = OldVerdict::of(folder).or_else(|| OldVerdict::kept(folder))?;
+    let old = StoredVerdict::old(folder).or_else(|| StoredVerdict::kept(folder))?;
     let today = serde_json::to_value(today).ok()?;
-    let (said, has_changed) = match &old.advice {
+    let (said, has_changed) = match &old.past.advice {
         Some(advice) => (advice.clone(), today["advice"] != **advice),
         None => (
-            format!("{} ({})", old.decision, old.outcome),
-            today["decision"] != *old.decision || today["outcome"] != *old.outcome,
+            format!("{} ({})", old.past.decision, old.past.outcome),
+            today["decision"] != *old.past.decision || today["outcome"] != *old.past.outcome,
         ),
     };
-    (has_changed && old.complete && old.plan_hash == plan_hash).then(|| {
-        format!("The verdict has changed, because this release corrects the rules. An earlier release said {said}: {}", old.reason)
+    (has_changed && old.complete && old.past.plan_hash == plan_hash).then(|| {
+        format!("The verdict has changed, because this release corrects the rules. An earlier release said {said}: {}", old.past.reason)
     })
 }
 

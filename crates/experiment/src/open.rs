@@ -46,10 +46,10 @@ impl OpenStudy {
         shard: Option<Shard>,
         watch: &Watch,
     ) -> Result<Self> {
-        let (models, repos) = (spec.models()?, corpora.pins());
+        let repos = corpora.pins();
         let format = earlier.as_ref().map_or(Format::NEWEST, |plan| plan.version);
         let corpora = corpora.under(format);
-        format.restore_defaults(&mut spec)?;
+        let models = format.restore_defaults(&mut spec)?;
 
         let outputs = local.outputs(&spec, Some(folder.path()));
         let checkouts =

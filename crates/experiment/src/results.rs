@@ -8,7 +8,7 @@ use ctxlab_grader::FileMeasure;
 use ctxlab_io::Appender;
 
 use crate::conclude::conclude;
-use crate::earlier::OldVerdict;
+use crate::earlier::StoredVerdict;
 use crate::error::{Result, bail, ensure};
 use crate::folder::Folder;
 use crate::grades::{self, Panel};
@@ -50,7 +50,7 @@ impl Results {
 
     /// The stored verdict. If earlier rules reached it, it is reached again under today's.
     pub fn verdict(&self) -> Result<Verdict> {
-        match OldVerdict::of(&self.0) {
+        match StoredVerdict::old(&self.0) {
             Some(_) => verdict::reach(&mut Ledger::read(&Plan::load(&self.0)?, &self.0)?),
             None => Verdict::load(&self.0),
         }

@@ -90,12 +90,16 @@ impl Study {
         let watch = Watch::new(observer, Arc::clone(&options.stop));
         // Mining can take minutes, so a model that cannot be reached is found out before it.
         let (spec, local) = Local::resolve(&self.spec)?;
-        let models = Connected::to(&spec, &local.base, &self.backends)?;
+        let mut models = Connected::to(&spec, &local.base, &self.backends)?;
         models.check_prices(&spec, options.max_cost.is_some())?;
         let study = watch.explain(
             self.out.as_deref().unwrap_or(DEFAULT_ROOT.as_ref()),
             self.open(options.amend.as_deref(), &watch),
         )?;
+        if study.models != spec.models()? {
+            // The folder's format gives a setting another meaning.
+            models = Connected::to_models(&study.spec, &study.models, &local.base, &self.backends)?;
+        }
         let folder = study.folder.clone();
         watch.explain(folder.path(), conduct(study, &models, options, self.is_extension, &watch))
     }

@@ -9,8 +9,8 @@ use ctxlab_stats::{Advice, Decision, RuleOutcome};
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use crate::earlier::{OldVerdict, RULES};
-use crate::error::{Result, ensure};
+use crate::earlier::{RULES, StoredVerdict};
+use crate::error::{Error, Result, ensure};
 use crate::folder::{Folder, read_document};
 use crate::ledger::Ledger;
 use crate::plan::Plan;
@@ -77,36 +77,24 @@ impl Audit {
         if let Some(head) = &options.head {
             let is_same =
                 found.as_deref().is_some_and(|found| found.eq_ignore_ascii_case(head.trim()));
-            let (state, detail) = if is_same {
-                (LinkState::Intact, "")
-            } else {
-                (LinkState::Edited, "not the head that was given")
-            };
-            links.push(Link::new("receipts", "head", state, detail));
+            let link =
+                Link::new("receipts", "head", LinkState::Edited, "not the head that was given");
+            links.push(link.unless(is_same));
         }
-        let (mut plan_hash, mut verdict, old) = (None, None, OldVerdict::of(folder));
-        match Plan::load(folder) {
-            Err(error) => {
-                links.push(Link::failed(
-                    "verdict",
-                    "recomputation",
-                    LinkState::Unverifiable,
-                    &error,
-                ));
-            }
-            Ok(mut plan) => {
-                links.push(recompute(&plan, folder, old.as_ref(), &mut verdict).unwrap_or_else(
-                    |error| {
-                        Link::failed("verdict", "recomputation", LinkState::Unverifiable, &error)
-                    },
-                ));
-                if !options.folder_only {
-                    sources::relocate(&mut plan, options.repo.as_deref())?;
-                    let inputs = receipts.as_ref().map_or(&[][..], |receipts| &receipts.inputs);
-                    links.extend(sources::check(&plan, folder, inputs));
-                }
-                plan_hash = Some(plan.hash);
-            }
+        let (mut verdict, old) = (None, StoredVerdict::old(folder));
+        let plan = Plan::load(folder);
+        let unverifiable = |error: &Error| {
+            Link::new("verdict", "recomputation", LinkState::Unverifiable, error.problem())
+        };
+        links.push(plan.as_ref().map_or_else(unverifiable, |plan| {
+            recompute(plan, folder, old.as_ref(), &mut verdict)
+                .unwrap_or_else(|error| unverifiable(&error))
+        }));
+        let plan_hash = plan.as_ref().ok().map(|plan| plan.hash.clone());
+        if let Some(mut plan) = plan.ok().filter(|_| !options.folder_only) {
+            sources::relocate(&mut plan, options.repo.as_deref())?;
+            let inputs = receipts.as_ref().map_or(&[][..], |receipts| &receipts.inputs);
+            links.extend(sources::check(&plan, folder, inputs));
         }
         links.sort_by_key(|link| STAGES.iter().position(|stage| *stage == link.stage));
         let ok = links.iter().all(|link| link.state == LinkState::Intact);
@@ -132,7 +120,7 @@ impl Audit {
 fn recompute(
     plan: &Plan,
     folder: &Folder,
-    old: Option<&OldVerdict>,
+    old: Option<&StoredVerdict>,
     recomputed: &mut Option<Verdict>,
 ) -> Result<Link> {
     let mut ledger = Ledger::read(plan, folder)?;
@@ -152,13 +140,9 @@ fn recompute(
         }
         keys
     };
-    let (state, detail) = if differing.is_empty() {
-        (LinkState::Intact, String::new())
-    } else {
-        let keys = Vec::from_iter(differing).join(", ");
-        (LinkState::Edited, format!("the runs and grades give another result, in: {keys}"))
-    };
-    Ok(Link::new("verdict", "recomputation", state, detail))
+    let keys = Vec::from_iter(differing).join(", ");
+    let detail = format!("the runs and grades give another result, in: {keys}");
+    Ok(Link::new("verdict", "recomputation", LinkState::Edited, detail).unless(keys.is_empty()))
 }
 
 /// The keys under which two objects differ in more than their wording.

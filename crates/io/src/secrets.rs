@@ -86,12 +86,6 @@ pub fn register_url(text: &str) {
     known_mut().add_urls(text);
 }
 
-/// Registers the value of a variable or a flag if its name is that of a credential, and the
-/// credentials in its URLs in any case. The process's own environment is registered already.
-pub fn register_named(name: &str, value: &str) {
-    known_mut().add_named(name, value);
-}
-
 /// Registers the credentials anywhere in `settings`: under a key that names one, in a URL, and in a
 /// command, whether that is one text or a list of words.
 pub fn register_settings(settings: &Value) {

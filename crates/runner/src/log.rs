@@ -157,22 +157,6 @@ impl RunLog {
         Ok(lines.map(|line| line.map(|(number, Outline(run))| (number, run))))
     }
 
-    /// Streams every attempt as it was written, superseded ones too, without its transcript. A
-    /// damaged line is an error. Verdicts of version 1 were made from these; see
-    /// [`scan`](Self::scan) for those of today.
-    pub fn attempts(
-        path: impl AsRef<Path>,
-    ) -> Result<impl Iterator<Item = Result<Attempt, Error>> + Send + 'static, Error> {
-        let path = path.as_ref();
-        let standing = standing_lines(path)?;
-        let attempt = move |(line, Outline(run))| Attempt {
-            stands: standing.contains(&line),
-            ..Attempt::superseded(line, run)
-        };
-        let lines = checked(path, read_lines(path)?, |run: &Outline| run.0.version);
-        Ok(lines.map(move |line| line.map(&attempt)))
-    }
-
     /// Whether the log has a current run, answered or failed, for this task × arm × replicate.
     pub fn holds(&self, task: &str, arm: &str, replicate: u32) -> bool {
         let standing = self.standing.get(&cell(task, arm, replicate));

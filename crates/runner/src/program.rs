@@ -74,24 +74,3 @@ impl Program {
 pub fn checkout(corpus: &Corpus) -> Result<Scratch, Error> {
     Ok(ctxlab_sandbox::Template::corpus(corpus)?.unpack()?)
 }
-
-/// What a program printed, fit for the log: with relative paths, and without the keys that the
-/// program inherited.
-pub fn tidy(text: &str, checkout: &Scratch) -> String {
-    without_keys(checkout.relative(text))
-}
-
-/// `text` without the keys that this process's variables hold.
-pub fn without_keys(mut text: String) -> String {
-    for (name, value) in std::env::vars_os() {
-        let name = name.to_string_lossy();
-        let is_telling = |word: &str| {
-            ["KEY", "TOKEN", "SECRET", "PASSWORD"].iter().any(|end| word.ends_with(end))
-        };
-        let is_secret = name.split('_').any(is_telling);
-        if let Some(secret) = value.to_str().filter(|value| is_secret && value.len() >= 12) {
-            text = text.replace(secret, "[key]");
-        }
-    }
-    text
-}

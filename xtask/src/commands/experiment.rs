@@ -3,11 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use ctxlab_corpus::Git;
-use ctxlab_experiment::{RunOptions, Spec, Study};
+use ctxlab_experiment::{Preset, RunOptions, Spec, Study};
 use ctxlab_runner::Shard;
 
 use crate::output::{Output, Status};
-use crate::preset::{Blanks, Preset};
+use crate::preset::{self, Blanks};
 use crate::progress::Stderr;
 use crate::verdict::{self, Required};
 
@@ -49,7 +49,7 @@ pub(super) struct Subject {
     /// The spec [default: ctxlab.toml, or else a built-in one on the repository]
     spec: Option<PathBuf>,
     /// Ask one of the usual questions about the repository, with no spec
-    #[arg(long, value_enum, value_name = "NAME", ignore_case = true, conflicts_with = "spec")]
+    #[arg(long, value_parser = preset::parser(), value_name = "NAME", ignore_case = true, conflicts_with = "spec")]
     preset: Option<Preset>,
     /// Use the tasks of this file, in place of the spec's or the mined ones
     #[arg(long, value_name = "FILE")]
@@ -86,7 +86,7 @@ impl Subject {
         options.model = self.model.clone().unwrap_or(options.model);
         let is_bare = !Path::new(DEFAULT_SPEC).exists() && Git::new(".").resolve("HEAD").is_ok();
         let mut spec = match (self.preset, &self.spec) {
-            (Some(preset), _) => ctxlab_experiment::Preset::from(preset).spec(&options)?,
+            (Some(preset), _) => preset.spec(&options)?,
             (_, Some(dir)) if dir.is_dir() => anyhow::bail!(crate::error::hinted(
                 format!("`{}` is a folder, and no spec", dir.display()),
                 format!("to study it as a repository, give --repo {}", dir.display())

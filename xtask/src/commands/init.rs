@@ -3,17 +3,17 @@
 use std::path::PathBuf;
 
 use anyhow::ensure;
-use ctxlab_experiment::Spec;
+use ctxlab_experiment::{Preset, Spec};
 
 use super::experiment::DEFAULT_SPEC;
 use crate::error::hinted;
 use crate::output::{Output, Status};
-use crate::preset::{Blanks, Preset};
+use crate::preset::{self, Blanks};
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Args {
     /// The question to ask
-    #[arg(value_enum, default_value_t, ignore_case = true)]
+    #[arg(value_parser = preset::parser(), default_value = "map", ignore_case = true)]
     preset: Preset,
     /// The git repository to study
     #[arg(long, value_name = "PATH", default_value = ".")]
@@ -44,7 +44,7 @@ pub(crate) fn run(args: &Args, output: Output) -> anyhow::Result<Status> {
     let mut options = args.blanks.options(args.preset)?;
     (options.repo, options.out) = (args.repo.clone(), args.out.clone());
     options.model.clone_from(&args.model);
-    let text = ctxlab_experiment::Preset::from(args.preset).text(&options)?;
+    let text = args.preset.text(&options)?;
     let spec = Spec::parse(&out, &text)?;
     ctxlab_io::write_verbatim(&args.out, text.as_bytes())?;
 

@@ -17,7 +17,7 @@ use serde_json::{Value, json};
 pub(crate) use self::local::Local;
 pub(crate) use self::sourcing::{Mined, Ranks, Sourcing};
 use crate::corpora::Pin;
-use crate::earlier::Format;
+use crate::earlier::{Format, PastVerdict};
 use crate::error::{Error, Result, ensure};
 use crate::folder::{Folder, read_document, write_document};
 use crate::spec::{Models, Spec};
@@ -89,18 +89,6 @@ pub(crate) struct Amendment {
     pub(crate) truths: Option<Hashes>,
 }
 
-/// The leading fields of a `verdict.json`.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct PastVerdict {
-    pub(crate) plan_hash: String,
-    /// A verdict of format 1 has none.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(crate) advice: Option<String>,
-    pub(crate) outcome: String,
-    pub(crate) decision: String,
-    pub(crate) reason: String,
-}
-
 impl Plan {
     pub(crate) fn new(
         version: Format,
@@ -132,7 +120,7 @@ impl Plan {
             "give a folder that `ctxlab experiment` wrote"
         );
         // The stored JSON is hashed, not our reading of it, so that keys added later change nothing.
-        let mut stored: Value = read_document(&path, Format::NEWEST.into())?;
+        let mut stored: Value = read_document(&path, Format::NEWEST.0)?;
         let not_a_plan = |cause| {
             Error::new(
                 format!("{}: not a plan: {cause}", path.display()),
@@ -229,7 +217,7 @@ impl Plan {
     /// the stored JSON is what was hashed.
     pub(crate) fn resume(&mut self, stored: Self, folder: &Folder) -> Result<()> {
         (self.hash, self.truths) = (stored.hash, stored.truths);
-        let mut document: Value = read_document(&folder.plan(), Format::NEWEST.into())?;
+        let mut document: Value = read_document(&folder.plan(), Format::NEWEST.0)?;
         let local = secrets::masked(serde_json::to_value(&self.local)?)?;
         if document["local"] != local {
             document["local"] = local;

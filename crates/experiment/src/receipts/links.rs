@@ -4,7 +4,7 @@ use ctxlab_provenance::{Chain, LinkState as Seal};
 use serde::Serialize;
 
 use super::{CORPUS, FILE, INDEX, LOGS, PLAN, RESULTS, Receipts, corpus_hash, hash_in};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::folder::Folder;
 use crate::packets::Packets;
 
@@ -56,9 +56,9 @@ impl Link {
         Self { stage, name: name.to_owned(), state, detail: detail.into(), is_source: false }
     }
 
-    /// A check that could not be made, and why.
-    pub(crate) fn failed(stage: &'static str, name: &str, state: LinkState, error: &Error) -> Self {
-        Self::new(stage, name, state, error.problem())
+    /// This broken link, or an intact one if the check `holds`.
+    pub(crate) fn unless(self, holds: bool) -> Self {
+        if holds { Self { state: LinkState::Intact, detail: String::new(), ..self } } else { self }
     }
 }
 
@@ -100,14 +100,13 @@ pub(crate) fn sealed(folder: &Folder, receipts: Option<&Receipts>) -> Result<Vec
     // Links that were removed from the end of the chain break no later seal, so they are checked
     // for here.
     for name in [PLAN, CORPUS, INDEX].into_iter().chain(LOGS).chain(RESULTS) {
-        if hash_in(&receipts.chain, name).is_none() {
-            links.push(Link::new(
-                stage_of(name),
-                name,
-                LinkState::Missing,
-                "receipts.json has no entry for it",
-            ));
-        }
+        let link = Link::new(
+            stage_of(name),
+            name,
+            LinkState::Missing,
+            "receipts.json has no entry for it",
+        );
+        links.extend(hash_in(&receipts.chain, name).is_none().then_some(link));
     }
     Ok(links)
 }

@@ -44,18 +44,14 @@ pub(crate) fn check(plan: &Plan, folder: &Folder, inputs: &[Citation]) -> Vec<Li
     for input in inputs {
         let is_tasks = plan.spec().tasks.file.as_deref() == Some(Path::new(&input.path));
         let now = input.check(fs::read(plan.local.base.join(&input.path)).ok());
-        links.push(cited(
-            if is_tasks { "plan" } else { "packets" },
-            &input.path,
-            now,
-            "the spec names it",
-        ));
+        let stage = if is_tasks { "plan" } else { "packets" };
+        links.push(cited(stage, &input.path, now, "the spec names it"));
     }
     let today = plan.local.corpora(plan.spec(), Some(folder.path()), &[]);
     if let Err(error) =
         today.and_then(|today| repositories(plan, &today.under(plan.version), &mut links))
     {
-        links.push(Link::failed("corpus", "repositories", LinkState::Missing, &error));
+        links.push(Link::new("corpus", "repositories", LinkState::Missing, error.problem()));
     }
     links.into_iter().map(|link| Link { is_source: true, ..link }).collect()
 }
@@ -71,38 +67,24 @@ fn cited(stage: &'static str, path: &str, now: Freshness, by: &str) -> Link {
 }
 
 fn repositories(plan: &Plan, today: &Corpora, links: &mut Vec<Link>) -> Result<()> {
-    let short = |commit: &Option<String>| {
-        commit.iter().flat_map(|c| c.chars().take(10)).collect::<String>()
-    };
     for (then, now) in plan.registered.repos.iter().zip(today.pins()) {
-        links.push(if then.commit == now.commit {
-            Link::new("corpus", &then.name, LinkState::Intact, "")
-        } else {
-            let detail =
-                format!("studied at {}, and now at {}", short(&then.commit), short(&now.commit));
-            Link::new("corpus", &then.name, LinkState::MovedOn, detail)
-        });
+        let [old, new] = [&then.commit, &now.commit].map(|commit| commit.as_deref().unwrap_or(""));
+        let detail = format!("studied at {old:.10}, and now at {new:.10}");
+        links.push(Link::new("corpus", &then.name, LinkState::MovedOn, detail).unless(old == new));
     }
     if let Some(hash) = &plan.registered.corpus {
-        links.push(if today.whole()?.hash() == *hash {
-            Link::new("corpus", "files", LinkState::Intact, "")
-        } else {
-            Link::new(
-                "corpus",
-                "files",
-                LinkState::MovedOn,
-                "the repositories' files have changed since",
-            )
-        });
+        let detail = "the repositories' files have changed since";
+        let link = Link::new("corpus", "files", LinkState::MovedOn, detail);
+        links.push(link.unless(today.whole()?.hash() == *hash));
     }
     for arm in &plan.spec().arms {
         for citation in &arm.cites {
-            let now = freshness(citation, &today.whole()?)?;
+            let by = format!("arm `{}` cites it", arm.name);
             links.push(cited(
                 "packets",
                 &citation.path,
-                now,
-                &format!("arm `{}` cites it", arm.name),
+                freshness(citation, &today.whole()?)?,
+                &by,
             ));
         }
     }

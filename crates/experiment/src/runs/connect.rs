@@ -11,7 +11,7 @@ use ctxlab_words::Setting;
 
 use crate::error::{Context as _, Error, Result, bail, ensure};
 use crate::packets;
-use crate::spec::Spec;
+use crate::spec::{Models, Spec};
 
 /// The caller's own back ends, by the name that a spec gives them.
 pub(crate) type Backends = BTreeMap<String, Arc<dyn Backend>>;
@@ -25,8 +25,17 @@ pub(crate) struct Connected {
 
 impl Connected {
     pub(crate) fn to(given: &Spec, base: &Path, backends: &Backends) -> Result<Self> {
+        Self::to_models(given, &given.models()?, base, backends)
+    }
+
+    pub(crate) fn to_models(
+        given: &Spec,
+        models: &Models,
+        base: &Path,
+        backends: &Backends,
+    ) -> Result<Self> {
         let (counter, mut all) = (packets::counter(given, base)?, Self::default());
-        for (arm, spec) in &given.models()? {
+        for (arm, spec) in models {
             let known = all.answering.values().find(|model| model.spec() == spec).cloned();
             let model =
                 match known.map_or_else(|| connect(spec, base, Some(&counter), backends), Ok) {

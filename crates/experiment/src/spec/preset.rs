@@ -59,28 +59,33 @@ impl Default for PresetOptions {
     }
 }
 
-/// One of the usual questions.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Preset {
-    /// Is a map better than a listing?
-    Map,
-    /// Does my AGENTS.md help?
-    AgentsMd,
-    /// Does this MCP server beat grep?
-    Mcp,
-    /// Is a router worth building?
-    Router,
-    /// Does an index find the file, or does the model remember it?
-    Localisation,
-    /// Does this skill help?
-    Skill,
-    /// Which sections of my notes earn their tokens?
-    Sections,
-    /// Does this change to the notes do harm?
-    Change,
-    /// Is a cheaper model good enough?
-    CheaperModel,
+/// Declares each preset once: its variant, its name, which is that of its file, and its question.
+macro_rules! presets {
+    ($($variant:ident $name:literal $question:literal,)*) => {
+        /// One of the usual questions.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[non_exhaustive]
+        pub enum Preset {
+            $(#[doc = $question] $variant,)*
+        }
+
+        /// In the variants' order. The texts have `{{blanks}}` for [`PresetOptions::fill`].
+        const PRESETS: &[(Preset, &str, &str, &str)] = &[
+            $((Preset::$variant, $name, $question, include_str!(concat!("../../presets/", $name, ".toml"))),)*
+        ];
+    };
+}
+
+presets! {
+    Map "map" "Is a map better than a listing?",
+    AgentsMd "agents-md" "Does my AGENTS.md help?",
+    Mcp "mcp" "Does this MCP server beat grep?",
+    Router "router" "Is a router worth building?",
+    Localisation "localisation" "Does an index find the file, or does the model remember it?",
+    Skill "skill" "Does this skill help?",
+    Sections "sections" "Which sections of my notes earn their tokens?",
+    Change "change" "Does this change to the notes do harm? For a pull request",
+    CheaperModel "cheaper-model" "Is a cheaper model good enough?",
 }
 
 impl Preset {
@@ -94,35 +99,30 @@ impl Preset {
                 Setting::Repo
             );
         }
-        Ok(HEADER.to_owned() + &options.fill(self.source().1)?)
+        Ok(HEADER.to_owned() + &options.fill(PRESETS[self as usize].3)?)
     }
 
     /// Its spec, for the repository's `HEAD`. Paths in it are relative to the current folder.
     pub fn spec(self, options: &PresetOptions) -> Result<Spec> {
-        let (name, _) = self.source();
+        let name = self.name();
         let options = PresetOptions { out: PresetOptions::default().out, ..options.clone() };
         let spec = Spec::parse(&format!("the preset `{name}`"), &self.text(&options)?)?;
         Ok(Spec { preset: Some(name), ..spec.with_repo(options.repo) })
     }
 
-    /// Its name, and its text with `{{blanks}}` for [`PresetOptions::fill`].
-    fn source(self) -> (&'static str, &'static str) {
-        macro_rules! named {
-            ($name:literal) => {
-                ($name, include_str!(concat!("../../presets/", $name, ".toml")))
-            };
-        }
-        match self {
-            Self::Map => named!("map"),
-            Self::AgentsMd => named!("agents-md"),
-            Self::Mcp => named!("mcp"),
-            Self::Router => named!("router"),
-            Self::Localisation => named!("localisation"),
-            Self::Skill => named!("skill"),
-            Self::Sections => named!("sections"),
-            Self::Change => named!("change"),
-            Self::CheaperModel => named!("cheaper-model"),
-        }
+    /// Every preset.
+    pub fn all() -> impl Iterator<Item = Self> {
+        PRESETS.iter().map(|preset| preset.0)
+    }
+
+    /// Its name, such as `agents-md`.
+    pub fn name(self) -> &'static str {
+        PRESETS[self as usize].1
+    }
+
+    /// What it asks.
+    pub fn question(self) -> &'static str {
+        PRESETS[self as usize].2
     }
 }
 

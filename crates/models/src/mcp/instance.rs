@@ -79,7 +79,7 @@ impl Instance {
                 });
                 let (link, child) = started.flatten().map_err(|error| {
                     let said = text::tail(&std::fs::read(&log).unwrap_or_default(), 400);
-                    ToolError::Broken(program::tidy(&format!("{error} {said}"), &checkout))
+                    ToolError::Broken(checkout.relative(&format!("{error} {said}")))
                 })?;
                 let files = listing(checkout.path());
                 (link, Some(child), Some((checkout, files)))
