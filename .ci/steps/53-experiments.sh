@@ -89,5 +89,5 @@ grep -q 'byte order mark' log
 
 echo '-- The limit on cost stops a first run that would never end, with no prices given.'
 write_spec tireless 2 'name = "claude-code:tireless", concurrency = 1' 'name = "notes"'
-experiment tireless tireless.toml --max-cost 0.05
+experiment tireless tireless.toml --max-cost 0.003
 expect tireless complete=false cost/tokens/input=$((3 * 5430))

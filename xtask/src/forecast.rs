@@ -34,14 +34,20 @@ pub(crate) fn print(forecast: &Forecast, output: Output) -> anyhow::Result<()> {
 
 fn estimate(estimate: &Estimate) -> String {
     let [least, most] = estimate.tokens;
-    let tokens = format!(
-        "Tokens: about {least} if no tool is called, and {most} if every turn is used in full."
-    );
-    let cost = estimate
-        .cost
-        .map(|range| format!("Estimated cost: {}.", range.map(ctxlab_words::dollars).join(" to ")));
+    let tokens = if estimate.is_bounded {
+        format!(
+            "Tokens: about {least} if no tool is called, and {most} if every turn is used in full."
+        )
+    } else {
+        format!("Tokens: about {least} to {most}, by the turns that real agents take.")
+    };
+    let cost = estimate.cost.map(|range| {
+        let source = if estimate.uses_list_prices { ", at list prices" } else { "" };
+        format!("Estimated cost: {}{source}.", range.map(ctxlab_words::dollars).join(" to "))
+    });
     let unbounded = (!estimate.is_bounded).then(|| {
-        "An external agent sets its own turns and may spend more: use --max-cost or --max-tokens.".into()
+        let prices = if cost.is_some() { "" } else { " Give --prices to see the cost." };
+        format!("An agent may spend more: use --max-cost or --max-tokens.{prices}")
     });
     let own = estimate.own_prompts.values().max().map(|tokens| {
         format!("That includes the agent's own prompt and tools: {tokens} tokens a request.")

@@ -38,6 +38,7 @@ struct Shown {
     stage: Stage,
     bar: ProgressBar,
     last_line: Instant,
+    has_projected: bool,
 }
 
 impl Drop for Shown {
@@ -48,7 +49,7 @@ impl Drop for Shown {
 
 impl Observer for Stderr {
     fn progress(&mut self, progress: &Progress) {
-        let &Progress { stage, done, total, failed, tokens, cost, .. } = progress;
+        let &Progress { stage, done, total, failed, tokens, cost, projected_cost, .. } = progress;
         let what = match stage {
             Stage::Mining => "repair tasks found".to_owned(),
             Stage::Checks => "tasks whose tests were tried".to_owned(),
@@ -72,6 +73,7 @@ impl Observer for Stderr {
                 stage,
                 bar: ProgressBar::no_length().with_style(style),
                 last_line: Instant::now(),
+                has_projected: false,
             }
         });
         if io::stderr().is_terminal() {
@@ -81,6 +83,13 @@ impl Observer for Stderr {
         } else if is_new || done == total || shown.last_line.elapsed() >= LINE_EVERY {
             note(format_args!("{done}/{total} {what}"));
             shown.last_line = Instant::now();
+        }
+        if let Some(cost) = projected_cost.filter(|_| !shown.has_projected) {
+            let cost = ctxlab_words::dollars(cost);
+            shown.bar.suspend(|| {
+                note(format_args!("At this rate, the whole plan will cost about {cost}."));
+            });
+            shown.has_projected = true;
         }
         self.0.take_if(|_| done == total);
     }

@@ -2,16 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use ctxlab_agents::{CodingAgent, Overhead};
-use ctxlab_runner::{ToolOutput, Usage};
 use ctxlab_stats::{Power, Rule, RuleKind};
 use serde::Serialize;
 
 use crate::error::Result;
-use crate::findings::{self, PREAMBLE};
+use crate::estimate::Estimate;
+use crate::findings;
 use crate::open::OpenStudy;
-use crate::packets::{self, Packets};
-use crate::ranking::Rerank;
+use crate::packets::Packets;
 use crate::verdict::{self, Scope, Verdict};
 
 /// What a study will take and can show, known before any run.
@@ -48,20 +46,6 @@ pub struct PacketTokens {
     pub mean: usize,
     /// The largest.
     pub most: usize,
-}
-
-/// What the runs would take: from one call each, to every turn used in full.
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
-pub struct Estimate {
-    /// The least and the most tokens.
-    pub tokens: [u64; 2],
-    /// The same in money, where prices are known.
-    pub cost: Option<[f64; 2]>,
-    /// False for an external agent, whose turns and prompts ctxlab does not limit.
-    pub is_bounded: bool,
-    /// By arm, the tokens of a coding agent's own prompt and tools, which are in every request.
-    pub own_prompts: BTreeMap<String, u64>,
 }
 
 /// What the plan's tasks can show.
@@ -160,13 +144,6 @@ pub(crate) fn of(study: &OpenStudy, packets: &Packets) -> Result<Forecast> {
         }
         sizes.insert(arm.to_owned(), PacketTokens { mean: total / order.len().max(1), most });
     }
-    let unforecast = spec.arms.iter().filter(|arm| arm.rerank.is_some()).map(|arm| {
-        let most = arm.rerank_budget.unwrap_or(Rerank::BUDGET);
-        format!(
-            "These figures leave out the reranker of `{}`, which reads up to {most} tokens a task.",
-            arm.name
-        )
-    });
     Ok(Forecast {
         title: spec.title.clone(),
         model: plan.model_names(),
@@ -174,47 +151,9 @@ pub(crate) fn of(study: &OpenStudy, packets: &Packets) -> Result<Forecast> {
         runs: order.len() * plan.runs_per_task(),
         planned_runs: plan.planned_runs(),
         packets: sizes,
-        estimate: estimate(study, packets)?,
+        estimate: Estimate::of(study, packets)?,
         power,
-        notes: scope.notes().into_iter().chain(unforecast).collect(),
+        notes: scope.notes(),
         warnings,
     })
-}
-
-fn estimate(study: &OpenStudy, packets: &Packets) -> Result<Estimate> {
-    let (spec, counter) = (&study.spec, packets::counter(&study.spec, study.base())?);
-    let (mut range, mut cost) = ([Usage::default(); 2], Some([0.0; 2]));
-    let mut own_prompts = BTreeMap::new();
-    for (arm, model) in &study.models {
-        if let Some(agent) = CodingAgent::find(model) {
-            let Overhead { prompt, tools, .. } = agent?.overhead()?;
-            own_prompts
-                .insert(arm.clone(), (counter.count(&prompt)? + counter.count(&tools)?) as u64);
-        }
-    }
-    for task in study.plan.run_order() {
-        let question = counter.count(&task.question)?;
-        for arm in &spec.arms {
-            let model = &study.models[&arm.name];
-            let reply = u64::from(model.max_output_tokens);
-            let turn = reply + ToolOutput::MAX_BYTES as u64 / 4;
-            let (own, packet) = (own_prompts.get(&arm.name), packets.get(&task.id, &arm.name));
-            let prompt = own.unwrap_or(&PREAMBLE)
-                + (question + packet.tokens + packet.native_tokens.unwrap_or(0)) as u64;
-            let calls = 1 + if arm.has_tools() { u64::from(model.turns()) } else { 0 };
-            let times = u64::from(spec.replicates);
-            let input = calls * prompt + turn * calls * (calls - 1) / 2;
-            let [least, most] = [
-                Usage::new(times * prompt, 0, 0),
-                Usage::new(times * input, times * calls * reply, 0),
-            ];
-            range[0] += least;
-            range[1] += most;
-            cost = cost
-                .zip(model.pricing().prices)
-                .map(|([low, high], prices)| [low + prices.cost(least), high + prices.cost(most)]);
-        }
-    }
-    let is_bounded = study.models.values().all(|model| model.capabilities().uses_job_tools);
-    Ok(Estimate { tokens: range.map(Usage::total), cost, is_bounded, own_prompts })
 }

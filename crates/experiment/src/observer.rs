@@ -58,11 +58,13 @@ pub struct Progress {
     pub tokens: u64,
     /// What they cost, where that is known.
     pub cost: Option<f64>,
+    /// What all the plan's runs will cost at that rate, once a few have been made.
+    pub projected_cost: Option<f64>,
 }
 
 impl Progress {
     pub(crate) fn of(stage: Stage, done: usize, total: usize) -> Self {
-        Self { stage, done, total, failed: 0, tokens: 0, cost: None }
+        Self { stage, done, total, failed: 0, tokens: 0, cost: None, projected_cost: None }
     }
 }
 

@@ -8,11 +8,12 @@ use std::time::{Duration, Instant};
 use ctxlab_runner::{Model, Usage};
 
 use crate::error::{Context as _, Result, ensure};
+use crate::limits::{Bill, Limits};
 use crate::observer::{Progress, Stage, Warning, Watch};
 use crate::open::OpenStudy;
 use crate::packets::{ArmPacket, Builder, Packets, Reranking, cell, hash_of};
 use crate::ranking::Rerank;
-use crate::runs::{Connected, RunOptions};
+use crate::runs::Connected;
 
 /// The maps are stored after each reply, unless that would take over one part in this many of the time.
 const SAVING_SHARE: u32 = 10;
@@ -32,15 +33,9 @@ impl Packets {
         }
     }
 
-    /// What is left of the spending limits for the runs.
-    pub(crate) fn leave_for_runs(&self, limits: &RunOptions) -> RunOptions {
-        let tokens: u64 = self.rerankings().map(|(_, own)| own.tokens.total()).sum();
-        let cost: f64 = self.rerankings().filter_map(|(_, own)| own.cost).sum();
-        RunOptions {
-            max_tokens: limits.max_tokens.map(|limit| limit.saturating_sub(tokens)),
-            max_cost: limits.max_cost.map(|limit| (limit - cost).max(0.0)),
-            ..limits.clone()
-        }
+    /// What the rerankers have spent.
+    pub(crate) fn reranking_bill(&self) -> Bill {
+        self.rerankings().map(|(_, own)| Bill { tokens: own.tokens, cost: own.cost }).sum()
     }
 }
 
@@ -97,7 +92,7 @@ pub(crate) fn ask(
     study: &OpenStudy,
     packets: &mut Packets,
     due: Vec<Due<'_>>,
-    limits: &RunOptions,
+    limits: Limits,
     watch: &Watch,
 ) -> Result<()> {
     let (mut builder, mut saved, total) = (Builder::new(study)?, Instant::now(), due.len());
@@ -106,9 +101,8 @@ pub(crate) fn ask(
         due.into_iter().enumerate().try_for_each(|(done, Due { task, arm, model, key })| {
             let (task, arm) = (&study.plan.tasks()[task], &study.spec.arms[arm]);
             watch.proceed(study.folder.path())?;
-            let left = packets.leave_for_runs(limits);
             ensure!(
-                left.max_tokens != Some(0) && left.max_cost != Some(0.0),
+                !limits.less(packets.reranking_bill()).is_used_up(),
                 format!("reached the spending limit after reranking {done} of {total} maps"),
                 "run again with a higher limit to resume"
             );

@@ -13,6 +13,7 @@ use crate::error::{Result, bail, ensure};
 use crate::folder::Folder;
 use crate::grades::{self, Panel};
 use crate::ledger::{Cell, Ledger};
+use crate::limits::Limits;
 use crate::observer::{Observer, Watch};
 use crate::open::OpenStudy;
 use crate::page::{self, ReportFormat};
@@ -115,7 +116,7 @@ impl Results {
         if let Some((path, name)) = &options.sheet {
             grades::import_sheet(&mut ledger, path, name)?;
         }
-        let judged = panel.judge(&mut ledger, &watch);
+        let judged = panel.judge(&mut ledger, Limits::default(), &watch);
         // What a judge gave before it failed is in the log, and the receipts must cover it.
         judged.and(conclude(ledger, None))
     }

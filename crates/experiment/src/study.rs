@@ -15,7 +15,8 @@ use crate::folder::DEFAULT_ROOT;
 use crate::forecast::{self, Forecast};
 use crate::grades::{self, Panel};
 use crate::ledger::Ledger;
-use crate::observer::{Observer, Warning, Watch};
+use crate::limits::Limits;
+use crate::observer::{Observer, Watch};
 use crate::open::OpenStudy;
 use crate::packets::{self, Packets};
 use crate::plan::Local;
@@ -138,13 +139,8 @@ fn conduct(
 ) -> Result<Verdict> {
     // Whatever can refuse the study does so before anything is written or paid for.
     let panel = Panel::connect(&study.spec.judges, study.base())?;
-    if !study.spec.judges.is_empty() && (options.max_cost.is_some() || options.max_tokens.is_some())
-    {
-        let warning = Warning::new("the spending limit does not cover the judges' requests");
-        watch.warn(
-            &warning.hint("to judge later, remove `[[judge]]` and use `ctxlab grade --judge`"),
-        );
-    }
+    let limits = Limits { tokens: options.max_tokens, cost: options.max_cost };
+    panel.check_prices(limits)?;
     let mut packets = build_packets(&study, watch)?;
     let unreranked = rerank::restore(&study, &mut packets, models);
     runs::check_fit(&study, &packets, models)?;
@@ -168,24 +164,26 @@ fn conduct(
     unpaid.retain(|task| !study.spec.arm_names().into_iter().all(|arm| is_held(task, arm)));
     grades::check(&study, &unpaid, watch)?.iter().for_each(|warning| watch.warn(warning));
 
+    let judged = panel.spent(&study.folder)?;
     if !unreranked.is_empty() {
-        let asked = rerank::ask(&study, &mut packets, unreranked, options, watch);
+        let left = limits.less(judged).less(runs::spent(&log, models));
+        let asked = rerank::ask(&study, &mut packets, unreranked, left, watch);
         runs::withdraw_stale(&study, &packets, models, &mut log)?;
         asked?;
     }
-    let options = &packets.leave_for_runs(options);
+    let left = limits.less(judged).less(packets.reranking_bill());
 
     let mut looks = early_looks.into_iter();
     let mut ledger = loop {
         let due = &order[..looks.next().unwrap_or(order.len())];
-        let ending = runs::execute(&study, due, &packets, models, &mut log, options, watch)?;
+        let ending = runs::execute(&study, due, &packets, models, &mut log, left, watch)?;
         let mut ledger = Ledger::read(&study.plan, &study.folder)?;
         grades::grade(&study, &mut ledger, watch)?;
         if ending == Ending::Stopped || due.len() == order.len() || verdict::is_settled(&ledger)? {
             break ledger;
         }
     };
-    let judged = panel.judge(&mut ledger, watch);
+    let judged = panel.judge(&mut ledger, left.less(runs::spent(&log, models)), watch);
     // What a judge gave before it failed is in the log, and the receipts must cover it.
     judged.and(conclude(ledger, Some(&study.spec)))
 }

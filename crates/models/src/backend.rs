@@ -92,7 +92,7 @@ impl Served {
         gauge.after(&mut reply, server).await?;
         reply.unfiltered()?;
         let usage = reply.usage_or(size, counter.count(&reply.message.content));
-        Ok(Completion { text: reply.message.content, usage })
+        Ok(Completion { text: reply.message.content, usage, reported_cost: None })
     }
 }
 

@@ -59,7 +59,8 @@ pub trait Backend: Send + Sync {
         let usage = outcome.usage.filter(|usage| usage.is_plausible());
         let usage = usage.unwrap_or_else(|| counter.estimate(&prompt, &outcome.answer));
         let (text, _) = crate::thinking::split(&outcome.answer);
-        outcome.failure.map_or(Ok(Completion { text, usage }), |f| Err(Error::Completion(f)))
+        let completion = Completion { text, usage, reported_cost: outcome.reported_cost };
+        outcome.failure.map_or(Ok(completion), |f| Err(Error::Completion(f)))
     }
 }
 

@@ -50,6 +50,8 @@ pub struct Evidence {
 pub enum End {
     /// It was told to stop: by a signal to ctxlab, the limit on cost or the caller.
     Interrupted,
+    /// The limit on cost stopped it after it had spent more than was set aside for it.
+    Overspent,
     /// A request was seen to fail for good.
     Request,
     /// An agent reported an error, or its output ends early.
@@ -144,8 +146,9 @@ impl Evidence {
             (End::WindowFull, _) => after_work(Cause::Arm),
             // The conversation may have outgrown the window, or the server may miscount.
             (End::PromptCut, _) => after_work(Cause::Unknown),
-            // The model's own arguments may have crashed the tool, or kept it busy.
-            (End::ToolBroken | End::Canned, _) => Cause::Unknown,
+            // The model's own arguments may have crashed the tool, and a run that would not end may
+            // have used up the limit.
+            (End::ToolBroken | End::Canned | End::Overspent, _) => Cause::Unknown,
             _ if self.work == Work::NoRequest => Cause::Outage,
             // The signal may be that of a crash, or come from a machine that is out of memory.
             (End::Signal, _) => Cause::Unknown,
@@ -165,7 +168,7 @@ impl Evidence {
 
     fn kind(&self) -> FailureKind {
         match (self.end, self.upstream.as_ref().map(|error| error.kind)) {
-            (End::Interrupted, _) => FailureKind::Interrupted,
+            (End::Interrupted | End::Overspent, _) => FailureKind::Interrupted,
             (End::TurnLimit, _) => FailureKind::TurnLimit,
             (End::NoAnswer, _) => FailureKind::NoFinalAnswer,
             (End::ToolBroken, _) => FailureKind::ToolBroken,

@@ -30,6 +30,7 @@
 
 pub mod action;
 mod backend;
+mod budget;
 mod capabilities;
 mod checkout;
 mod counter;
@@ -56,6 +57,7 @@ mod tool;
 mod upstream;
 
 pub use backend::{Backend, Outcome, Request};
+pub use budget::Ending;
 pub use capabilities::Capabilities;
 pub use counter::Counter;
 pub use driver::{Driver, Progress};
@@ -64,7 +66,7 @@ pub use evidence::{End, Evidence, Work};
 pub use failure::{Cause, Failure, FailureKind};
 pub use job::{Job, Shard, counterbalance, hash};
 pub use log::{Attempt, Flaw, RunLog, Scan};
-pub use meter::{Ending, Meter};
+pub use meter::Meter;
 pub use model::{Model, ModelBuilder};
 pub use native::{Delivery, Mark, McpServer, Native, Skill};
 pub use prompt::{Completion, Prompt};

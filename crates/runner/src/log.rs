@@ -9,8 +9,9 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
+use crate::budget::Samples;
 use crate::outline::Outline;
-use crate::{Cause, Error, Job, Model, Run, Spending, Status, Usage};
+use crate::{Cause, Error, FailureKind, Job, Model, Run, Spending, Status, Usage};
 
 type Id = [u8; 16];
 
@@ -24,6 +25,8 @@ pub struct RunLog {
     standing: HashMap<Id, Standing>,
     /// By arm.
     pub(crate) spent: HashMap<String, Spending>,
+    /// By arm: the attempts that ended by themselves.
+    pub(crate) samples: HashMap<String, Samples>,
     flaws: Vec<Flaw>,
 }
 
@@ -91,8 +94,8 @@ impl RunLog {
     /// passed over: see [`flaws`](Self::flaws).
     pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
         let appender = Arc::new(Appender::open(path.as_ref())?);
-        let mut log =
-            Self { appender, standing: HashMap::new(), spent: HashMap::new(), flaws: Vec::new() };
+        let (standing, spent, samples, flaws) = Default::default();
+        let mut log = Self { appender, standing, spent, samples, flaws };
         log.flaws = each_usable(path.as_ref(), |_, run| log.note(run))?;
         Ok(log)
     }
@@ -105,6 +108,11 @@ impl RunLog {
     /// The tokens of every attempt in the log.
     pub fn spent(&self) -> Usage {
         self.spent.values().map(|arm| arm.usage).sum()
+    }
+
+    /// What each arm's attempts have used.
+    pub fn spent_by_arm(&self) -> impl Iterator<Item = (&str, &Spending)> {
+        self.spent.iter().map(|(arm, spent)| (arm.as_str(), spent))
     }
 
     /// Whether the log has no run.
@@ -193,7 +201,14 @@ impl RunLog {
 
     /// Takes account of a line that is in the file.
     pub(crate) fn note(&mut self, run: &Run) {
-        *self.spent.entry(run.arm.clone()).or_default() += &Spending::of(run);
+        let spent = Spending::of(run);
+        *self.spent.entry(run.arm.clone()).or_default() += &spent;
+        let was_stopped =
+            run.failure.as_ref().is_some_and(|it| it.kind == FailureKind::Interrupted);
+        let has_spent = spent.usage.total() > 0 || spent.reported_cost.is_some();
+        if has_spent && !was_stopped && run.cause() != Some(Cause::Outage) {
+            self.samples.entry(run.arm.clone()).or_default().add(&spent);
+        }
         let state = match run.cause() {
             _ if run.status == Status::Withdrawn => State::Withdrawn,
             _ if run.is_result() => State::Result,

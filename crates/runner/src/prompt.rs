@@ -57,4 +57,6 @@ pub struct Completion {
     pub text: String,
     /// Its tokens.
     pub usage: Usage,
+    /// What an agent says that it cost.
+    pub reported_cost: Option<f64>,
 }

@@ -260,12 +260,30 @@ case $prompt in *ARM1*) arm=one;; *) arm=two;; esac
     }
 
     #[test]
+    fn the_limit_on_cost_covers_the_judges_over_all_resumes() {
+        let spec = "[[judge]]\nmodel.name = 'command:sh agent.sh'\n";
+        let agent = r#"case $prompt in *verdicts*) a='{\"verdicts\": [\"partial\"]}';; *) a=$noun;; esac
+            printf '{"type": "result", "subtype": "success", "result": "%s", "total_cost_usd": 1, "usage": {"input_tokens": 9}}' "$a""#;
+        let lab = study(4, agent, spec);
+        let spent = |limit: &str, words: &[&str]| {
+            let cost = lab.experiment(&["--max-cost", limit]).fails(0, words).json()["cost"].take();
+            lab.run(&["verify", "out"]).ok();
+            [&cost["estimated_cost"], &cost["judges"]["cost"]].map(|it| it.as_f64().map(|cost| cost as u32))
+        };
+        let projected = ["the whole plan will cost about $8.00", "the limit leaves them $7.00"];
+        assert_eq!(spent("7", &projected)[0], Some(7));
+        assert_eq!(spent("11.5", &["stopped at the spending limit"]), [Some(11), Some(3)]);
+        assert_eq!(spent("99", &[]), [Some(16), Some(8)]);
+
+        let lab = study(2, agent, "[[judge]]\nmodel.name = 'command:echo'\n");
+        lab.experiment(&["--max-cost", "9"]).fails(2, &["judge", "cannot be kept"]);
+    }
+
+    #[test]
     fn the_spec_may_register_judges_and_a_missing_one_costs_no_run() {
         let spec = "[[judge]]\nmodel.name = 'command:sh agent.sh'\n";
         let agent = r#"case $prompt in *verdicts*) echo '{"verdicts": ["partial"]}';; *) echo "$noun";; esac"#;
-        let ran = study(2, agent, spec).experiment(&["--max-tokens", "1000000"]);
-        let verdict = ran.fails(0, &["does not cover the judges"]).json();
-        assert!(verdict["cost"]["notes"].to_string().contains("judges spent is not counted"));
+        let verdict = study(2, agent, spec).experiment(&[]).ok().json();
         assert_eq!(verdict["gradings"]["gradings"][1]["verdict"]["arm_means"]["one"], 0.5);
         assert!(verdict["limits"].to_string().contains("same family"));
 

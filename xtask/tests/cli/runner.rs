@@ -149,7 +149,7 @@ fn runs_of_another_build_of_the_model_are_never_reused() {
     lab.experiment(&[]).ok();
     mock.set_digest("d2");
     let stopped = lab.experiment(&["--max-tokens", "1500"]).fails(0, &["spending limit"]).json();
-    assert_eq!((&stopped["runs"], &stopped["outcome"]), (&json!(3), &json!("inconclusive")));
+    assert_eq!((&stopped["runs"], &stopped["outcome"]), (&json!(2), &json!("inconclusive")));
     let verdict = lab.experiment(&[]).ok().json();
     assert_eq!((guard(&verdict, "stale-reuse").0, mock.count()), ("fired", 24));
     assert_eq!(

@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, HashMap};
 
 use ctxlab_models::wire::{items, read_usage, text};
 use ctxlab_models::{Provider, Variables};
-use ctxlab_runner::{Delivery, End, Error, Evidence, McpServer, ModelSpec, UpstreamError, Usage};
+use ctxlab_runner::{
+    Delivery, End, Error, Evidence, McpServer, ModelSpec, Prices, UpstreamError, Usage,
+};
 use serde_json::{Map, Value, json};
 
 use super::{Agent, AgentProfile, Launch, Setting, milliseconds};
@@ -28,6 +30,12 @@ const CLOUD_VARIABLES: [&str; 8] = [
 /// The token that `claude setup-token` prints for a subscription.
 const SUBSCRIPTION: &str = "CLAUDE_CODE_OAUTH_TOKEN";
 
+const PRICES: [(&str, Prices); 3] = [
+    ("haiku", Prices::new(1.0, 5.0)),
+    ("sonnet", Prices::new(3.0, 15.0)),
+    ("opus", Prices::new(5.0, 25.0)),
+];
+
 pub(super) struct ClaudeCode;
 
 impl Agent for ClaudeCode {
@@ -39,6 +47,7 @@ impl Agent for ClaudeCode {
         Some(&AgentProfile {
             title: "Claude Code",
             cheap_model: Some("haiku"),
+            prices: &PRICES,
             program: "claude",
             package: "@anthropic-ai/claude-code",
             helper: None,

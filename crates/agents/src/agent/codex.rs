@@ -24,6 +24,7 @@ impl Agent for Codex {
         Some(&AgentProfile {
             title: "Codex",
             cheap_model: None,
+            prices: &[],
             program: "codex",
             package: "@openai/codex",
             helper: None,

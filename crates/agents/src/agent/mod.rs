@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use ctxlab_models::Variables;
-use ctxlab_runner::{Error, McpServer, ModelKind, ModelSpec};
+use ctxlab_runner::{Error, McpServer, ModelKind, ModelSpec, Prices};
 
 use crate::access::Access;
 use crate::installation::Installation;
@@ -122,6 +122,9 @@ pub struct AgentProfile {
     pub title: &'static str,
     /// A model that it knows, and that costs less than its default.
     pub cheap_model: Option<&'static str>,
+    /// The list prices of its models, cheapest first, by a word of their names. They serve only a
+    /// forecast.
+    pub(crate) prices: &'static [(&'static str, Prices)],
     /// Whether it loads a skill whose page starts with a byte order mark.
     pub reads_byte_order_mark: bool,
     /// Its program, which is also the name of its output's format.
@@ -147,6 +150,12 @@ pub struct AgentProfile {
 }
 
 impl AgentProfile {
+    /// The lowest and the highest list price that `model` may have, if any are known.
+    pub fn list_prices(&self, model: &str) -> Option<[Prices; 2]> {
+        let own = self.prices.iter().find(|(word, _)| model.contains(word));
+        Some([own.or(self.prices.first())?.1, own.or(self.prices.last())?.1])
+    }
+
     /// Whether `path` is written for this agent, and not a fallback.
     pub(crate) fn is_own(&self, path: &str) -> bool {
         let stem = self.file.trim_end_matches("md");

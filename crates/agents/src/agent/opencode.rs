@@ -24,6 +24,7 @@ impl Agent for OpenCode {
         Some(&AgentProfile {
             title: "OpenCode",
             cheap_model: None,
+            prices: &[],
             program: "opencode",
             package: "opencode-ai",
             helper: Some(("rg", "ripgrep")),

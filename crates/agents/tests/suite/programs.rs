@@ -285,12 +285,12 @@ fn the_limit_on_cost_kills_an_agent_or_follows_its_reports() {
         log.drive_with(
             &spec,
             (0..4).map(|n| Job::new(n.to_string(), "arm", "?", corpus())).collect(),
-            |driver| driver.max_cost(1.5),
+            |driver| driver.max_cost(1.0),
         )
     };
-    let killed = drive(script(&first_reply(), "sleep 600"), Some(Prices::new(2.0, 2.0))).unwrap();
+    let killed = drive(script(&first_reply(), "sleep 60"), Some(Prices::new(2.0, 2.0))).unwrap();
     assert_eq!((killed.ending, killed.done(), killed.cost), (Ending::MaxCost, 0, Some(2.0)));
-    let unpriced = drive(script(&first_reply(), "sleep 600"), None).unwrap();
+    let unpriced = drive(script(&first_reply(), "sleep 60"), None).unwrap();
     assert_eq!((unpriced.ending, unpriced.done()), (Ending::MaxCost, 0));
 
     let ending = |cost: Value| {
@@ -303,7 +303,7 @@ fn the_limit_on_cost_kills_an_agent_or_follows_its_reports() {
     let reported = drive(ending(1.into()), None).unwrap();
     assert_eq!(
         (reported.ending, reported.answered, reported.cost),
-        (Ending::MaxCost, 2, Some(2.0))
+        (Ending::MaxCost, 1, Some(1.0))
     );
     assert_error(drive(ending(Value::Null), None), "cannot be kept");
 }

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::error::Result;
 use crate::evidence::{Evidence, SPENDING};
 use crate::ledger::{Grading, Ledger, PriceList};
+use crate::limits::Bill;
 use crate::packets::Packets;
 
 /// The shortest prefix that hosted providers commonly cache, in tokens.
@@ -33,6 +34,9 @@ pub struct Cost {
     pub source: Option<CostSource>,
     /// The same by arm.
     pub arms: BTreeMap<String, ArmCost>,
+    /// The part of all its tokens and money that went to judges.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub judges: Option<Bill>,
     /// Sentences on how these were counted.
     pub notes: Vec<String>,
 }
@@ -134,10 +138,21 @@ pub(super) fn add(ledger: &Ledger, evidence: &mut Evidence) -> Result<Cost> {
             "An arm's totals include its reranker, which was asked once for each task.".into(),
         );
     }
+    let judging = &ledger.tally.judging;
+    let judges = (!judging.is_empty()).then(|| judging.iter().copied().sum::<Bill>());
     let is_judge = |grading: &Grading| grading.grader.model.is_some();
-    if ledger.gradings.iter().any(is_judge) {
-        notes.push("What the judges spent is not counted.".into());
-    }
+    notes.extend(match judges {
+        Some(Bill { tokens, cost }) => {
+            let cost = cost.filter(|_| judging.iter().all(|bill| bill.cost.is_some()));
+            let cost = cost.map_or("an unknown cost".into(), dollars);
+            Some(format!("The judges used {} more tokens, at {cost}.", tokens.total()))
+        }
+        None => ledger
+            .gradings
+            .iter()
+            .any(is_judge)
+            .then(|| "What the judges spent was not recorded.".into()),
+    });
     if total.partial {
         let uncounted = ledger.cells.iter().filter(|cell| cell.partial).count();
         let limit = match ledger.cells.len() {
@@ -160,7 +175,10 @@ pub(super) fn add(ledger: &Ledger, evidence: &mut Evidence) -> Result<Cost> {
     }
     evidence.sections.push(TextTable { title: SPENDING.into(), note: notes.join(" "), rows });
     let estimated_cost = source.and_then(|_| arms.values().map(|arm| arm.cost).sum());
-    Ok(Cost { tokens: total, estimated_cost, source, arms, notes })
+    let Bill { tokens, cost } = judges.unwrap_or_default();
+    total += Usage { partial: false, ..tokens };
+    let estimated_cost = estimated_cost.map(|runs: f64| runs + cost.unwrap_or(0.0));
+    Ok(Cost { tokens: total, estimated_cost, source, arms, judges, notes })
 }
 
 /// Says where the costs come from, and what was assumed or set aside.

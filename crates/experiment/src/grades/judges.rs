@@ -9,8 +9,10 @@ use ctxlab_io::Appender;
 use ctxlab_runner::{FailureKind, Model, ModelBuilder, Prompt};
 
 use crate::error::{Context as _, Error, Result, ensure};
+use crate::folder::Folder;
 use crate::ledger::{Grader, Kind, Ledger, Line, Subject, has_criteria};
-use crate::observer::{Progress, Stage, Watch};
+use crate::limits::{Bill, Limits, Metered};
+use crate::observer::{Progress, Stage, Warning, Watch};
 use crate::spec::{JudgeMode, JudgeSpec};
 
 /// Judges that have been reached.
@@ -35,21 +37,50 @@ impl Panel {
         specs.iter().map(connect).collect::<Result<_>>().map(Self)
     }
 
-    /// Makes each judge's passes, leaving out what they have graded before. What a judge gave
+    /// Refuses, before anything is spent, a limit on cost that a judge could not be held to.
+    pub(crate) fn check_prices(&self, limits: Limits) -> Result<()> {
+        for (spec, model) in self.0.iter().filter(|_| limits.cost.is_some()) {
+            ensure!(
+                !model.spec().pricing().is_empty() || model.capabilities().reports_cost,
+                format!("a limit on cost needs prices, and the judge `{}` has none", spec.name()),
+                "give it `model.prices = { input = …, output = … }` per million tokens, which may be 0"
+            );
+        }
+        Ok(())
+    }
+
+    /// What any judges have spent in `folder`. These judges' tokens are taken at today's prices.
+    pub(crate) fn spent(&self, folder: &Folder) -> Result<Bill> {
+        let bill = |line: Line| {
+            let spent = line.spent.unwrap_or_default();
+            let own =
+                self.0.iter().find(|(_, model)| model.fingerprint() == line.grader.fingerprint);
+            own.map_or(spent, |(_, model)| Bill::of(model, spent.tokens, spent.cost))
+        };
+        Line::all(folder)?.map(|line| line.map(bill)).sum()
+    }
+
+    /// Makes each judge's passes as far as `left` allows, leaving out what they have graded before. What a judge gave
     /// before it failed or was interrupted is kept, in the log and in `ledger`.
-    pub(crate) fn judge(&self, ledger: &mut Ledger, watch: &Watch) -> Result<()> {
+    pub(crate) fn judge(&self, ledger: &mut Ledger, left: Limits, watch: &Watch) -> Result<()> {
         if self.0.is_empty() {
             return Ok(());
         }
         let log = Appender::open(&ledger.folder.grades())?;
         ledger.load_answers(|_, cell| has_criteria(cell.task))?;
-        let judged = self.passes(ledger, &log, watch);
+        let judged = self.passes(ledger, &log, left, watch);
         log.sync()?;
         ledger.read_grades()?;
         watch.proceed(ledger.folder.path()).and(judged)
     }
 
-    fn passes(&self, ledger: &Ledger, log: &Appender, watch: &Watch) -> Result<()> {
+    fn passes(
+        &self,
+        ledger: &Ledger,
+        log: &Appender,
+        mut left: Limits,
+        watch: &Watch,
+    ) -> Result<()> {
         for (spec, model) in &self.0 {
             let grader = Grader {
                 kind: if spec.mode == JudgeMode::Rubric { Kind::Rubric } else { Kind::Pairwise },
@@ -58,10 +89,22 @@ impl Panel {
                 fingerprint: model.fingerprint().to_owned(),
             };
             ledger.check_name(&grader)?;
-            for number in 1..=spec.passes {
-                pass(ledger, model, &grader, number, log, watch)
-                    .with_context(|| format!("judge `{}`", grader.name))?;
+            let metered = Metered::new(model, left);
+            let passed = (1..=spec.passes)
+                .try_for_each(|number| pass(ledger, &metered, &grader, number, log, watch));
+            // A judgement that was cut short has been paid for too. Without a stamp, it grades nothing.
+            if let Some((spent, cell)) = metered.take_bill().zip(ledger.cells.first()) {
+                let mut line = Line::new(&grader.name, &grader, cell, None);
+                (line.stamp, line.spent) = (String::new(), Some(spent));
+                log.append(&line)?;
             }
+            if metered.has_refused() {
+                let problem = format!("judge `{}` stopped at the spending limit", grader.name);
+                watch.warn(&Warning::new(problem).hint("run again with a higher limit to resume"));
+                break;
+            }
+            passed.with_context(|| format!("judge `{}`", grader.name))?;
+            left = metered.left();
         }
         Ok(())
     }
@@ -75,13 +118,13 @@ pub(super) fn submissions<'a>(ledger: &'a Ledger) -> Vec<(usize, Submission<'a>)
 
 fn pass(
     ledger: &Ledger,
-    model: &Model,
+    metered: &Metered,
     grader: &Grader,
     number: u32,
     log: &Appender,
     watch: &Watch,
 ) -> Result<()> {
-    let name = format!("{} #{number}", grader.name);
+    let (name, model) = (format!("{} #{number}", grader.name), metered.model);
     let earlier =
         ledger.gradings.iter().find(|grading| grading.name == name && grading.grader == *grader);
     let is_due = |key| earlier.is_none_or(|grading| !grading.verdicts.contains_key(&key));
@@ -89,7 +132,7 @@ fn pass(
         if watch.is_stopped() {
             return Err("interrupted".into());
         }
-        ask(model, prompt)
+        ask(metered, prompt)
     };
     let threads = NonZeroUsize::new(model.concurrency()).unwrap_or(NonZeroUsize::MIN);
     let pass = Pass::new(&judge, number).threads(threads);
@@ -98,7 +141,7 @@ fn pass(
         let mut line = Line::new(&name, grader, &ledger.cells[cell], judgement.score);
         line.against = other.map(|other| ledger.cells[other].stamp.clone());
         line.judgement = Some(judgement);
-        line.dropped = model.dropped_fields();
+        (line.dropped, line.spent) = (model.dropped_fields(), metered.take_bill());
         done += 1;
         watch.progress(Progress::of(Stage::Judgements, done, total));
         Ok::<_, Error>(log.append(&line)?)
@@ -135,12 +178,12 @@ fn pairs<'a>(
 
 /// An error that concerns only one prompt counts as a reply without a verdict, so that one overlong
 /// answer does not stop the whole pass.
-fn ask(model: &Model, prompt: &JudgePrompt) -> Result<String, JudgeError> {
+fn ask(metered: &Metered, prompt: &JudgePrompt) -> Result<String, JudgeError> {
     let request = Prompt::new(&prompt.user)
         .system(&prompt.system)
         .schema(prompt.schema.clone())
-        .seed(model.spec().seed.wrapping_add(prompt.seed));
-    match model.complete(&request) {
+        .seed(metered.model.spec().seed.wrapping_add(prompt.seed));
+    match metered.complete(&request).ok_or("the spending limit was reached")? {
         Ok(completion) => Ok(completion.text),
         Err(ctxlab_runner::Error::Completion(failure))
             if matches!(

@@ -10,6 +10,7 @@ use serde_json::value::RawValue;
 use super::{Cell, CellId};
 use crate::error::{Result, ensure};
 use crate::folder::Folder;
+use crate::limits::Bill;
 
 const VERSION: u32 = 1;
 
@@ -72,6 +73,9 @@ pub(crate) struct Line {
     /// The optional request fields that the judge's server had refused.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) dropped: Vec<String>,
+    /// What the judge has spent since the line before.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) spent: Option<Bill>,
     /// What the task's tests said. Broken tests leave the line without a score.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) repair: Option<Box<Repair>>,
@@ -94,6 +98,7 @@ impl Line {
             trajectory: None,
             judgement: None,
             dropped: Vec::new(),
+            spent: None,
             repair: None,
         }
     }

@@ -261,8 +261,10 @@ impl<'a> Ledger<'a> {
             .unzip();
         let positions: HashMap<&str, usize> = stamps.into_iter().zip(0..).collect();
         let mut replaced = Vec::new();
+        self.tally.judging.clear();
         for line in Line::all(self.folder)? {
             let line = line?;
+            self.tally.judging.extend(line.spent);
             if line.grading == MECHANICAL
                 && !positions.contains_key(line.stamp.as_str())
                 && !self.outdated.contains(&line.stamp)

@@ -6,6 +6,7 @@ use ctxlab_runner::{Cause, FailureKind, Flaw, Run, Spending, Status, Usage};
 use ctxlab_stats::Guard;
 use serde::{Deserialize, Serialize};
 
+use crate::limits::Bill;
 use crate::plan::Plan;
 
 /// Totals over the log. The first three cover every attempt, superseded ones too.
@@ -20,6 +21,8 @@ pub(crate) struct Tally {
     pub(crate) spending: BTreeMap<String, Spending>,
     /// By arm: the tokens and the money that its reranker took.
     pub(crate) reranking: BTreeMap<String, (Usage, Option<f64>)>,
+    /// What the judges spent, replaced grades included.
+    pub(crate) judging: Vec<Bill>,
     /// By arm and tool.
     pub(crate) calls: BTreeMap<(String, String), ToolUse>,
     /// Lines that could not be read, or whose figures are absurd.

@@ -7,9 +7,10 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use ctxlab_runner::{Attempt, Driver, Run, RunLog, Status};
+use ctxlab_runner::{Attempt, Driver, Run, RunLog, Spending, Status};
 use ctxlab_stats::Guard;
 use ctxlab_tasks::Task;
+use ctxlab_words::{Setting, dollars};
 
 pub(crate) use self::connect::{Backends, Connected, connect};
 use self::jobs::Jobs;
@@ -17,19 +18,23 @@ use self::jobs::Jobs;
 use crate::error::{Error, Result};
 use crate::findings::UNREPORTED;
 use crate::ledger::delivery_faults;
+use crate::limits::{Bill, Limits};
 use crate::observer::{Progress, Stage, Warning, Watch};
 use crate::open::OpenStudy;
 use crate::packets::{self, Packets};
 
-/// How to run a study. Both limits count the folder's earlier runs too.
+/// The runs after which the cost of the whole plan is projected.
+const FEW_RUNS: usize = 4;
+
+/// How to run a study. Both limits count all that the folder has spent, on runs, rerankers and judges.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct RunOptions {
     /// Accepts a change to a plan that has runs, for this reason. The report shows it.
     pub amend: Option<String>,
-    /// No run starts once this many tokens are spent.
+    /// Nothing starts that is expected to go beyond this many tokens.
     pub max_tokens: Option<u64>,
-    /// No run starts once this much money is spent.
+    /// The same in dollars. Runs in flight are stopped if they reach it nonetheless.
     pub max_cost: Option<f64>,
     /// Setting this stops the work, which can be resumed.
     pub stop: Arc<AtomicBool>,
@@ -50,7 +55,7 @@ pub(crate) fn execute(
     packets: &Packets,
     models: &Connected,
     log: &mut RunLog,
-    limits: &RunOptions,
+    limits: Limits,
     watch: &Watch,
 ) -> Result<Ending> {
     let maker = Jobs::new(study, packets)?;
@@ -59,22 +64,39 @@ pub(crate) fn execute(
         Err(error) => vec![Err(error)],
     });
     let total = tasks.len() * study.plan.runs_per_task();
+    let planned = study.plan.run_order().len() * study.plan.runs_per_task();
+    let projected = |runs: &ctxlab_runner::Progress| {
+        Some(runs.cost? + runs.cost_per_run? * planned.saturating_sub(runs.done()) as f64)
+    };
+    let mut has_warned = false;
     let show = |runs: &ctxlab_runner::Progress| {
-        let (failed, tokens) = (runs.failed, runs.spent.total());
+        let is_telling = (FEW_RUNS..planned).contains(&runs.done());
+        let projected_cost = projected(runs).filter(|_| is_telling);
         watch.progress(Progress {
-            failed,
-            tokens,
+            failed: runs.failed,
+            tokens: runs.spent.total(),
             cost: runs.cost,
+            projected_cost,
             ..Progress::of(Stage::Runs, runs.done(), total)
         });
+        let short = projected_cost.zip(limits.cost).filter(|(cost, limit)| cost > limit);
+        if let Some((cost, limit)) = short.filter(|_| !std::mem::replace(&mut has_warned, true)) {
+            let [cost, limit] = [cost, limit].map(dollars);
+            let problem = format!(
+                "at this rate the plan's runs cost about {cost}, and the limit leaves them {limit}"
+            );
+            let hint =
+                "raise the limit or plan fewer tasks, since an unfinished plan gives no advice";
+            watch.warn(&Warning::new(problem).hint(hint).about(Setting::MaxCost));
+        }
     };
     let first = models.of(&study.spec.arms[0].name);
     let others = models.answering.iter().filter(|(_, model)| model.spec() != first.spec());
     let progress = others
         .fold(Driver::new(first, log), |driver, (arm, model)| driver.arm_model(arm, model))
         .plan(&study.plan.hash)
-        .max_tokens(limits.max_tokens)
-        .max_cost(limits.max_cost)
+        .max_tokens(limits.tokens)
+        .max_cost(limits.cost)
         .stop(Arc::clone(&watch.stop))
         .progress(show)
         .inspect(|run| match delivery_faults(run, &study.plan).next() {
@@ -111,8 +133,21 @@ pub(crate) fn execute(
     let (done, tokens) = (progress.done(), progress.spent.total());
     let problem =
         format!("stopped at the spending limit, after {done} of {total} runs and {tokens} tokens");
-    watch.warn(&Warning::new(problem).hint("run again with a higher limit to resume"));
+    let whole = projected(&progress)
+        .map(|cost| format!("; all the runs should cost about {}", dollars(cost)));
+    let hint = format!("run again with a higher limit to resume{}", whole.unwrap_or_default());
+    watch.warn(&Warning::new(problem).hint(hint));
     Ok(Ending::Stopped)
+}
+
+/// What all the runs in `log` have spent. An arm that the plan no longer has is priced as its first.
+pub(crate) fn spent(log: &RunLog, models: &Connected) -> Bill {
+    let bill = |(arm, spent): (&str, &Spending)| {
+        let model = models.answering.get(arm).or(models.answering.values().next());
+        let cost = model.and_then(|model| model.spec().pricing().cost(spent, spent));
+        Bill { tokens: spent.usage, cost: cost.map(|cost| cost.amount) }
+    };
+    log.spent_by_arm().map(bill).sum()
 }
 
 /// Refuses an experiment, before anything is spent, if so many prompts exceed the model's window

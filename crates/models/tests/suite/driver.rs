@@ -80,7 +80,7 @@ fn limits_stop_cleanly_and_resumably() {
     let (mock, log) = (metered(), Log::new());
     let mut spec = served("ollama", &mock);
     let stopped = log.drive_with(&spec, jobs(9), |driver| driver.max_tokens(250)).unwrap();
-    assert_eq!((stopped.ending, stopped.answered), (Ending::MaxTokens, 3));
+    assert_eq!((stopped.ending, stopped.answered), (Ending::MaxTokens, 2));
     assert_error(log.drive_with(&spec, jobs(9), |driver| driver.max_cost(5.0)), "needs prices");
     spec.prices = Some(Prices::new(10_000.0, 10_000.0));
     let stopped = log.drive_with(&spec, jobs(9), |driver| driver.max_cost(5.0)).unwrap();

@@ -13,8 +13,8 @@ use serde::Serialize;
 
 use self::streak::Streak;
 use self::worker::{Event, Shared, Work};
+use crate::budget::{Budget, Expected};
 use crate::log::Logged;
-use crate::meter::Budget;
 use crate::runtime::{lock, runtime};
 use crate::{Ending, Error, Job, Model, Run, RunLog, Spending, Status, Usage};
 
@@ -26,6 +26,10 @@ const GIVE_PRICES: &str = "give the model `prices = { input = …, output = … 
 type Inspector<'a> = Box<dyn FnMut(&Run) -> ControlFlow<()> + 'a>;
 
 /// Runs the jobs for which a log has no result yet.
+///
+/// Jobs in a row with one task and replicate are a *round*. A round starts only if the limits have
+/// room for all of it, by what the arms' runs have taken so far, so that a stop leaves no task run
+/// under one arm only.
 #[must_use = "nothing starts until `run`"]
 pub struct Driver<'a> {
     model: &'a Model,
@@ -59,6 +63,9 @@ pub struct Progress {
     /// What they cost, as far as that can be priced.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cost: Option<f64>,
+    /// The mean cost of a run, over the arms, once each of them has had one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cost_per_run: Option<f64>,
     /// Why the driver stopped; meaningful once it has.
     pub ending: Ending,
 }
@@ -100,14 +107,14 @@ impl<'a> Driver<'a> {
         self
     }
 
-    /// Starts no run once the log holds this many tokens. Runs in flight end, and are kept.
+    /// Starts no round that would take the log beyond this many tokens. A round that has begun ends.
     pub fn max_tokens(mut self, tokens: impl Into<Option<u64>>) -> Self {
         self.max_tokens = tokens.into();
         self
     }
 
-    /// Stops once the log and the runs in flight have cost this much. Those runs are stopped too,
-    /// as outages. It needs prices in each model's spec, or an agent that reports its cost.
+    /// Starts no round that would take the log beyond this cost, and stops the runs in flight if
+    /// they reach it nonetheless. It needs prices in each model's spec, or an agent that reports its cost.
     pub fn max_cost(mut self, cost: impl Into<Option<f64>>) -> Self {
         self.max_cost = cost.into();
         self
@@ -142,7 +149,8 @@ impl<'a> Driver<'a> {
         let (events, inbox) = mpsc::channel();
         let shared = Arc::new(self.share(events)?);
         (self.progress.spent, self.progress.cost) = (self.log.spent(), shared.budget.cost());
-        let mut flight = Flight { inbox, running: 0, synced: Instant::now(), halt: None };
+        let mut flight =
+            Flight { inbox, running: 0, synced: Instant::now(), halt: None, arms: Vec::new() };
         let fed = self.feed(jobs, &shared, &mut flight);
         self.settle(&shared, &mut flight, 0);
         let mut revisions = shared.models.iter().flat_map(|(_, streak)| lock(streak).finish());
@@ -207,38 +215,104 @@ impl<'a> Driver<'a> {
         let mut probed = HashSet::new();
         let limits = self.arm_models.iter().map(|(_, model)| model.concurrency());
         let mut concurrency = limits.min().unwrap_or(usize::MAX);
-        for job in jobs {
-            let job = job?;
-            let account = self.account(&job.arm);
-            let model = &shared.models[account].0;
-            self.check_priced(model)?;
-            concurrency = concurrency.min(model.concurrency());
-            let key = job.key(model);
-            let logged = self.log.lookup(&job, &key);
-            if logged != Logged::Result {
+        let mut jobs = jobs.into_iter().peekable();
+        while let Some(first) = jobs.next().transpose()? {
+            let is_partner =
+                |job: &Job| (&job.task, job.replicate) == (&first.task, first.replicate);
+            let partners =
+                std::iter::from_fn(|| jobs.next_if(|job| job.as_ref().is_ok_and(is_partner)));
+            let partners = partners.collect::<Result<Vec<_>, _>>()?;
+            let mut round = Vec::new();
+            for job in std::iter::once(first).chain(partners) {
+                concurrency =
+                    concurrency.min(shared.models[self.account(&job.arm)].0.concurrency());
+                round.extend(self.due(job, shared, flight)?);
+            }
+            if !round.is_empty() {
                 self.settle(shared, flight, concurrency - 1);
+                if let Some(ending) = self.make_room(&round, shared, flight) {
+                    self.progress.ending = shared.budget.ending().unwrap_or(ending);
+                    break;
+                }
             }
-            if flight.halt.is_some() || self.stop.load(Ordering::SeqCst) {
+            for (mut work, logged) in round {
+                self.settle(shared, flight, concurrency - 1);
+                if let Some(ending) = shared.budget.ending() {
+                    self.progress.ending = ending;
+                }
+                if flight.halt.is_some() || self.progress.ending != Ending::Finished {
+                    return Ok(());
+                }
+                if shared.models[work.account].0.capabilities().uses_job_tools {
+                    probe(&work.job, &mut probed)?;
+                }
+                self.progress.stale += usize::from(logged == Logged::Stale);
+                work.expected = self.expect(&work.job.arm, shared);
+                runtime()?.spawn(Arc::clone(shared).work(work));
+                flight.running += 1;
+            }
+            if flight.halt.is_some() || shared.budget.is_signalled() {
                 break;
             }
-            if logged == Logged::Result {
-                self.progress.reused += 1;
-                (self.report)(&self.progress);
-                continue;
-            }
-            if let Some(ending) = shared.budget.ending() {
-                self.progress.ending = ending;
-                break;
-            }
-            if model.capabilities().uses_job_tools {
-                probe(&job, &mut probed)?;
-            }
-            self.progress.stale += usize::from(logged == Logged::Stale);
-            let failed_before = logged == Logged::Doubtful;
-            runtime()?.spawn(Arc::clone(shared).work(Work { job, key, account, failed_before }));
-            flight.running += 1;
         }
         Ok(())
+    }
+
+    /// The work for `job` and what the log holds for it, unless that is a result.
+    fn due(
+        &mut self,
+        job: Job,
+        shared: &Shared,
+        flight: &mut Flight,
+    ) -> Result<Option<(Work, Logged)>, Error> {
+        let account = self.account(&job.arm);
+        let model = &shared.models[account].0;
+        self.check_priced(model)?;
+        if !flight.arms.contains(&job.arm) {
+            flight.arms.push(job.arm.clone());
+        }
+        let key = job.key(model);
+        let logged = self.log.lookup(&job, &key);
+        if logged == Logged::Result {
+            self.progress.reused += 1;
+            (self.report)(&self.progress);
+            return Ok(None);
+        }
+        let failed_before = logged == Logged::Doubtful;
+        Ok(Some((Work { job, key, account, failed_before, expected: None }, logged)))
+    }
+
+    fn expect(&self, arm: &str, shared: &Shared) -> Option<Expected> {
+        shared.budget.expect(self.account(arm), self.log.samples.get(arm)?)
+    }
+
+    /// Waits for runs in flight until the limits have room for `round`, or returns the limit that has
+    /// none. A round of unknown size starts only when nothing else is running.
+    fn make_room(
+        &mut self,
+        round: &[(Work, Logged)],
+        shared: &Shared,
+        flight: &mut Flight,
+    ) -> Option<Ending> {
+        while shared.budget.has_limit() {
+            let expected: Vec<_> =
+                round.iter().map(|(work, _)| self.expect(&work.job.arm, shared)).collect();
+            let reserves = || expected.iter().flatten().map(|run| run.reserve());
+            // Runs that share the last of the money could all be stopped, so they get twice as much.
+            let times = if flight.running == 0 { 1.0 } else { 2.0 };
+            let needed = [0, 1].map(|unit| {
+                let largest = reserves().map(|run| run[unit]).fold(0.0, f64::max);
+                times
+                    * (reserves().map(|run| run[unit]).sum::<f64>()
+                        + flight.running as f64 * largest)
+            });
+            let refusal = shared.budget.refusal(needed);
+            if flight.running == 0 || refusal.is_none() && expected.iter().all(Option::is_some) {
+                return refusal;
+            }
+            self.settle(shared, flight, flight.running - 1);
+        }
+        None
     }
 
     /// Takes in what has happened, waiting until at most `room` jobs are running.
@@ -256,6 +330,9 @@ impl<'a> Driver<'a> {
                     self.progress.cut += usize::from(run.cut && run.is_answered());
                     self.progress.spent = self.log.spent();
                     self.progress.cost = shared.budget.cost();
+                    let costs = flight.arms.iter().map(|arm| self.expect(arm, shared)?.cost);
+                    self.progress.cost_per_run =
+                        costs.sum::<Option<f64>>().map(|sum| sum / flight.arms.len() as f64);
                     if run.revises.is_none() && (self.inspect)(&run).is_break() {
                         shared.budget.halt();
                         self.progress.ending = Ending::Halted;
@@ -299,6 +376,8 @@ fn probe(job: &Job, probed: &mut HashSet<blake3::Hash>) -> Result<(), Error> {
 struct Flight {
     inbox: mpsc::Receiver<Event>,
     running: usize,
+    /// The arms that have had a job.
+    arms: Vec<String>,
     synced: Instant,
     /// The first error, which ends the driver once the other runs are in.
     halt: Option<Error>,

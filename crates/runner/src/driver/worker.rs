@@ -8,9 +8,9 @@ use futures_util::FutureExt as _;
 
 use super::GIVE_PRICES;
 use super::streak::Streak;
-use crate::meter::Budget;
+use crate::budget::{Budget, Expected};
 use crate::runtime::{lock, panicked};
-use crate::{Cause, Error, FailureKind, Job, Model, Run, Spending, Status};
+use crate::{End, Ending, Error, Evidence, FailureKind, Job, Meter, Model, Run, Spending, Status};
 
 pub(super) enum Event {
     Logged(Box<Run>),
@@ -25,6 +25,8 @@ pub(super) struct Work {
     pub(super) account: usize,
     /// The log has a failure of it that may have been the arm's doing.
     pub(super) failed_before: bool,
+    /// What its arm's runs have taken so far.
+    pub(super) expected: Option<Expected>,
 }
 
 /// What the runs in flight share.
@@ -50,7 +52,7 @@ impl Shared {
         let (job, (model, streak)) = (&work.job, &self.models[work.account]);
         let mut reruns = model.spec().reruns;
         loop {
-            let meter = self.budget.open(work.account);
+            let meter = Meter::open(&self.budget, work.account);
             let (mut run, fatal) = model.attempt(job, &work.key, &meter).await;
             meter.close(&Spending::of(&run));
             run.plan.clone_from(&self.plan);
@@ -58,6 +60,12 @@ impl Shared {
             tracing::debug!(?job, tokens, seconds, failure = ?run.failure, "an attempt has ended");
             let kind = run.failure.as_ref().map(|failure| failure.kind);
             if fatal.is_some() || kind == Some(FailureKind::Interrupted) {
+                let has_overspent = work.expected.is_some_and(|it| tokens as f64 > it.reserve()[0]);
+                if has_overspent && fatal.is_none() && self.budget.ending() == Some(Ending::MaxCost)
+                {
+                    let message = "the limit on cost stopped it, after more tokens than its arm's runs usually take";
+                    run.fail(Evidence::new(End::Overspent, message).into());
+                }
                 if tokens > 0 {
                     self.record(run)?;
                 }
@@ -86,13 +94,13 @@ impl Shared {
     /// The error to halt with, if the limit on cost cannot see what `run` has spent.
     fn unpriced(&self, run: &Run, account: usize) -> Option<Error> {
         let (what, hint) = if run.usage.partial && run.reported_cost.is_none() {
-            (run.is_answered() && self.budget.has_cost_limit()).then_some((
+            (run.is_answered() && self.budget.max_cost.is_some()).then_some((
                 "reports neither its tokens nor its cost",
                 "have it print Claude Code's or Codex's JSON, or run without a limit on cost",
             ))?
         } else {
-            let has_spent = run.usage.total() > 0 && run.cause() != Some(Cause::Outage);
-            (has_spent && self.budget.cannot_price(account))
+            // An agent that was killed has had no chance to report.
+            (run.is_answered() && self.budget.cannot_price(account))
                 .then_some(("reported no cost, and used a model that has no prices", GIVE_PRICES))?
         };
         let problem = format!("the limit on cost cannot be kept: `{}` {what}", run.model);

@@ -83,8 +83,8 @@ fn each_arm_is_priced_by_its_own_model_on_a_resume_too() {
         log.drive_model(&cheap, jobs, |driver| driver.arm_model("b", &dear).max_cost(limit))
     };
     let stopped = drive(grid(9), 20.0).unwrap();
-    assert_eq!((stopped.ending, stopped.answered, stopped.cost), (Ending::MaxCost, 4, Some(22.0)));
-    assert_eq!(drive(grid(9).split_off(4), 20.0).unwrap().answered, 0);
+    assert_eq!((stopped.ending, stopped.answered, stopped.cost), (Ending::MaxCost, 2, Some(11.0)));
+    assert_eq!(drive(grid(9).split_off(2), 20.0).unwrap().answered, 0);
 }
 
 #[test]
@@ -107,6 +107,62 @@ fn the_limit_on_cost_stops_runs_in_flight_and_counts_their_tokens() {
     }
     let resumed = log.drive_model(&priced(1.0, 2, spender), grid(1), |d| d.max_cost(9.0)).unwrap();
     assert_eq!((resumed.answered, resumed.cost), (2, Some(8.0)));
+}
+
+/// Spends the millions of tokens that `size` gives a run, one at a time, and reports a dollar for each.
+struct Reporting(fn(usize, &str) -> u64);
+
+impl Backend for Reporting {
+    fn answer(&self, request: &Request<'_>) -> Result<Outcome, Error> {
+        let size = self.0(request.task().parse().unwrap(), request.arm());
+        for _ in 0..size {
+            if request.meter().should_stop() {
+                return Ok(Outcome::failed(ctxlab_runner::Evidence::interrupted()));
+            }
+            request.meter().add("m", Usage::new(1_000_000, 0, 0));
+        }
+        let mut outcome = Outcome::answered(request.task());
+        outcome.reported_cost = Some(size as f64);
+        Ok(outcome)
+    }
+
+    fn capabilities(&self) -> ctxlab_runner::Capabilities {
+        ctxlab_runner::Capabilities {
+            reports_cost: true,
+            concurrency: Some(4),
+            ..Default::default()
+        }
+    }
+}
+
+#[test]
+fn a_limit_buys_whole_tasks_and_stops_no_run_on_a_guess() {
+    let model = own(Reporting(|_, arm| if arm == "a" { 2 } else { 3 }));
+    for limit in 5..=32 {
+        let (tasks, tokens) = ((limit / 5).min(6), limit as u64 * 1_000_000);
+        for by_cost in [true, false] {
+            let log = Log::new();
+            let ended = log.drive_model(&model, grid(6), |d| {
+                if by_cost { d.max_cost(limit as f64) } else { d.max_tokens(tokens) }
+            });
+            let ended = ended.unwrap();
+            assert_eq!((ended.answered, log.runs().len()), (2 * tasks, 2 * tasks), "{limit}");
+            assert_eq!((ended.cost, ended.cost_per_run), (Some(5.0 * tasks as f64), Some(2.5)));
+            assert_eq!(ended.ending == Ending::Finished, tasks == 6, "{limit}");
+        }
+    }
+}
+
+#[test]
+fn a_run_that_used_up_the_limit_gets_no_free_second_chance() {
+    let endless = own(Reporting(|task, arm| if (task, arm) == (2, "b") { 1000 } else { 1 }));
+    let log = Log::new();
+    let ended = log.drive_model(&endless, grid(3), |d| d.max_cost(20.0)).unwrap();
+    assert_eq!(ended.ending, Ending::MaxCost);
+    log.drive_model(&own(Reporting(|_, _| 1)), grid(3), |d| d.max_cost(40.0)).unwrap();
+    let scan = RunLog::scan(log.path()).unwrap();
+    let doubted = scan.attempts().unwrap().flatten().filter(|attempt| attempt.after_unknown);
+    assert!(doubted.map(|it| it.run.task + &it.run.arm).eq(["2b"]));
 }
 
 #[test]
