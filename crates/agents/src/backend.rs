@@ -4,18 +4,18 @@ use std::collections::{BTreeMap, HashMap};
 use std::fmt;
 use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use ctxlab_runner::{
     Backend, Capabilities, Delivery, Error, McpServer, Meter, ModelBuilder, ModelSpec, Native,
-    Outcome, Prompt, Request, UpstreamKind, Usage,
+    Outcome, Program, Prompt, Request, UpstreamKind, Usage,
 };
 use ctxlab_sandbox::{Sandbox, Template};
 
 use crate::access::Access;
 use crate::agent::{self, Agent};
-use crate::installation::{Installation, START_TIMEOUT};
+use crate::installation::START_TIMEOUT;
 use crate::proxy::{self, Opening, Shown};
 use crate::report::Printed;
 use crate::session::{self, Ended, Session};
@@ -54,7 +54,7 @@ pub struct CodingAgent(Arc<Installed>);
 struct Installed {
     agent: &'static dyn Agent,
     spec: ModelSpec,
-    installation: Installation,
+    program: Program,
     access: Access,
     sandbox: Sandbox,
     runs: AtomicUsize,
@@ -86,10 +86,10 @@ impl CodingAgent {
         let found = || {
             agent::validate(spec)?;
             let access = agent.access(spec, model, &ctxlab_models::variables())?;
-            let installation = agent.find(spec, base)?;
+            let program = agent.find(spec, base)?;
             let sandbox = Sandbox::new(spec.isolation())?;
             let (spec, (runs, dry_runs)) = (spec.clone(), Default::default());
-            Ok(Installed { agent, spec, installation, access, sandbox, runs, dry_runs })
+            Ok(Installed { agent, spec, program, access, sandbox, runs, dry_runs })
         };
         Some(found().map(|installed| Self(Arc::new(installed))))
     }
@@ -101,7 +101,7 @@ impl CodingAgent {
 
     /// The program's version, such as `2.1.358`.
     pub fn version(&self) -> &str {
-        &self.0.installation.version
+        &self.0.program.digest
     }
 
     /// Starts the agent against a proxy that forwards nothing, and returns what it sent.
@@ -167,13 +167,13 @@ impl CodingAgent {
 
     /// Runs the agent in an empty checkout up to its first request, which goes nowhere.
     fn dry_run(&self, with_settings: bool, native: &Native) -> Result<(Opening, Shown), Error> {
-        let Installed { agent, installation, access, sandbox, dry_runs, .. } = &*self.0;
-        let mut dry_runs = dry_runs.lock().unwrap_or_else(PoisonError::into_inner);
+        let Installed { agent, program, access, sandbox, dry_runs, .. } = &*self.0;
+        let mut dry_runs = ctxlab_io::lock(dry_runs);
         let key = format!("{with_settings} {:?}", native.mcp);
         if let Some(known) = dry_runs.get(&key) {
             return Ok(known.clone());
         }
-        let mut spec = self.0.spec.clone();
+        let (mut spec, mut program) = (self.0.spec.clone(), program.clone());
         spec.timeout_s = START_TIMEOUT.as_secs_f64();
         spec.allow_hosts.clear();
         // An agent that goes direct must not reach its provider now.
@@ -187,11 +187,11 @@ impl CodingAgent {
             &stand_in
         };
         if !with_settings {
-            (spec.args, spec.env) = Default::default();
+            (program.arguments, spec.env) = Default::default();
         }
         let session = Session {
             agent: *agent,
-            installation,
+            program: &program,
             spec: &spec,
             access,
             native,
@@ -282,12 +282,12 @@ impl CodingAgent {
 
 impl Backend for CodingAgent {
     fn answer(&self, request: &Request<'_>) -> Result<Outcome, Error> {
-        let Installed { agent, spec, installation, access, .. } = &*self.0;
+        let Installed { agent, spec, program, access, .. } = &*self.0;
         access.check_key(&spec.name)?;
         let (agent, native, is_managed) = (*agent, request.native(), agent.profile().is_some());
         let session = Session {
             agent,
-            installation,
+            program,
             spec,
             access,
             native,

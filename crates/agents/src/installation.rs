@@ -4,33 +4,22 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use ctxlab_io::{Process, Scratch};
-use ctxlab_runner::{Error, ModelSpec};
+use ctxlab_runner::{Error, ModelSpec, Program};
 
 use crate::{AgentProfile, ending};
 
 /// The time allowed for printing a version, or for getting as far as a first request.
 pub(crate) const START_TIMEOUT: Duration = Duration::from_mins(2);
 
-pub(crate) struct Installation {
-    pub(crate) program: PathBuf,
-    /// The user's arguments, where they are not simply the spec's `args`.
-    pub(crate) args: Option<Vec<String>>,
-    /// The files that a sandbox must show, the program among them.
-    pub(crate) files: Vec<PathBuf>,
-    /// The version that it prints, or a hash of its files.
-    pub(crate) version: String,
-}
-
-impl Installation {
-    pub(crate) fn on_path(spec: &ModelSpec, profile: &AgentProfile) -> Result<Self, Error> {
-        let hint = format!("install it with `npm install --global {}`", profile.package);
-        let program = on_path(spec, profile.program, hint)?;
-        if let Some((helper, name)) = profile.helper {
-            on_path(spec, helper, format!("install {name}, which the agent cannot download here"))?;
-        }
-        let version = version(spec, &program)?;
-        Ok(Self { files: vec![program.clone()], program, args: None, version })
+/// The agent's program with the spec's arguments. Its digest is the version that it prints.
+pub(crate) fn find(spec: &ModelSpec, profile: &AgentProfile) -> Result<Program, Error> {
+    let hint = format!("install it with `npm install --global {}`", profile.package);
+    let path = on_path(spec, profile.program, hint)?;
+    if let Some((helper, name)) = profile.helper {
+        on_path(spec, helper, format!("install {name}, which the agent cannot download here"))?;
     }
+    let (digest, files) = (version(spec, &path)?, vec![path.clone()]);
+    Ok(Program { path, arguments: spec.args.clone(), files, digest })
 }
 
 fn on_path(spec: &ModelSpec, program: &str, hint: String) -> Result<PathBuf, Error> {

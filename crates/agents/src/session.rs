@@ -2,16 +2,15 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use ctxlab_io::Finished;
-use ctxlab_runner::{Error, McpServer, Meter, ModelSpec, Native};
+use ctxlab_runner::{Error, McpServer, Meter, ModelSpec, Native, Program};
 use ctxlab_sandbox::{Checkout, Isolation};
 
 use crate::access::Access;
 use crate::agent::{self, Agent, Setting};
-use crate::installation::Installation;
 use crate::report::{Printed, State};
 use crate::witness::tool_name;
 use crate::{Proxy, ProxyBuilder, Record};
@@ -21,7 +20,7 @@ const LOOPBACK: [&str; 3] = ["localhost", "127.0.0.1", "::1"];
 /// What an agent is started with.
 pub(crate) struct Session<'a> {
     pub(crate) agent: &'static dyn Agent,
-    pub(crate) installation: &'a Installation,
+    pub(crate) program: &'a Program,
     pub(crate) spec: &'a ModelSpec,
     pub(crate) access: &'a Access,
     pub(crate) native: &'a Native,
@@ -45,7 +44,7 @@ pub(crate) struct Ended {
 impl Session<'_> {
     pub(crate) fn run(&self, prompt: &str, proxy: ProxyBuilder) -> Result<Ended, Error> {
         let (spec, home, tmp) = (self.spec, self.checkout.home(), self.checkout.tmp());
-        let Installation { program, args, files, .. } = self.installation;
+        let Program { path: program, arguments, files, .. } = self.program;
         let mut command = self.checkout.command([program]);
         let (is_proxied, mut variables) = (self.access.provider().is_some(), BTreeMap::new());
         let mut hosts = spec.allow_hosts.clone();
@@ -71,7 +70,7 @@ impl Session<'_> {
             seed: self.seed,
             mcp: &mcp,
             unwanted_tools: self.unwanted_tools,
-            args: args.as_ref().unwrap_or(&spec.args),
+            args: arguments,
         });
         launch.files.iter().try_for_each(|(path, text)| home.write(path, text))?;
         self.install_skills()?;
@@ -107,7 +106,7 @@ impl Session<'_> {
         };
         let limit = Duration::from_secs_f64(spec.timeout_s);
         let finished = command.args(launch.args).timeout(limit).run()?;
-        let silence = printed_at.lock().unwrap_or_else(PoisonError::into_inner).elapsed();
+        let silence = ctxlab_io::lock(&printed_at).elapsed();
         let record = proxy.map(Proxy::finish).filter(|_| is_proxied);
         Ok(Ended { finished, record, silence, answer_file: launch.answer_file })
     }
@@ -119,7 +118,7 @@ impl Session<'_> {
         move |stdout| {
             let now = Instant::now();
             if std::mem::replace(&mut seen, stdout.len()) < stdout.len() {
-                *printed_at.lock().unwrap_or_else(PoisonError::into_inner) = now;
+                *ctxlab_io::lock(&printed_at) = now;
             }
             if stdout.len() > read && now >= next {
                 let report = agent.read(&Printed::new(&String::from_utf8_lossy(stdout)), &spec);

@@ -2,7 +2,8 @@
 
 use std::sync::{Mutex, RwLock};
 
-use ctxlab_runner::{Completion, Model, Prompt, Spending, Usage, lock};
+use ctxlab_io::lock;
+use ctxlab_runner::{Completion, Model, Prompt, Spending, Usage};
 use serde::{Deserialize, Serialize};
 
 /// The most that a folder may spend, or what is left of that.

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::fs;
 use std::path::Path;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use ctxlab_agents::{Notes, mcp_mark, skill_mark};
 use ctxlab_models::McpSpec;
@@ -53,7 +53,7 @@ impl Context<'_> {
         reader: &ArmSpec,
         position: Option<usize>,
     ) -> Result<Arc<Notes>> {
-        let mut known = self.memo.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut known = ctxlab_io::lock(&self.memo.0);
         let key = (arm.name.clone(), reader.name.clone(), position);
         if let Some(notes) = known.get(&key) {
             return Ok(Arc::clone(notes));

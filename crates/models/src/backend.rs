@@ -78,7 +78,7 @@ impl Served {
         let server = &self.0;
         let system = prompt.system.iter().map(|text| Message::new(Role::System, text));
         let messages: Vec<_> = system.chain([Message::new(Role::User, &prompt.user)]).collect();
-        let size = messages.iter().map(|message| counter.count(&message.content)).sum();
+        let size = messages.iter().map(|message| counter(&message.content)).sum();
         let gauge = Gauge::new(size, &server.spec);
         gauge.before(server.window())?;
         let request = server::Request {
@@ -91,7 +91,7 @@ impl Served {
         let mut reply = server.chat(&request).await?;
         gauge.after(&mut reply, server).await?;
         reply.unfiltered()?;
-        let usage = reply.usage_or(size, counter.count(&reply.message.content));
+        let usage = reply.usage_or(size, counter(&reply.message.content));
         Ok(Completion { text: reply.message.content, usage, reported_cost: None })
     }
 }

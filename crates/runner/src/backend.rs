@@ -7,9 +7,16 @@ use ctxlab_corpus::Corpus;
 use ctxlab_sandbox::{Checkout, Isolation};
 
 use crate::{
-    Capabilities, Completion, Counter, Delivery, Edit, Error, Failure, Job, Message, Meter,
-    ModelSpec, Native, Prompt, Step, Tool, UpstreamError, Usage,
+    Capabilities, Completion, Delivery, Edit, Error, Failure, Job, Message, Meter, ModelSpec,
+    Native, Prompt, Step, Tool, UpstreamError, Usage,
 };
+
+/// Counts the tokens of a text.
+pub type Counter = dyn Fn(&str) -> u64 + Send + Sync;
+
+pub(crate) fn by_bytes(text: &str) -> u64 {
+    text.len().div_ceil(4) as u64
+}
 
 /// Something that answers a whole job by itself. A closure will do.
 ///
@@ -55,9 +62,10 @@ pub trait Backend: Send + Sync {
     ) -> Result<Completion, Error> {
         let (prompt, empty) = (prompt.as_text(), Corpus::from_memory(&[("empty", &[])]));
         let job = Job::new("", "", &*prompt, empty).instructions("");
-        let outcome = self.answer(&Request::new(&job, spec, Meter::default()))?;
+        let request = Request { counter, ..Request::new(&job, spec, Meter::default()) };
+        let outcome = self.answer(&request)?;
         let usage = outcome.usage.filter(|usage| usage.is_plausible());
-        let usage = usage.unwrap_or_else(|| counter.estimate(&prompt, &outcome.answer));
+        let usage = usage.unwrap_or_else(|| request.estimate(&outcome.answer));
         let (text, _) = crate::thinking::split(&outcome.answer);
         let completion = Completion { text, usage, reported_cost: outcome.reported_cost };
         outcome.failure.map_or(Ok(completion), |f| Err(Error::Completion(f)))
@@ -71,18 +79,17 @@ impl<F: Fn(&Request<'_>) -> Result<Outcome, Error> + Send + Sync> Backend for F 
 }
 
 /// A job, as a [`Backend`] sees it.
-#[derive(Debug)]
 pub struct Request<'a> {
     job: &'a Job,
     spec: &'a ModelSpec,
     meter: Meter,
-    pub(crate) counter: Counter,
+    pub(crate) counter: &'a Counter,
 }
 
 impl<'a> Request<'a> {
     /// The driver makes these; so may a test of a back end.
     pub fn new(job: &'a Job, spec: &'a ModelSpec, meter: Meter) -> Self {
-        Self { job, spec, meter, counter: Counter::default() }
+        Self { job, spec, meter, counter: &by_bytes }
     }
 
     /// The task's id. It is a label, which no model should see.
@@ -139,7 +146,12 @@ impl<'a> Request<'a> {
 
     /// The tokens of `text`, by the [model's counter](crate::ModelBuilder::counter).
     pub fn count(&self, text: &str) -> u64 {
-        self.counter.count(text)
+        (self.counter)(text)
+    }
+
+    /// The least that an agent can have used, where it says nothing.
+    pub(crate) fn estimate(&self, answer: &str) -> Usage {
+        Usage { partial: true, ..Usage::estimate(self.count(&self.prompt()), self.count(answer)) }
     }
 
     /// The code, as text.

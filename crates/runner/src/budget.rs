@@ -5,7 +5,8 @@ use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
-use crate::runtime::lock;
+use ctxlab_io::lock;
+
 use crate::{Prices, Pricing, Spending, Usage};
 
 /// An agent reports its cost only when a run ends. Until one has, its tokens are taken at the prices

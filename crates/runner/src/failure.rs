@@ -64,7 +64,7 @@ impl Failure {
 impl fmt::Display for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let hint = ctxlab_words::hint_line(self.hint.as_ref());
-        write!(f, "{}: {}{hint}", self.kind.name(), self.message)
+        write!(f, "{}: {}{hint}", self.kind, self.message)
     }
 }
 
@@ -95,20 +95,9 @@ pub enum FailureKind {
     Interrupted,
 }
 
-impl FailureKind {
-    /// The name that the log uses.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::PromptTruncated => "prompt-truncated",
-            Self::NoFinalAnswer => "no-final-answer",
-            Self::CannedOutput => "canned-output",
-            Self::ToolBroken => "tool-broken",
-            Self::Timeout => "timeout",
-            Self::Server => "server",
-            Self::Filtered => "filtered",
-            Self::Agent => "agent",
-            Self::TurnLimit => "turn-limit",
-            Self::Interrupted => "interrupted",
-        }
+/// The name that the log uses.
+impl fmt::Display for FailureKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
     }
 }

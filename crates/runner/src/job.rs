@@ -8,6 +8,7 @@ use std::sync::Arc;
 use ctxlab_corpus::Corpus;
 use ctxlab_sandbox::Checkout;
 
+use crate::text::hash;
 use crate::{Error, Native, Tool};
 
 const INSTRUCTIONS: &str = "You answer questions about a code base. Name the files that your \
@@ -146,15 +147,6 @@ impl fmt::Debug for Job {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Job({} × {} × {})", self.task, self.arm, self.replicate)
     }
-}
-
-/// Hashes a list of texts so that no two lists share an input.
-pub fn hash<'a>(parts: impl IntoIterator<Item = &'a str>) -> blake3::Hash {
-    let mut hasher = blake3::Hasher::new();
-    for part in parts {
-        hasher.update(&(part.len() as u64).to_le_bytes()).update(part.as_bytes());
-    }
-    hasher.finalize()
 }
 
 /// Orders the jobs of the task at `position` in the plan: replicate by replicate, with the arms

@@ -1,13 +1,11 @@
 //! The run log: one line per attempt, only ever appended to.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use ctxlab_io::{Appender, Lines, read_lines};
+use ctxlab_io::{Appender, read_lines};
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
-use serde_json::value::RawValue;
 
 use crate::budget::Samples;
 use crate::outline::Outline;
@@ -27,7 +25,6 @@ pub struct RunLog {
     pub(crate) spent: HashMap<String, Spending>,
     /// By arm: the attempts that ended by themselves.
     pub(crate) samples: HashMap<String, Samples>,
-    flaws: Vec<Flaw>,
 }
 
 /// One line of the log.
@@ -40,9 +37,9 @@ pub struct Attempt {
     /// [is a result](Run::is_result).
     pub stands: bool,
     /// It stands, and an earlier attempt under the same key failed for an unknown cause. It may
-    /// therefore be a second draw. Only a [`Scan`] says so.
+    /// therefore be a second draw.
     pub after_unknown: bool,
-    /// What it used. A [`Scan`] adds to a standing attempt the earlier ones under the same key,
+    /// What it used. A standing attempt includes the earlier ones under the same key,
     /// except those that an outage ended: they say nothing of what the arm costs.
     pub spent: Spending,
     /// What the line holds, but for the transcript.
@@ -68,7 +65,7 @@ struct Standing {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum State {
+pub(crate) enum State {
     Result,
     Outage,
     /// It failed for an unknown cause, or was set aside with a streak of failures.
@@ -76,33 +73,15 @@ enum State {
     Withdrawn,
 }
 
-/// What the log holds for a job.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Logged {
-    /// Nothing, or an outage.
-    Nothing,
-    /// A failure under this very key that may have been the arm's doing.
-    Doubtful,
-    /// A result under this very key.
-    Result,
-    /// A result of other inputs.
-    Stale,
-}
-
 impl RunLog {
     /// Opens or creates the log, and drops a last line that a crash tore. Other damaged lines are
-    /// passed over: see [`flaws`](Self::flaws).
+    /// passed over: see [`Scan::flaws`].
     pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
         let appender = Arc::new(Appender::open(path.as_ref())?);
-        let (standing, spent, samples, flaws) = Default::default();
-        let mut log = Self { appender, standing, spent, samples, flaws };
-        log.flaws = each_usable(path.as_ref(), |_, run| log.note(run))?;
+        let (standing, spent, samples) = Default::default();
+        let mut log = Self { appender, standing, spent, samples };
+        each_usable(path.as_ref(), |_, run| log.note(run))?;
         Ok(log)
-    }
-
-    /// What was wrong with the file when it was opened.
-    pub fn flaws(&self) -> &[Flaw] {
-        &self.flaws
     }
 
     /// The tokens of every attempt in the log.
@@ -139,21 +118,20 @@ impl RunLog {
     }
 
     /// Streams the standing run of each task × arm × replicate, answered or failed, in the
-    /// order in which they ended. That order varies: sort what you derive from them. A damaged
-    /// line is an error.
+    /// order in which they ended. That order varies: sort what you derive from them.
     pub fn read(
         path: impl AsRef<Path>,
     ) -> Result<impl Iterator<Item = Result<Run, Error>> + Send + 'static, Error> {
-        let standing = standing_lines(path.as_ref())?;
+        let standing: Vec<_> = Self::scan(&path)?.standing.into_keys().collect();
         Ok(Self::read_at(path.as_ref(), standing)?.map(|line| line.map(|(_, run)| run)))
     }
 
-    /// Streams the runs on these lines, in the log's order, each with the number of its line.
+    /// Streams the runs on these lines of a [scanned](Self::scan) log, in the log's order, each with the number of its line.
     pub fn read_at<L: IntoIterator<Item = usize>>(
         path: &Path,
         numbers: L,
     ) -> Result<impl Iterator<Item = Result<(usize, Run), Error>> + Send + use<L>, Error> {
-        Ok(checked(path, read_lines(path)?.only(numbers), |run: &Run| run.version))
+        Ok(read_lines(path)?.only(numbers).map(|line| Ok(line?)))
     }
 
     /// As [`read_at`](Self::read_at), but faster: the transcripts are left empty.
@@ -161,8 +139,8 @@ impl RunLog {
         path: &Path,
         numbers: L,
     ) -> Result<impl Iterator<Item = Result<(usize, Run), Error>> + Send + use<L>, Error> {
-        let lines = checked(path, read_lines(path)?.only(numbers), |run: &Outline| run.0.version);
-        Ok(lines.map(|line| line.map(|(number, Outline(run))| (number, run))))
+        let lines = read_lines(path)?.only(numbers);
+        Ok(lines.map(|line| Ok(line.map(|(number, Outline(run))| (number, run))?)))
     }
 
     /// Whether the log has a current run, answered or failed, for this task × arm × replicate.
@@ -180,17 +158,13 @@ impl RunLog {
             tracing::debug!(?job, "withdrawing a run of other inputs");
             self.append(&Run { status: Status::Withdrawn, ..model.begin(job, &key) })?;
         }
-        Ok(self.lookup(job, &key) == Logged::Result)
+        Ok(self.lookup(job, &key) == Some(State::Result))
     }
 
-    pub(crate) fn lookup(&self, job: &Job, key: &str) -> Logged {
+    /// What the log holds for `job` under this very key.
+    pub(crate) fn lookup(&self, job: &Job, key: &str) -> Option<State> {
         let standing = self.standing.get(&cell(&job.task, &job.arm, job.replicate));
-        match standing.map(|run| (run.state, run.key == id([key]))) {
-            Some((State::Result, true)) => Logged::Result,
-            Some((State::Result, false)) => Logged::Stale,
-            Some((State::Doubtful, true)) => Logged::Doubtful,
-            _ => Logged::Nothing,
-        }
+        standing.filter(|run| run.key == id([key])).map(|run| run.state)
     }
 
     /// Whether the log has a current result of this model, which shows that it can work.
@@ -220,12 +194,6 @@ impl RunLog {
     }
 }
 
-impl Attempt {
-    fn superseded(line: usize, run: Run) -> Self {
-        Self { line, stands: false, after_unknown: false, spent: Spending::of(&run), run }
-    }
-}
-
 /// A log that has been read once, by [`RunLog::scan`].
 #[derive(Debug)]
 pub struct Scan {
@@ -249,7 +217,8 @@ impl Scan {
     ) -> Result<impl Iterator<Item = Result<Attempt, Error>> + Send + use<'_>, Error> {
         let attempt = |(line, Outline(mut run)): (usize, Outline)| {
             run.drop_absurd_figures();
-            let mut attempt = Attempt::superseded(line, run);
+            let spent = Spending::of(&run);
+            let mut attempt = Attempt { line, stands: false, after_unknown: false, spent, run };
             if let Some(history) = self.standing.get(&line) {
                 let itself = u32::from(attempt.run.cause() == Some(Cause::Unknown));
                 attempt.stands = true;
@@ -302,7 +271,7 @@ impl History {
 }
 
 fn id<'a>(parts: impl IntoIterator<Item = &'a str>) -> Id {
-    let hash = crate::job::hash(parts);
+    let hash = crate::text::hash(parts);
     std::array::from_fn(|at| hash.as_bytes()[at])
 }
 
@@ -352,55 +321,4 @@ fn known_version(path: &Path, line: usize, version: u32) -> Result<(), Error> {
     }
     let problem = format!("the run has version {version}, newer than {}", Run::VERSION);
     Err(ctxlab_io::Error::invalid(path.display(), line, problem, "upgrade ctxlab").into())
-}
-
-/// The last line of each task × arm × replicate, unless it withdraws the earlier ones.
-fn standing_lines(path: &Path) -> Result<HashSet<usize>, Error> {
-    #[derive(Deserialize)]
-    struct Head {
-        version: u32,
-        task: String,
-        arm: String,
-        replicate: u32,
-        status: Status,
-    }
-    let mut last = HashMap::new();
-    for line in checked(path, read_lines(path)?, |head: &Head| head.version) {
-        let (number, head) = line?;
-        let stands = head.status != Status::Withdrawn;
-        last.insert(cell(&head.task, &head.arm, head.replicate), stands.then_some(number));
-    }
-    Ok(last.into_values().flatten().collect())
-}
-
-/// Only a log with a bad line is read again, to say what is wrong with it.
-fn checked<T: DeserializeOwned + Send>(
-    path: &Path,
-    lines: Lines<T>,
-    version: fn(&T) -> u32,
-) -> impl Iterator<Item = Result<(usize, T), Error>> + Send + use<T> {
-    let path = path.to_owned();
-    lines.map(move |line| match line {
-        Ok((number, record)) if version(&record) <= Run::VERSION => Ok((number, record)),
-        bad => diagnose::<T>(&path)?.find_map(Result::err).map_or_else(|| Ok(bad?), Err),
-    })
-}
-
-/// Reads the version of each line first, since a newer line need not parse as a `T`.
-fn diagnose<T: DeserializeOwned>(
-    path: &Path,
-) -> Result<impl Iterator<Item = Result<(usize, T), Error>> + Send + use<T>, Error> {
-    let path = path.to_owned();
-    Ok(read_lines::<Box<RawValue>>(&path)?.map(move |line| {
-        let (number, json) = line?;
-        let damaged = |cause: serde_json::Error| {
-            let cause = cause.to_string().replace(" at line 1 column ", " at column ");
-            let (problem, hint) =
-                (format!("this is not a run: {cause}"), "delete the line, and it runs again");
-            ctxlab_io::Error::invalid(path.display(), number, problem, hint)
-        };
-        let Versioned { version } = serde_json::from_str(json.get()).map_err(damaged)?;
-        known_version(&path, number, version)?;
-        Ok((number, serde_json::from_str(json.get()).map_err(damaged)?))
-    }))
 }

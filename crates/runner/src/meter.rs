@@ -5,8 +5,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use ctxlab_io::lock;
+
 use crate::budget::Budget;
-use crate::runtime::lock;
 use crate::{Spending, Usage};
 
 /// How a [`Backend`](crate::Backend) reports one run's tokens as it goes, and learns that the run

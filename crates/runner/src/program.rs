@@ -4,7 +4,6 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use ctxlab_corpus::Corpus;
 use ctxlab_io::Scratch;
 
 use crate::Error;
@@ -12,6 +11,7 @@ use crate::Error;
 const SCRIPT_EXTENSIONS: [&str; 9] = ["sh", "bash", "py", "js", "mjs", "cjs", "ts", "rb", "pl"];
 
 /// A program that has been found, with its arguments.
+#[derive(Clone, Debug)]
 pub struct Program {
     /// Its absolute path.
     pub path: PathBuf,
@@ -68,9 +68,4 @@ impl Program {
         command.args(self.arguments.iter().map(|word| word.replace("{checkout}", &root)));
         command
     }
-}
-
-/// A scratch checkout of `corpus`.
-pub fn checkout(corpus: &Corpus) -> Result<Scratch, Error> {
-    Ok(ctxlab_sandbox::Template::corpus(corpus)?.unpack()?)
 }

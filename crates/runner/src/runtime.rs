@@ -1,8 +1,9 @@
 //! The one tokio runtime behind the crate's blocking interface.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, LazyLock, Mutex, Weak};
 
+use ctxlab_io::lock;
 use tokio::runtime::{Builder, Runtime};
 
 use crate::Error;
@@ -27,11 +28,6 @@ pub(crate) fn on_own_thread<T: Send>(work: impl FnOnce() -> T + Send) -> Result<
 
 pub(crate) fn panicked() -> Error {
     Error::Runtime("one of its tasks panicked".into())
-}
-
-/// Locks `mutex`, even if a thread panicked while it held the lock.
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Takes over Ctrl-C, `SIGTERM` and `SIGHUP` (but not under `nohup`) for this process, and returns a flag for

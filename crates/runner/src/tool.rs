@@ -105,7 +105,7 @@ impl ToolDefinition {
     pub fn fingerprint(&self) -> String {
         let parameters = self.parameters.to_string();
         let parts = [&self.name, &self.description, &parameters, &self.version];
-        crate::job::hash(parts.map(String::as_str)).to_hex().to_string()
+        crate::text::hash(parts.map(String::as_str)).to_hex().to_string()
     }
 }
 

@@ -8,6 +8,11 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use self::Sign::{Blank, Sure, Vague};
+use self::UpstreamKind::{
+    BadKey, Disconnected, Filtered, Forbidden, NoCredit, Other, TokenLimit, TooLarge, TooLong,
+    Unavailable,
+};
 use crate::text;
 
 /// A request that got no whole reply.
@@ -52,85 +57,70 @@ pub enum UpstreamKind {
     Other,
 }
 
-const TOO_LONG: [&str; 5] = [
-    r"context[ _]length|context (size|window|limit)|maximum (model|input|prompt) length",
-    r"(prompt|input) (is )?too long|tokens exceed the configured limit",
-    r"`max_new_tokens` must be|exceeds the maximum number of tokens",
-    r"prompt token count of|reduce the length of the messages",
-    r"exceeded model token limit|range of input length",
-];
-const FILTERED: &str =
-    r"flagged|moderation|content_filter|content_policy|guardrail|data_inspection_failed";
+/// How surely a phrase in a program's output tells of a failed request.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Sign {
+    /// They are a provider's own words, which an agent would hardly use about its task.
+    Sure,
+    /// They could also come from the task, such as from its tests' output.
+    Vague,
+    /// They mean something only in what is known to be an error.
+    Blank,
+}
 
-// A provider's own words, which an agent would hardly use about its task.
-const BAD_KEY: &str = r"(valid|incorrect|missing).(x.)?api.?key|api key not valid";
-const NO_CREDIT: &str =
-    r"insufficient.(quota|balance|credits)|credit balance|specified api usage limits";
-const LIMITED: &str =
-    r"rate.?limit(.?error| reached| exceeded)|too many requests|exceeded your .{0,20}quota";
-const UNAVAILABLE: &str =
-    r"overloaded.?error|usage limit reached|hit your \w* ?limit|no space left on device";
 const FAILED_REQUEST: &str =
     r"api ?(call )?error:? [45]\d\d\b|api.?(connection|timeout).?error|request timed out";
 
-// Words that could also come from the task, such as from its tests' output.
-const VAGUELY_LIMITED: &str = r"rate.?limit|quota.exceeded";
-const VAGUELY_UNAVAILABLE: [&str; 4] = [
-    r"usage limit|overloaded|at capacity|experiencing high demand|billing.error",
-    r"authentication.?(error|failed)|failed to authenticate|unauthori[sz]ed|not logged in|/login",
-    r"token (has )?expired|service.?unavailable|bad gateway|connection.?refused|econnrefused",
-    r"enotfound|resolve host|network is unreachable|failure in name resolution",
+const PHRASES: &[(UpstreamKind, Sign, &str)] = &[
+    (TooLong, Blank, r"context[ _]length|context (size|window|limit)"),
+    (TooLong, Blank, r"(prompt|input) (is )?too long|maximum (model|input|prompt) length"),
+    (TooLong, Blank, r"tokens exceed the configured limit|`max_new_tokens` must be"),
+    (TooLong, Blank, r"exceeds the maximum number of tokens|prompt token count of"),
+    (TooLong, Blank, r"reduce the length of the messages|exceeded model token limit"),
+    (TooLong, Blank, r"range of input length"),
+    (TooLarge, Blank, r"request too large"),
+    (Filtered, Blank, r"flagged|moderation|content_(filter|policy)|guardrail"),
+    (Filtered, Blank, r"data_inspection_failed"),
+    (BadKey, Sure, r"(valid|incorrect|missing).(x.)?api.?key|api key not valid"),
+    (NoCredit, Sure, r"insufficient.(quota|balance|credits)|credit balance"),
+    (NoCredit, Sure, r"specified api usage limits"),
+    (TokenLimit, Sure, r"rate.?limit(.?error| reached| exceeded)|too many requests"),
+    (TokenLimit, Sure, r"exceeded your .{0,20}quota"),
+    (TokenLimit, Vague, r"rate.?limit|quota.exceeded"),
+    (Unavailable, Sure, r"overloaded.?error|usage limit reached|hit your \w* ?limit"),
+    (Unavailable, Sure, r"no space left on device"),
+    (Unavailable, Vague, r"usage limit|overloaded|at capacity|experiencing high demand"),
+    (Unavailable, Vague, r"billing.error|authentication.?(error|failed)|failed to authenticate"),
+    (Unavailable, Vague, r"unauthori[sz]ed|not logged in|/login|token (has )?expired"),
+    (Unavailable, Vague, r"service.?unavailable|bad gateway|conn(ection.?)?refused|\benotfound"),
+    (Unavailable, Vague, r"resolve host|network is unreachable|failure in name resolution"),
+    (Disconnected, Vague, r"connection.?error|(could not|cannot|unable to|failed to) connect"),
+    (Disconnected, Vague, r"error sending request"),
+    (Other, Vague, r"(http|status|status code|error code):? (40[123]|429|5\d\d)\b"),
+    (Other, Vague, r"stream (disconnected|idle)|server_error|api error: \w"),
+    (Other, Sure, FAILED_REQUEST),
 ];
-const VAGUELY_DISCONNECTED: &str =
-    r"connection.?error|(could not|cannot|unable to|failed to) connect|error sending request";
-const VAGUELY_FAILED: &str = concat!(
-    r"(http|status|status code|error code):? (40[123]|429|5\d\d)\b",
-    r"|stream (disconnected|idle)|server_error|api error: \w",
-);
+
+static PATTERNS: LazyLock<Vec<(UpstreamKind, Sign, Regex)>> = LazyLock::new(|| {
+    PHRASES.iter().map(|&(kind, sign, words)| (kind, sign, pattern(words))).collect()
+});
 
 /// How a client quotes a status. The standard phrase after it is the client's, and not the
 /// provider's.
-const STATUS: &str = concat!(
-    r"(?:api ?(?:call )?error|http|status|status.?code|error code)[:= ]+([45]\d\d)\b",
-    r"(?: bad gateway:| too many requests)?",
-);
-
-struct Phrases {
-    too_long: Regex,
-    filtered: Regex,
-    bad_key: Regex,
-    no_credit: Regex,
-    limited: Regex,
-    unavailable: Regex,
-    disconnected: Regex,
-    quoted: Regex,
-    vague: Regex,
-    whole_answer: Regex,
-    status: Regex,
-}
-
-static PHRASES: LazyLock<Phrases> = LazyLock::new(|| {
-    let any_of = |phrases: &[&str]| {
-        Regex::new(&format!("(?i){}", phrases.join("|"))).expect("the pattern is a constant")
-    };
-    let unavailable = &VAGUELY_UNAVAILABLE.join("|");
-    let quoted = &[BAD_KEY, NO_CREDIT, LIMITED, UNAVAILABLE, FAILED_REQUEST].join("|");
-    Phrases {
-        too_long: any_of(&TOO_LONG),
-        filtered: any_of(&[FILTERED]),
-        bad_key: any_of(&[BAD_KEY]),
-        no_credit: any_of(&[NO_CREDIT]),
-        limited: any_of(&[LIMITED, VAGUELY_LIMITED]),
-        unavailable: any_of(&[UNAVAILABLE, unavailable]),
-        disconnected: any_of(&[VAGUELY_DISCONNECTED]),
-        quoted: any_of(&[quoted]),
-        vague: any_of(&[VAGUELY_LIMITED, unavailable, VAGUELY_DISCONNECTED, VAGUELY_FAILED]),
-        whole_answer: any_of(&[&format!(
-            r"^(?:{FAILED_REQUEST}|api (call )?error: |(your )?credit balance is too low).*$"
-        )]),
-        status: any_of(&[STATUS]),
-    }
+static STATUS: LazyLock<Regex> = LazyLock::new(|| {
+    let lead = r"(?:api ?(?:call )?error|http|status|status.?code|error code)[:= ]+";
+    pattern(&format!(r"{lead}([45]\d\d)\b(?: bad gateway:| too many requests)?"))
 });
+
+static WHOLE_ANSWER: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(&format!(
+        "^({FAILED_REQUEST}|api (call )?error: |(your )?credit balance is too low).*$"
+    ))
+});
+
+fn pattern(phrases: &str) -> Regex {
+    Regex::new(&format!("(?i){phrases}")).expect("the pattern is a constant")
+}
 
 impl UpstreamError {
     /// An error whose kind the client saw for itself, such as a connection that was refused.
@@ -148,7 +138,7 @@ impl UpstreamError {
 
     /// An error as an agent or another harness retells it, with any status among its words.
     pub fn reported(report: &str) -> Self {
-        let found = PHRASES.status.captures(report);
+        let found = STATUS.captures(report);
         let status = found.as_ref().and_then(|found| found[1].parse().ok());
         let said = found.map_or(report, |found| &report[found.get_match().end()..]);
         Self::new(kind_of(status, said), report)
@@ -156,56 +146,54 @@ impl UpstreamError {
 
     /// The error, if `answer` is no more than one line that begins with a provider's error.
     pub fn in_answer(answer: &str) -> Option<Self> {
-        PHRASES.whole_answer.is_match(answer.trim()).then(|| Self::reported(answer))
+        WHOLE_ANSWER.is_match(answer.trim()).then(|| Self::reported(answer))
     }
 
     /// The last line of `output` that has a provider's own words, unless they are from `prompt`.
     pub(crate) fn quoted_in(output: &str, prompt: &str) -> Option<Self> {
-        output.lines().rfind(|line| says(&PHRASES.quoted, line, prompt)).map(Self::reported)
+        output.lines().rfind(|line| says(Sure, line, prompt)).map(Self::reported)
     }
 
     /// Whether `output` has words that may tell of a failed request, and are not from `prompt`.
     pub(crate) fn is_hinted_in(output: &str, prompt: &str) -> bool {
-        says(&PHRASES.vague, output, prompt)
+        says(Vague, output, prompt)
     }
 }
 
-fn says(phrases: &Regex, text: &str, prompt: &str) -> bool {
-    phrases
-        .find_iter(text)
-        .any(|found| !prompt.to_lowercase().contains(&found.as_str().to_lowercase()))
+fn says(sign: Sign, text: &str, prompt: &str) -> bool {
+    let patterns = PATTERNS.iter().filter(|(_, own, _)| *own == sign);
+    let mut found = patterns.flat_map(|(.., pattern)| pattern.find_iter(text));
+    found.any(|found| !prompt.to_lowercase().contains(&found.as_str().to_lowercase()))
 }
 
 fn kind_of(status: Option<u16>, message: &str) -> UpstreamKind {
-    let (phrases, words) = (&*PHRASES, &*message.to_lowercase());
+    let words = &*message.to_lowercase();
+    let has =
+        |kind| PATTERNS.iter().any(|(own, _, pattern)| *own == kind && pattern.is_match(words));
     let limit = || {
         let is_unexplained = !words.contains(char::is_alphabetic);
         let may_count_tokens = is_unexplained || words.contains("token");
-        if may_count_tokens { UpstreamKind::TokenLimit } else { UpstreamKind::Unavailable }
+        if may_count_tokens { TokenLimit } else { Unavailable }
     };
     // Alibaba gives the usual code for a lack of credit to a limit per minute.
     let is_per_minute = words.contains("#token-limit") || words.contains("allocated quota");
     match status.filter(|status| *status >= 300) {
-        status if phrases.too_long.is_match(words) && !matches!(status, Some(429 | 529)) => {
-            UpstreamKind::TooLong
-        }
-        None | Some(400 | 403 | 451) if phrases.filtered.is_match(words) => UpstreamKind::Filtered,
-        _ if words.contains("request too large") => UpstreamKind::TooLarge,
-        Some(401) => UpstreamKind::BadKey,
+        status if has(TooLong) && !matches!(status, Some(429 | 529)) => TooLong,
+        None | Some(400 | 403 | 451) if has(Filtered) => Filtered,
+        _ if has(TooLarge) => TooLarge,
+        Some(401) => BadKey,
         // Gemini refuses a key under status 400.
-        _ if phrases.bad_key.is_match(words) => UpstreamKind::BadKey,
-        Some(402) => UpstreamKind::NoCredit,
-        _ if phrases.no_credit.is_match(words) && !is_per_minute => UpstreamKind::NoCredit,
-        Some(403) => UpstreamKind::Forbidden,
+        _ if has(BadKey) => BadKey,
+        Some(402) => NoCredit,
+        _ if has(NoCredit) && !is_per_minute => NoCredit,
+        Some(403) => Forbidden,
         Some(429) => limit(),
-        Some(503 | 529) => UpstreamKind::Unavailable,
+        Some(503 | 529) => Unavailable,
         // Gateways give status 502 to any error of their provider's, so only its words tell.
-        None | Some(500 | 502) if phrases.limited.is_match(words) => limit(),
-        None | Some(500 | 502) if phrases.unavailable.is_match(words) => UpstreamKind::Unavailable,
-        None | Some(500 | 502) if phrases.disconnected.is_match(words) => {
-            UpstreamKind::Disconnected
-        }
-        _ => UpstreamKind::Other,
+        None | Some(500 | 502) if has(TokenLimit) => limit(),
+        None | Some(500 | 502) if has(Unavailable) => Unavailable,
+        None | Some(500 | 502) if has(Disconnected) => Disconnected,
+        _ => Other,
     }
 }
 

@@ -268,7 +268,8 @@ case $prompt in *ARM1*) arm=one;; *) arm=two;; esac
         let spent = |limit: &str, words: &[&str]| {
             let cost = lab.experiment(&["--max-cost", limit]).fails(0, words).json()["cost"].take();
             lab.run(&["verify", "out"]).ok();
-            [&cost["estimated_cost"], &cost["judges"]["cost"]].map(|it| it.as_f64().map(|cost| cost as u32))
+            [&cost["estimated_cost"], &cost["judges"]["cost"]]
+                .map(|it| it.as_f64().map(|cost| cost as u32))
         };
         let projected = ["the whole plan will cost about $8.00", "the limit leaves them $7.00"];
         assert_eq!(spent("7", &projected)[0], Some(7));

@@ -3,12 +3,10 @@
 use std::path::Path;
 
 use ctxlab_models::Variables;
-use ctxlab_runner::program::Program;
-use ctxlab_runner::{Error, ModelSpec, Outcome};
+use ctxlab_runner::{Error, ModelSpec, Outcome, Program};
 
 use super::{ALL, Agent, AgentProfile, Launch, Setting, aider};
 use crate::access::Access;
-use crate::installation::Installation;
 use crate::report::{Printed, Report};
 
 const PROMPT_FILE: &str = "{prompt_file}";
@@ -25,7 +23,7 @@ impl Agent for Command {
         None
     }
 
-    fn find(&self, spec: &ModelSpec, base: &Path) -> Result<Installation, Error> {
+    fn find(&self, spec: &ModelSpec, base: &Path) -> Result<Program, Error> {
         let line = super::named(spec).and_then(|(_, line)| line).unwrap_or_default();
         let unclosed = || Error::setting(format!("a quote is left open in `{line}`"), "close it");
         let mut words = shlex::split(line).ok_or_else(unclosed)?;
@@ -36,8 +34,7 @@ impl Agent for Command {
             return Err(Error::setting(format!("`{line}` is not run by a shell"), hint));
         }
         words.extend(spec.args.iter().cloned());
-        let Program { path, arguments, files, digest } = Program::new(&words, base)?;
-        Ok(Installation { program: path, args: Some(arguments), files, version: digest })
+        Program::new(&words, base)
     }
 
     fn access(&self, spec: &ModelSpec, _: Option<&str>, _: &Variables) -> Result<Access, Error> {

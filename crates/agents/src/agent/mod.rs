@@ -10,10 +10,9 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use ctxlab_models::Variables;
-use ctxlab_runner::{Error, McpServer, ModelKind, ModelSpec, Prices};
+use ctxlab_runner::{Error, McpServer, ModelKind, ModelSpec, Prices, Program};
 
 use crate::access::Access;
-use crate::installation::Installation;
 use crate::report::{Printed, Report};
 use crate::witness::tool_name;
 
@@ -74,9 +73,9 @@ pub(crate) trait Agent: Send + Sync {
     fn profile(&self) -> Option<&'static AgentProfile>;
 
     /// Finds its program on this machine. Paths in the spec start from `base`.
-    fn find(&self, spec: &ModelSpec, _base: &Path) -> Result<Installation, Error> {
+    fn find(&self, spec: &ModelSpec, _base: &Path) -> Result<Program, Error> {
         let unknown = || Error::Runtime(format!("`{}` has no program", self.name()));
-        Installation::on_path(spec, self.profile().ok_or_else(unknown)?)
+        crate::installation::find(spec, self.profile().ok_or_else(unknown)?)
     }
 
     /// How it reaches `model`, according to the spec and the user's variables.

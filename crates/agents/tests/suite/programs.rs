@@ -171,6 +171,7 @@ fn an_exit_is_the_arm_s_doing_unless_it_tells_of_an_outage() {
     };
     for (script, cause) in [
         ("echo src/ui.py; exit 1".into(), Cause::Arm),
+        ("echo src/ui.py; echo FileNotFoundError >&2; exit 1".into(), Cause::Arm),
         ("echo src/ui.py; exit 75".into(), Cause::Outage),
         ("echo 'Error: rate limit reached' >&2; exit 1".into(), Cause::Outage),
         ("echo x >src/ui.py; echo 'test_rate_limit failed' >&2; exit 1".into(), Cause::Unknown),

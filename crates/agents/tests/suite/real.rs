@@ -434,7 +434,7 @@ fn the_check_is_one_tiny_request_and_fails_on_a_rejected_key() {
         let arm = Arm::control(model).with(|spec| spec.api_key_env = Some("REJECTED_KEY".into()));
         for error in [arm.agent().check().unwrap_err(), arm.try_play("").unwrap_err()] {
             assert!(error.problem().ends_with("The key [key] is not valid."), "{error}");
-            assert_eq!(error.hint().unwrap(), "check the key in REJECTED_KEY");
+            assert_eq!(error.hint().unwrap(), "put a valid key in REJECTED_KEY");
         }
     }
 }

@@ -87,7 +87,7 @@ impl Endings {
                 Cause::Outage => "an outage",
                 _ => "unknown",
             };
-            rows.push(vec![arm.clone(), kind.name().into(), runs.to_string(), counted.into()]);
+            rows.push(vec![arm.clone(), kind.to_string(), runs.to_string(), counted.into()]);
         }
         evidence.sections.extend((rows.len() > 1).then(|| TextTable {
             title: "Failed runs".into(),
@@ -98,9 +98,8 @@ impl Endings {
         }));
         let own = self.failed.iter().filter(|((.., cause), _)| *cause == Cause::Arm);
         let all = count(own.clone().map(|(_, runs)| runs).sum(), "run");
-        let own: Vec<_> = own
-            .map(|((arm, kind, _), runs)| format!("{runs} under `{arm}` ({})", kind.name()))
-            .collect();
+        let own: Vec<_> =
+            own.map(|((arm, kind, _), runs)| format!("{runs} under `{arm}` ({kind})")).collect();
         evidence.findings.extend((!own.is_empty()).then(|| {
             let own = some(own.into_iter(), ", ");
             Guard::FailedRuns.fired(format!(
@@ -130,7 +129,7 @@ fn never_answered(ledger: &Ledger) -> Vec<InvalidReason> {
             _ => "mend that, and run the same command again",
         };
         Some(InvalidReason::new(
-            format!("No run{under} answered ({}: {})", kind.name(), faults.get(&kind)?.1),
+            format!("No run{under} answered ({kind}: {})", faults.get(&kind)?.1),
             remedy,
         ))
     };

@@ -41,7 +41,7 @@ impl Panel {
     pub(crate) fn check_prices(&self, limits: Limits) -> Result<()> {
         for (spec, model) in self.0.iter().filter(|_| limits.cost.is_some()) {
             ensure!(
-                !model.spec().pricing().is_empty() || model.capabilities().reports_cost,
+                model.is_priced(),
                 format!("a limit on cost needs prices, and the judge `{}` has none", spec.name()),
                 "give it `model.prices = { input = …, output = … }` per million tokens, which may be 0"
             );
@@ -194,7 +194,7 @@ fn ask(metered: &Metered, prompt: &JudgePrompt) -> Result<String, JudgeError> {
                     | FailureKind::Filtered
             ) =>
         {
-            Ok(format!("[no reply: {}]", failure.kind.name()))
+            Ok(format!("[no reply: {}]", failure.kind))
         }
         Err(error) => Err(error.into()),
     }

@@ -1,7 +1,7 @@
 //! Turns a task and the arms into the runner's jobs. A job never holds the task's answer.
 
 use std::collections::HashMap;
-use std::sync::{Arc, PoisonError};
+use std::sync::Arc;
 
 use ctxlab_corpus::{Corpus, Repo};
 use ctxlab_runner::{Job, Tool, counterbalance};
@@ -149,7 +149,7 @@ impl<'a> Jobs<'a> {
                 tools.extend(self.builtins.get(&name).cloned());
             }
         }
-        let mut servers = self.study.servers.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut servers = ctxlab_io::lock(&self.study.servers);
         for server in &arm.mcp {
             tools.extend(servers.tools(&arm.name, server, corpus, self.study.base())?);
         }

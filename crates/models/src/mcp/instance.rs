@@ -8,11 +8,7 @@ use std::time::{Duration, SystemTime};
 
 use ctxlab_corpus::Corpus;
 use ctxlab_io::{Scratch, secrets};
-use ctxlab_runner::{
-    ToolError,
-    program::{self, Program},
-    text, wait,
-};
+use ctxlab_runner::{Program, ToolError, text, wait};
 use rmcp::model::CallToolRequestParams;
 use rmcp::service::{ClientInitializeError, RunningService, ServiceError};
 use rmcp::transport::DynamicTransportError;
@@ -68,7 +64,9 @@ impl Instance {
                 (link?, None, None)
             }
             Place::Local(program) => {
-                let checkout = program::checkout(corpus).map_err(|error| broken(&error))?;
+                let checkout =
+                    ctxlab_sandbox::Template::corpus(corpus).and_then(|files| files.unpack());
+                let checkout = checkout.map_err(|error| broken(&error))?;
                 let log = checkout.path().with_file_name("stderr.txt");
                 let mut command = program.command(&checkout);
                 command.envs(&spec.env);

@@ -12,7 +12,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use ctxlab_corpus::Corpus;
-use ctxlab_runner::{Error, McpServer, Tool, program::Program};
+use ctxlab_runner::{Error, McpServer, Program, Tool};
 use serde_json::json;
 
 use self::hosted::Hosted;

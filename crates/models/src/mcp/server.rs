@@ -4,7 +4,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use ctxlab_corpus::Corpus;
-use ctxlab_runner::{Opened, Tool, ToolDefinition, ToolError, ToolOutput, Workspace, lock, text};
+use ctxlab_io::lock;
+use ctxlab_runner::{Opened, Tool, ToolDefinition, ToolError, ToolOutput, Workspace, text};
 use serde_json::{Value, json};
 
 use super::instance::{Instance, Place};

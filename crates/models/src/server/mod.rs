@@ -89,7 +89,7 @@ impl Server {
 
     /// The optional fields that the server has refused so far.
     pub(crate) fn dropped_fields(&self) -> Vec<String> {
-        ctxlab_runner::lock(&self.shape).dropped.iter().cloned().collect()
+        ctxlab_io::lock(&self.shape).dropped.iter().cloned().collect()
     }
 
     /// Whether a request that went without the `dropped` fields had a seed.

@@ -2,7 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-use ctxlab_runner::{Evidence, Role, UpstreamKind, Usage, lock};
+use ctxlab_io::lock;
+use ctxlab_runner::{Evidence, Role, UpstreamKind, Usage};
 
 use super::error::RequestError;
 use super::http::Endpoint;

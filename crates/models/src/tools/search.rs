@@ -6,7 +6,8 @@ use std::fmt::Write as _;
 use std::sync::Mutex;
 
 use ctxlab_corpus::{Corpus, File};
-use ctxlab_runner::{Tool, ToolDefinition, ToolError, ToolOutput, Workspace, lock, text};
+use ctxlab_io::lock;
+use ctxlab_runner::{Tool, ToolDefinition, ToolError, ToolOutput, Workspace, text};
 use rayon::prelude::*;
 use regex::{Regex, RegexBuilder};
 use serde_json::{Value, json};

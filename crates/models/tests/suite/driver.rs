@@ -66,7 +66,7 @@ fn a_stale_run_is_repeated_or_withdrawn() {
     let spec = served("ollama", &mock);
     log.drive(&spec, jobs(2)).unwrap();
     let again = log.drive(&spec, vec![job("t0"), job("t1").packet("new")]).unwrap();
-    assert_eq!((again.reused, again.stale, log.runs().len()), (1, 1, 2));
+    assert_eq!((again.reused, again.answered, log.runs().len()), (1, 1, 2));
 
     let (model, mut open) =
         (ctxlab_models::connect(&spec).unwrap(), RunLog::open(log.path()).unwrap());

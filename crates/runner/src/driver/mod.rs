@@ -9,13 +9,14 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, mpsc};
 use std::time::{Duration, Instant};
 
+use ctxlab_io::lock;
 use serde::Serialize;
 
 use self::streak::Streak;
 use self::worker::{Event, Shared, Work};
 use crate::budget::{Budget, Expected};
-use crate::log::Logged;
-use crate::runtime::{lock, runtime};
+use crate::log::State;
+use crate::runtime::runtime;
 use crate::{Ending, Error, Job, Model, Run, RunLog, Spending, Status, Usage};
 
 /// How much a power cut can lose. A crash of the process loses nothing.
@@ -56,8 +57,6 @@ pub struct Progress {
     pub failed: usize,
     /// Jobs for which the log had a result already.
     pub reused: usize,
-    /// Jobs whose logged result was for other inputs, and which therefore ran again.
-    pub stale: usize,
     /// The tokens of the whole log, earlier parts included.
     pub spent: Usage,
     /// What they cost, as far as that can be priced.
@@ -147,7 +146,7 @@ impl<'a> Driver<'a> {
         jobs: impl IntoIterator<Item = Result<Job, E>>,
     ) -> Result<Progress, E> {
         let (events, inbox) = mpsc::channel();
-        let shared = Arc::new(self.share(events)?);
+        let shared = Arc::new(self.share(events));
         (self.progress.spent, self.progress.cost) = (self.log.spent(), shared.budget.cost());
         let mut flight =
             Flight { inbox, running: 0, synced: Instant::now(), halt: None, arms: Vec::new() };
@@ -174,11 +173,8 @@ impl<'a> Driver<'a> {
         self.arm_models.iter().rposition(|(name, _)| name == arm).map_or(0, |at| at + 1)
     }
 
-    fn share(&self, events: mpsc::Sender<Event>) -> Result<Shared, Error> {
+    fn share(&self, events: mpsc::Sender<Event>) -> Shared {
         let models = || std::iter::once(self.model).chain(self.arm_models.iter().map(|(_, m)| m));
-        // The driver's own model may be left with no arm; then its first job finds out.
-        let mut certain = models().skip(usize::from(!self.arm_models.is_empty()));
-        certain.try_for_each(|model| self.check_priced(model))?;
         let mut accounts: Vec<_> =
             models().map(|model| (model.spec().pricing(), Spending::default())).collect();
         for (arm, spent) in &self.log.spent {
@@ -186,24 +182,13 @@ impl<'a> Driver<'a> {
         }
         let streak = |model| Mutex::new(Streak::new(model, self.log.has_result_of(model)));
         let budget = Budget::new(accounts, self.max_tokens, self.max_cost, Arc::clone(&self.stop));
-        Ok(Shared {
+        Shared {
             models: models().map(|model| (model.clone(), streak(model))).collect(),
             plan: self.plan.clone(),
             appender: Arc::clone(&self.log.appender),
             budget: Arc::new(budget),
             events,
-        })
-    }
-
-    fn check_priced(&self, model: &Model) -> Result<(), Error> {
-        if self.max_cost.is_some()
-            && model.spec().pricing().is_empty()
-            && !model.capabilities().reports_cost
-        {
-            let problem = format!("a limit on cost needs prices, and `{}` has none", model.name());
-            return Err(Error::setting(problem, GIVE_PRICES));
         }
-        Ok(())
     }
 
     fn feed<E: From<Error>>(
@@ -235,7 +220,7 @@ impl<'a> Driver<'a> {
                     break;
                 }
             }
-            for (mut work, logged) in round {
+            for mut work in round {
                 self.settle(shared, flight, concurrency - 1);
                 if let Some(ending) = shared.budget.ending() {
                     self.progress.ending = ending;
@@ -246,7 +231,6 @@ impl<'a> Driver<'a> {
                 if shared.models[work.account].0.capabilities().uses_job_tools {
                     probe(&work.job, &mut probed)?;
                 }
-                self.progress.stale += usize::from(logged == Logged::Stale);
                 work.expected = self.expect(&work.job.arm, shared);
                 runtime()?.spawn(Arc::clone(shared).work(work));
                 flight.running += 1;
@@ -258,28 +242,31 @@ impl<'a> Driver<'a> {
         Ok(())
     }
 
-    /// The work for `job` and what the log holds for it, unless that is a result.
+    /// The work for `job`, unless the log has its result.
     fn due(
         &mut self,
         job: Job,
         shared: &Shared,
         flight: &mut Flight,
-    ) -> Result<Option<(Work, Logged)>, Error> {
+    ) -> Result<Option<Work>, Error> {
         let account = self.account(&job.arm);
         let model = &shared.models[account].0;
-        self.check_priced(model)?;
+        if self.max_cost.is_some() && !model.is_priced() {
+            let problem = format!("a limit on cost needs prices, and `{}` has none", model.name());
+            return Err(Error::setting(problem, GIVE_PRICES));
+        }
         if !flight.arms.contains(&job.arm) {
             flight.arms.push(job.arm.clone());
         }
         let key = job.key(model);
         let logged = self.log.lookup(&job, &key);
-        if logged == Logged::Result {
+        if logged == Some(State::Result) {
             self.progress.reused += 1;
             (self.report)(&self.progress);
             return Ok(None);
         }
-        let failed_before = logged == Logged::Doubtful;
-        Ok(Some((Work { job, key, account, failed_before, expected: None }, logged)))
+        let failed_before = logged == Some(State::Doubtful);
+        Ok(Some(Work { job, key, account, failed_before, expected: None }))
     }
 
     fn expect(&self, arm: &str, shared: &Shared) -> Option<Expected> {
@@ -290,13 +277,13 @@ impl<'a> Driver<'a> {
     /// none. A round of unknown size starts only when nothing else is running.
     fn make_room(
         &mut self,
-        round: &[(Work, Logged)],
+        round: &[Work],
         shared: &Shared,
         flight: &mut Flight,
     ) -> Option<Ending> {
         while shared.budget.has_limit() {
             let expected: Vec<_> =
-                round.iter().map(|(work, _)| self.expect(&work.job.arm, shared)).collect();
+                round.iter().map(|work| self.expect(&work.job.arm, shared)).collect();
             let reserves = || expected.iter().flatten().map(|run| run.reserve());
             // Runs that share the last of the money could all be stopped, so they get twice as much.
             let times = if flight.running == 0 { 1.0 } else { 2.0 };
@@ -366,7 +353,7 @@ impl<'a> Driver<'a> {
 fn probe(job: &Job, probed: &mut HashSet<blake3::Hash>) -> Result<(), Error> {
     let corpus = job.corpus.hash();
     for tool in &job.tools {
-        if probed.insert(crate::job::hash([&*tool.definition().fingerprint(), &*corpus])) {
+        if probed.insert(crate::text::hash([&*tool.definition().fingerprint(), &*corpus])) {
             job.probe_one(&**tool)?;
         }
     }

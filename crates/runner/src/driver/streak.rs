@@ -68,7 +68,7 @@ impl Streak {
         // An agent that says "Done." each time but edits different files is at work.
         let edits = run.edits.iter().flat_map(|e| [&*e.path, e.text.as_deref().unwrap_or("")]);
         let answer =
-            Some(crate::job::hash(edits.chain(run.patch.as_deref()).chain([run.answer.trim()])));
+            Some(crate::text::hash(edits.chain(run.patch.as_deref()).chain([run.answer.trim()])));
         if answer != self.answer {
             self.has_varied = self.answer.is_some();
             self.answer = answer;

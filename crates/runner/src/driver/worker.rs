@@ -4,12 +4,13 @@ use std::panic::AssertUnwindSafe;
 use std::sync::{Arc, Mutex, mpsc};
 
 use ctxlab_io::Appender;
+use ctxlab_io::lock;
 use futures_util::FutureExt as _;
 
 use super::GIVE_PRICES;
 use super::streak::Streak;
 use crate::budget::{Budget, Expected};
-use crate::runtime::{lock, panicked};
+use crate::runtime::panicked;
 use crate::{End, Ending, Error, Evidence, FailureKind, Job, Meter, Model, Run, Spending, Status};
 
 pub(super) enum Event {

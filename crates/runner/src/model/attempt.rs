@@ -67,7 +67,7 @@ impl Model {
 
     fn answer(&self, job: &Job, meter: Meter) -> Result<Outcome, Error> {
         let mut request = Request::new(job, self.spec(), meter);
-        request.counter = self.0.counter.clone();
+        request.counter = &*self.0.counter;
         let mut outcome = self.0.backend.answer(&request)?;
         if self.capabilities().uses_job_tools {
             self.add_patch(&mut outcome, job, request.meter())?;
@@ -102,7 +102,7 @@ fn fill_in(outcome: &mut Outcome, request: &Request<'_>) {
     let is_uncounted = outcome.usage.is_none() && request.meter().counted().usage.total() == 0;
     let is_outage = outcome.failure.as_ref().is_some_and(|failure| failure.cause == Cause::Outage);
     if is_uncounted && !is_outage {
-        outcome.usage = Some(request.counter.estimate(&request.prompt(), &outcome.answer));
+        outcome.usage = Some(request.estimate(&outcome.answer));
     }
     let (answer, thinking) = crate::thinking::split(&std::mem::take(&mut outcome.answer));
     if outcome.transcript.is_empty() {

@@ -5,8 +5,8 @@ mod attempt;
 use std::fmt;
 use std::sync::Arc;
 
-use crate::job::hash;
 use crate::runtime::on_own_thread;
+use crate::text::hash;
 use crate::{
     Backend, Capabilities, Completion, Counter, End, Error, Evidence, Failure, Job, ModelSpec,
     Prompt,
@@ -22,7 +22,7 @@ pub struct Model(Arc<Connected>);
 struct Connected {
     spec: ModelSpec,
     backend: Arc<dyn Backend>,
-    counter: Counter,
+    counter: Arc<Counter>,
     digest: Option<String>,
     fingerprint: String,
 }
@@ -31,7 +31,7 @@ struct Connected {
 #[must_use = "there is no model until `connect`"]
 pub struct ModelBuilder {
     spec: ModelSpec,
-    counter: Counter,
+    counter: Arc<Counter>,
     backend: Option<Arc<dyn Backend>>,
 }
 
@@ -39,7 +39,7 @@ impl ModelBuilder {
     /// Counts tokens where no server does, and checks those that a server reports.
     /// Default: one token per four bytes.
     pub fn counter(mut self, count: impl Fn(&str) -> usize + Send + Sync + 'static) -> Self {
-        self.counter = Counter(Arc::new(count));
+        self.counter = Arc::new(move |text| count(text) as u64);
         self
     }
 
@@ -76,7 +76,11 @@ impl ModelBuilder {
 impl Model {
     /// Options for connecting.
     pub fn builder(spec: &ModelSpec) -> ModelBuilder {
-        ModelBuilder { spec: spec.clone(), counter: Counter::default(), backend: None }
+        ModelBuilder {
+            spec: spec.clone(),
+            counter: Arc::new(crate::backend::by_bytes),
+            backend: None,
+        }
     }
 
     /// The spec that it was made from.
@@ -119,6 +123,11 @@ impl Model {
         self.0.backend.dropped_fields()
     }
 
+    /// Whether it has prices or reports its cost, as a limit on cost needs.
+    pub fn is_priced(&self) -> bool {
+        !self.spec().pricing().is_empty() || self.capabilities().reports_cost
+    }
+
     /// The most runs in flight.
     pub fn concurrency(&self) -> usize {
         self.0.spec.concurrency.or_else(|| self.capabilities().concurrency).unwrap_or(1)
@@ -127,7 +136,7 @@ impl Model {
     /// Asks one question, with no tools, retrying as the spec says.
     pub fn complete(&self, prompt: &Prompt) -> Result<Completion, Error> {
         let completion =
-            on_own_thread(|| self.0.backend.complete(prompt, self.spec(), &self.0.counter))??;
+            on_own_thread(|| self.0.backend.complete(prompt, self.spec(), &*self.0.counter))??;
         self.canned(&completion.text).map_or(Ok(completion), |f| Err(Error::Completion(f)))
     }
 

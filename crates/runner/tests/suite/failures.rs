@@ -139,5 +139,5 @@ fn damaged_lines_and_absurd_figures_are_reported_and_block_nothing() {
     assert_eq!(scan.flaws().iter().map(|flaw| flaw.line).collect::<Vec<_>>(), [1, 3]);
     assert_eq!(standing(&log).iter().map(|cell| cell.spent.usage.total()).sum::<u64>(), 30);
     assert!(fs::read(log.path()).unwrap().starts_with(&before));
-    assert_error(RunLog::read(log.path()).unwrap().next().unwrap(), ":1: this is not a run");
+    assert_eq!(log.runs().len(), 4);
 }
