@@ -67,12 +67,14 @@ pub(super) fn task(record: Map<String, Value>, instances: Instances) -> Result<T
             fields.insert(names[0].to_owned(), value);
         }
     }
-    // SWE-bench writes each list as a string of JSON.
-    for key in ["fail_to_pass", "pass_to_pass"] {
-        if let Some(Ok(list @ Value::Array(_))) =
-            fields.get(key).and_then(Value::as_str).map(serde_json::from_str)
+    for key in ["fail_to_pass", "pass_to_pass", "gold_files", "gold", "confusables"] {
+        if let Some(text) =
+            fields.get(key).and_then(Value::as_str).filter(|it| swebench::is_list(it))
         {
-            fields.insert(key.into(), list);
+            let hint = r#"write it as a list of JSON, such as ["a", "b"]"#;
+            let list = swebench::list(text)
+                .ok_or_else(|| problem(format!("`{key}` is a broken list"), hint))?;
+            fields.insert(key.into(), list.into());
         }
     }
     let absent = || keys.iter().map(|names| names[0]).filter(|key| !fields.contains_key(*key));

@@ -4,7 +4,7 @@ use ctxlab_io::Sheet;
 use serde_json::{Map, Value, json};
 
 use super::record::{self, ID, QUESTION};
-use super::{Instances, Problem, problem};
+use super::{Instances, Problem, problem, swebench};
 use crate::error::Result;
 use crate::task::Task;
 
@@ -42,14 +42,15 @@ fn value(key: &str, cell: &str) -> Result<Value, Problem> {
     let nested =
         || serde_json::from_str::<Value>(cell).ok().filter(|_| cell.starts_with(['[', '{']));
     Ok(match key {
-        "gold_files" | "gold" | "confusables" | "fail_to_pass" | "pass_to_pass" => {
-            nested().unwrap_or_else(|| list(cell).into())
-        }
+        "gold_files" | "gold" | "confusables" | "fail_to_pass" | "pass_to_pass" => nested()
+            .unwrap_or_else(
+                || if swebench::is_list(cell) { cell.into() } else { list(cell).into() },
+            ),
         "rubric" | "wrong" => nested().unwrap_or_else(|| {
             list(cell).iter().map(|phrase| json!({ "text": phrase, "all": phrase })).collect()
         }),
         "negative_pairs" => nested().unwrap_or_else(|| {
-            let sides = |pair: &&str| pair.split(" vs ").map(Value::from).collect::<Value>();
+            let sides = |pair: &String| pair.split(" vs ").map(Value::from).collect::<Value>();
             list(cell).iter().map(sides).collect()
         }),
         "test" => nested().or_else(|| shlex::split(cell).map(Value::from)).ok_or_else(|| {
@@ -65,14 +66,13 @@ fn value(key: &str, cell: &str) -> Result<Value, Problem> {
 
 /// Splits at semicolons, bars or line ends, or else at commas outside a glob's braces. It also
 /// reads `['a', 'b']`, which is how data frames export a list.
-fn list(cell: &str) -> Vec<&str> {
-    let inner = cell.strip_prefix("['").and_then(|rest| rest.strip_suffix("']"));
+fn list(cell: &str) -> Vec<String> {
     let marks: &[char] = if cell.contains([';', '|', '\n']) { &[';', '|', '\n'] } else { &[','] };
     let mut in_braces = false;
-    let items = inner.unwrap_or(cell).split(|c| {
+    let items = cell.split(|c| {
         in_braces = c == '{' || in_braces && c != '}';
         !in_braces && marks.contains(&c)
     });
-    let padding = |c: char| c.is_whitespace() || inner.is_some() && c == '\'';
-    items.map(|item| item.trim_matches(padding)).filter(|item| !item.is_empty()).collect()
+    let items = items.map(str::trim).filter(|item| !item.is_empty());
+    swebench::list(cell).unwrap_or_else(|| items.map(String::from).collect())
 }

@@ -1,4 +1,35 @@
-//! The gold of a SWE-bench instance (Jimenez et al., 2024): the files that its patch changes.
+//! What SWE-bench instances (Jimenez et al., 2024) write as text: their lists and their patch.
+
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
+
+use crate::text::pattern;
+
+/// Whether `text` starts like a list of strings, and not like a name such as `[core] adds`.
+pub(super) fn is_list(text: &str) -> bool {
+    text.trim().strip_prefix('[').is_some_and(|rest| rest.trim().starts_with(['\'', '"', ']']))
+}
+
+/// The strings of a list in JSON, or as Python prints a list or an array, which has no commas.
+pub(super) fn list(text: &str) -> Option<Vec<String>> {
+    static STRING: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r#"'((?:\\.|[^'\\])*)'|"((?:\\.|[^"\\])*)""#));
+    static ESCAPE: LazyLock<Regex> = LazyLock::new(|| pattern(r#"\\.|""#));
+    let inner = text.trim().strip_prefix('[')?.strip_suffix(']')?;
+    let as_json = |found: &Captures| match &found[0] {
+        r"\x" => r"\u00".to_owned(),
+        r"\'" => "'".to_owned(),
+        "\"" => r#"\""#.to_owned(),
+        escape => escape.to_owned(),
+    };
+    let string = |found: Captures| {
+        let json = ESCAPE.replace_all(found.extract::<1>().1[0], as_json);
+        serde_json::from_str(&format!("\"{json}\"")).ok()
+    };
+    let is_gap = |gap: &str| gap.chars().all(|c| c == ',' || c.is_whitespace());
+    STRING.split(inner).all(is_gap).then(|| STRING.captures_iter(inner).map(string).collect())?
+}
 
 /// The files that a unified diff changes, by their names before it. Files that it creates cannot
 /// be found in the corpus, so they count only when it changes nothing else.
@@ -41,7 +72,23 @@ fn unquote(name: &str) -> String {
 
 #[cfg(test)]
 mod tests {
-    use super::changed_files;
+    use super::{changed_files, list};
+
+    #[test]
+    fn a_list_is_read_as_json_or_python_wrote_it() {
+        let names = ["a[1, 2]", "it's \"é\"\n", "b\\c"].map(String::from).to_vec();
+        for text in [
+            r#"["a[1, 2]", "it's \"\u00e9\"\n", "b\\c"]"#,
+            r#"['a[1, 2]', 'it\'s "\xe9"\n', 'b\\c',]"#,
+            "['a[1, 2]' \"it's \\\"é\\\"\\n\"\n 'b\\\\c']",
+        ] {
+            assert_eq!(list(text).as_ref(), Some(&names), "{text}");
+        }
+        assert_eq!(
+            [list("['a', ... 'b']"), list("['a', 'b"), list(r"['\xzz']")],
+            [None, None, None]
+        );
+    }
 
     #[test]
     fn gold_is_the_files_as_they_were_named_before_the_patch() {
