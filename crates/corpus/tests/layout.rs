@@ -36,7 +36,11 @@ fn kinds_follow_common_conventions() {
     ];
     let more_tests = "Shop.Tests/Cart.cs Tests/docs/a.md testing/python/collect.py lib/cart-test.js \
         src/test/java/com/example/Util.java pkg/testdata/a.go";
-    for (kind, paths) in kinds.into_iter().chain([(Test, more_tests)]) {
+    let snapshots = "src/snapshots/a__b.snap src/a.snap pkg/golden/out.txt lib/a_spec.rb";
+    let modules = "shop/price_spec.py src/snapshots/mod.rs src/a_spec.rs";
+    for (kind, paths) in
+        kinds.into_iter().chain([(Test, more_tests), (Test, snapshots), (Source, modules)])
+    {
         check(&[], &paths.split(' ').map(|path| (path, kind)).collect::<Vec<_>>());
     }
 }

@@ -89,6 +89,7 @@ impl Layout {
             _ if names::is_generated(&lower) => FileKind::Generated,
             (Some(kind), _) => kind,
             (None, FileKind::Source | FileKind::Other) if names::is_test(path) => FileKind::Test,
+            _ if by_name != FileKind::Source && names::is_snapshot(&lower) => FileKind::Test,
             _ if self.configured.contains(path) => FileKind::Test,
             (None, FileKind::Source) if names::is_support(path) => FileKind::Support,
             (None, FileKind::Source) if self.attributes.of(path) == Marked::Binary => {

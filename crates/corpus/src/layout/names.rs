@@ -97,16 +97,29 @@ pub(super) fn is_generated(path: &str) -> bool {
 pub(super) fn is_test(path: &str) -> bool {
     let name = file_name(path);
     let (stem, extension) = stem_and_extension(name);
-    let endings = ["_test", "_tests", "_spec", "_unittest", "Test", "Tests"];
+    let endings = ["_test", "_tests", "_unittest", "Test", "Tests"];
+    // Elsewhere no runner looks for such a file, and `price_spec.py` is a module like any other.
+    let has_specs = || listed(JAVASCRIPT, extension) || listed("clj cr exs lua rb sh", extension);
     let has_dashed_name = stem.starts_with("test-")
         || ["-test", "-tests", "-spec"].into_iter().any(|ending| stem.ends_with(ending));
     stem.starts_with("test_")
         || endings.into_iter().any(|ending| stem.ends_with(ending))
+        || (stem.ends_with("_spec") && has_specs())
         || [".test.", ".tests.", ".spec."].into_iter().any(|part| name.contains(part))
         || matches!(stem, "tests" | "conftest")
         || (has_dashed_name && listed(JAVASCRIPT, extension))
         // Deeper down, `test.py` is as often a helper or a command that the project ships.
         || (stem == "test" && name == path)
+}
+
+/// Whether a lower-case path holds what a test expects, which several tools keep beside the source.
+pub(super) fn is_snapshot(path: &str) -> bool {
+    static SNAPSHOT: LazyLock<Regex> = LazyLock::new(|| {
+        let pattern = r"(?x) \.(snap(\.new)? | snapshot | ambr | golden | (approved|verified)\.[[:word:]]+)$
+            | (^|[/_.-]) (snapshots | goldens? | test_data) _*/";
+        Regex::new(pattern).expect("the pattern is valid")
+    });
+    SNAPSHOT.is_match(path)
 }
 
 /// Whether this code is neither a test nor a part of the product. See [`FileKind::Support`].
@@ -115,7 +128,7 @@ pub(super) fn is_support(path: &str) -> bool {
         let pattern = r"(?x)
             (^|/)(?i: fixtures | [^/]+[._-]tests? | fuzz | dist | generated | \.[^/]+ )/ | ^ci/
             | (^|/)(test-[^/]* | test\.[[:word:]]+ | setup\.py | noxfile\.py)$
-            | ([._-](tests?|spec|min|pb|pb2|generated) | \.config | [a-z0-9]Tests?) \.[[:word:]]+$";
+            | ([._-](tests?|min|pb|pb2|generated) | [.-]spec | \.config | [a-z0-9]Tests?) \.[[:word:]]+$";
         Regex::new(pattern).expect("the pattern is valid")
     });
     SUPPORT.is_match(path)
