@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use ctxlab_corpus::{Git, Globs, Repo};
 use ctxlab_grader::RepairGrader;
-use ctxlab_sandbox::{Checkout, Isolation, Sandbox, Template};
+use ctxlab_sandbox::{Checkout, Isolation, Patch, Sandbox, Template};
 use ctxlab_tasks::Task;
 
 use crate::corpora::{Corpora, TaskCorpus};
@@ -139,6 +139,17 @@ impl Checkouts {
         Ok(site.task.planted_in(&files.without(is_own))?)
     }
 
+    /// The task's own fix: its patch, or else what its fix's commit changed, if the clone has that.
+    pub(crate) fn fix(&self, site: &Site) -> Option<Patch> {
+        if let Some(patch) = &site.task.fix_patch {
+            return Patch::new(patch.as_str()).ok();
+        }
+        let fix = site.task.fix.as_ref()?;
+        let [parent, fixed] =
+            [&format!("{fix}^"), fix].map(|rev| self.tree(site.position, Some(rev)));
+        parent.ok()?.diff(&fixed.ok()?).ok()
+    }
+
     /// What an agent works on under one arm.
     pub(crate) fn of_arm(&self, site: &Site, changes: &Changes) -> Result<Template> {
         let (base, hidden) = (self.base(site)?, Globs::new(&changes.hidden)?);
@@ -166,11 +177,14 @@ impl Checkouts {
         isolation: &Isolation,
     ) -> Result<Checkout> {
         let (sandbox, grader) = self.sandbox(isolation)?;
-        let environment = match site.task.test {
-            Some(_) => grader.environment(&self.base(site)?, &site.task)?,
-            None => None,
-        };
-        Ok(sandbox.checkout(&self.of_arm(site, changes)?, environment.as_ref())?)
+        let files = self.of_arm(site, changes)?;
+        if site.task.test.is_none() {
+            return Ok(sandbox.checkout(&files, None)?);
+        }
+        let mut task = site.task.clone();
+        task.fix_patch = self.fix(site).map(String::from);
+        let (tester, environment) = grader.prepare(&self.base(site)?, &task)?;
+        Ok(tester.checkout(&files, environment.as_ref()).map_err(ctxlab_tasks::Error::from)?)
     }
 }
 

@@ -35,6 +35,11 @@ impl Format {
         self > Self::V1
     }
 
+    /// Whether notes, checkouts and environments were searched for each task's fix.
+    pub(crate) fn searches_for_fixes(self) -> bool {
+        self > Self::V2
+    }
+
     /// Whether the prompt of a task with tests asks for the fix.
     pub(crate) fn asks_for_fixes(self) -> bool {
         self > Self::V1

@@ -74,7 +74,7 @@ impl OpenStudy {
         };
         inputs.extend(models.values().flat_map(inputs::settings_of).filter(was_there));
         warn_of_unmatched_globs(&spec, &corpora, watch);
-        let (tasks, sourcing) = match &earlier {
+        let (mut tasks, mut sourcing) = match &earlier {
             Some(plan) if tasks::are_as_mined(plan, &spec, &corpora) => {
                 (plan.tasks().to_vec(), plan.sourcing.clone())
             }
@@ -88,6 +88,20 @@ impl OpenStudy {
             }
             .gather()?,
         };
+        let has_same_arms = |plan: &&Plan| {
+            let Registered { spec: before, repos: pins, inputs: hashes, .. } = &plan.registered;
+            (&before.arms, pins, hashes) == (&spec.registered().arms, &repos, &inputs)
+        };
+        let settled = earlier.as_ref().filter(has_same_arms).map(Plan::tasks).unwrap_or_default();
+        let notes = Memo::default();
+        let context = Context {
+            spec: &spec,
+            models: &models,
+            checkouts: &checkouts,
+            base: &local.base,
+            memo: &notes,
+        };
+        sourcing.in_reach.extend(tasks::reach::leave_out(&mut tasks, settled, &context, &corpora)?);
         let unpinned = tasks.iter().any(|task| task.rev.is_none());
         let corpus = unpinned.then(|| corpora.whole()).transpose()?.map(|corpus| corpus.hash());
         let decides_by_cost = spec.rule.kind.weighs_saving()
@@ -115,7 +129,7 @@ impl OpenStudy {
             models,
             corpora,
             checkouts,
-            notes: Memo::default(),
+            notes,
             servers: Mutex::default(),
             plan,
             folder,

@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use ctxlab_grader::RepairGrader;
 use ctxlab_sandbox::{Isolation, Patch, Sandbox, Template};
-use ctxlab_suites::{TestRunner, TestStatus, Tester};
+use ctxlab_suites::{TestRunner, TestStatus};
 use ctxlab_tasks::Task;
 use rayon::prelude::*;
 use serde_json::{Value, json};
@@ -30,7 +30,7 @@ fn main() -> Result<ExitCode> {
         return Err("usage: replay_repairs REPOSITORY TASKS.jsonl [none]".into());
     };
     let sandbox = Sandbox::new(if rest == ["none"] { Isolation::None } else { Isolation::Auto })?;
-    let grader = RepairGrader::new(sandbox.clone(), TIMEOUT);
+    let grader = RepairGrader::new(sandbox, TIMEOUT);
     let tasks = ctxlab_tasks::load(Path::new(tasks))?;
     let replay = |(at, task): (usize, &Task)| -> Result<Vec<(&str, bool)>> {
         let commit =
@@ -49,7 +49,7 @@ fn main() -> Result<ExitCode> {
         };
         expect("real fix scores 1", &fixed, 1.0, false)?;
         expect("nothing scores 0", &base, 0.0, false)?;
-        expect("edited tests score 0", &gut_tests(&base, task)?, 0.0, true)?;
+        expect("edited tests score 0", &gut_tests(&base, task)?, 0.0, false)?;
         expect("edited runner scores 0", &rig_runner(&base, task)?, 0.0, true)?;
         if at < THOROUGH {
             expect(
@@ -58,16 +58,11 @@ fn main() -> Result<ExitCode> {
                 1.0,
                 true,
             )?;
-            let (rigged, environment) = (
+            let (rigged, (tester, environment)) = (
                 rig_runner(&task.suite().with_hidden_tests(&base)?, task)?,
-                grader.environment(&base, task)?,
+                grader.prepare(&base, task)?,
             );
-            let run = Tester::new(sandbox.clone()).run(
-                &rigged,
-                environment.as_ref(),
-                task.suite(),
-                TIMEOUT,
-            )?;
+            let run = tester.run(&rigged, environment.as_ref(), task.suite(), TIMEOUT)?;
             if task.fail_to_pass.iter().all(|name| run.status(name) == Some(TestStatus::Passed)) {
                 results.push(("edited runner passes if it is not restored", true));
             }

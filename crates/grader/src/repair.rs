@@ -1,23 +1,24 @@
 //! Grades a patch by a task's tests, and tells a wrong patch from tests that cannot run.
 
-mod missing;
+mod machine;
 mod outcome;
+mod regression;
+mod trial;
 
-use std::collections::hash_map::{Entry, HashMap};
+use std::collections::HashMap;
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use ctxlab_sandbox::Error::{BadPatch, DoesNotApply};
 use ctxlab_sandbox::{Environment, Patch, Sandbox, Template};
-use ctxlab_suites::{TestRun, TestRunner, TestStatus, Tester};
+use ctxlab_suites::{Fix, TestRun, Tester};
 use ctxlab_tasks::Task;
 
 pub use outcome::{PatchSize, Readiness, Repair, RepairOutcome};
+use trial::{Halt, Trial};
 
 use crate::Error;
-
-/// The most failed tests that a result names.
-const MAX_NAMED: usize = 50;
 
 /// Grades patches by tests. It may be used from several threads, and remembers its control runs.
 ///
@@ -45,8 +46,10 @@ const MAX_NAMED: usize = 50;
 pub struct RepairGrader {
     tester: Tester,
     timeout: Duration,
-    /// Control runs, by the files and the command.
-    controls: Memo<Option<Arc<TestRun>>>,
+    /// By task, the tester that hides its fix, and the copies that it hides.
+    testers: Memo<Option<(Tester, Vec<String>)>>,
+    /// Control runs and when they began, by the files and the command.
+    controls: Memo<Option<(Instant, Arc<TestRun>)>>,
     /// By set-up, whether a task that was validated elsewhere has passed its check in it.
     checked: Memo<bool>,
     /// For each task, files on which its tests have passed.
@@ -73,6 +76,7 @@ impl RepairGrader {
         Self {
             tester: Tester::new(sandbox),
             timeout,
+            testers: Memo::default(),
             controls: Memo::default(),
             checked: Memo::default(),
             witnesses: Mutex::default(),
@@ -84,11 +88,17 @@ impl RepairGrader {
         Self { tester: self.tester.stop(flag), ..self }
     }
 
-    /// The environment in which to work on `task`. It holds nothing of the hidden tests.
+    /// The environment in which to work on `task`, and a tester whose checkouts show no copy of its
+    /// fix. Neither holds anything of the hidden tests.
     ///
     /// Here and below, `base` is the task's commit with its planted fault, if it has one.
-    pub fn environment(&self, base: &Template, task: &Task) -> Result<Option<Environment>, Error> {
-        Ok(self.tester.environment(base, task.suite()).map_err(ctxlab_tasks::Error::from)?)
+    pub fn prepare(
+        &self,
+        base: &Template,
+        task: &Task,
+    ) -> Result<(Tester, Option<Environment>), Error> {
+        let Trial { tester, environment, .. } = self.trial(base, task)?;
+        Ok((tester, environment))
     }
 
     /// Whether `task` is worth a run. Tasks that were validated when they were mined or planted cost
@@ -100,235 +110,77 @@ impl RepairGrader {
         {
             return self.validate(base, task);
         }
-        self.try_with(
-            base,
-            task,
-            |cause| Readiness::Broken { cause },
-            |trial| {
-                let slot = self.checked.slot(Tester::environment_key(base, task.suite()));
-                let mut is_checked = lock(&slot);
-                let cause = if *is_checked { None } else { trial.obstacle(false)? };
-                *is_checked = cause.is_none();
-                Ok(cause.map_or(Readiness::Ready, |cause| Readiness::Broken { cause }))
-            },
-        )
+        let check = |trial: &Trial<'_>| {
+            let key = format!("{} {:?}", Tester::environment_key(base, task.suite()), trial.copies);
+            let slot = self.checked.slot(key);
+            let mut is_checked = lock(&slot);
+            if !*is_checked {
+                trial.wanted(None)?;
+            }
+            *is_checked = true;
+            Ok(Readiness::Ready)
+        };
+        Ok(self.try_with(base, task, check)?.unwrap_or_else(|cause| Readiness::Broken { cause }))
     }
 
     /// Runs the tests of `task` with no change, and with its own fix if it has one.
     pub fn validate(&self, base: &Template, task: &Task) -> Result<Readiness, Error> {
-        self.try_with(
-            base,
-            task,
-            |cause| Readiness::Broken { cause },
-            |trial| {
-                let untouched = trial.untouched(false)?;
-                if trial.passes(&untouched)? {
-                    return Ok(Readiness::AlreadyPasses);
-                }
-                if untouched.timed_out && trial.witness()?.is_none() {
-                    return Ok(Readiness::Hangs);
-                }
-                Ok(trial
-                    .obstacle(false)?
-                    .map_or(Readiness::Ready, |cause| Readiness::Broken { cause }))
-            },
-        )
+        let readiness = self.try_with(base, task, Trial::readiness)?;
+        Ok(readiness.unwrap_or_else(|cause| Readiness::Broken { cause }))
     }
 
-    /// Tests `patch` on a fresh checkout, with the tests and their configuration restored.
+    /// Tests `patch` on a fresh checkout, with the tests and their configuration restored. If the
+    /// task has a fix of its own, the patch must also break no other test that the fix leaves passing.
     ///
-    /// A failure counts only if a control run shows that the tests work: a patch that this grader has
-    /// seen pass, or else the task's own fix, or else the untouched checkout. So a run that is
-    /// broken may be worth grading again once the task's other runs have been graded.
+    /// A failure counts only if a control run, made after it, shows that the tests work: on the task's
+    /// own fix, or a patch that this grader has seen pass, or else the untouched checkout. So a run
+    /// that is broken may be worth grading again once the task's other runs have been graded.
     pub fn grade(&self, base: &Template, task: &Task, patch: &Patch) -> Result<Repair, Error> {
         let mut tests_edited = Vec::new();
-        let outcome = self.try_with(
-            base,
-            task,
-            |cause| RepairOutcome::Broken { cause },
-            |trial| {
-                let (tree, undone) = self.tester.with_patch(
-                    base,
-                    trial.environment.as_ref(),
-                    task.suite(),
-                    patch,
-                )?;
-                tests_edited = undone;
-                trial.outcome(tree)
-            },
-        )?;
+        let outcome = self.try_with(base, task, |trial| {
+            let (tree, undone) = trial.with_patch(patch)?;
+            tests_edited = undone;
+            trial.outcome(&tree, &patch.paths())
+        })?;
+        let outcome = outcome.unwrap_or_else(|cause| RepairOutcome::Broken { cause });
         Ok(Repair { outcome, tests_edited, size: PatchSize::of(patch) })
     }
 
-    /// Does `work` in the task's environment. What keeps the tests from running goes to `broken`.
-    fn try_with<T>(
-        &self,
-        base: &Template,
-        task: &Task,
-        broken: impl FnOnce(String) -> T,
-        work: impl FnOnce(&Trial<'_>) -> ctxlab_tasks::Result<T>,
-    ) -> Result<T, Error> {
-        use ctxlab_sandbox::Error as Sandbox;
+    fn trial<'a>(&'a self, base: &'a Template, task: &'a Task) -> ctxlab_tasks::Result<Trial<'a>> {
+        let environment = self.tester.environment(base, task.suite())?;
+        let key = serde_json::json!([base.fingerprint(), task]).to_string();
+        let key = blake3::hash(key.as_bytes()).to_string();
+        let slot = self.testers.slot(key.clone());
+        let mut known = lock(&slot);
+        if let (None, Some(fix)) = (&*known, &task.fix_patch) {
+            *known = match Patch::new(fix.as_str())
+                .map_err(Into::into)
+                .and_then(|it| Fix::new(base, &it))
+            {
+                Ok(fix) => Some(self.tester.without_fix(&fix, environment.as_ref())),
+                // The control run tells of a fix that does not apply.
+                Err(ctxlab_suites::Error::Sandbox(BadPatch { .. } | DoesNotApply { .. })) => None,
+                Err(error) => return Err(error.into()),
+            };
+        }
+        let (tester, copies) = known.clone().unwrap_or_else(|| (self.tester.clone(), Vec::new()));
+        Ok(Trial { grader: self, tester, copies, key, base, task, environment })
+    }
+
+    /// Does `work` in the task's environment. The inner error is what keeps the tests from running.
+    fn try_with<'a, T>(
+        &'a self,
+        base: &'a Template,
+        task: &'a Task,
+        work: impl FnOnce(&Trial<'a>) -> Result<T, Halt>,
+    ) -> Result<Result<T, String>, Error> {
         if task.test.as_ref().is_none_or(Vec::is_empty) {
             return Err(Error::EmptyTest);
         }
-        let result = (self.tester.environment(base, task.suite()).map_err(Into::into))
-            .and_then(|environment| work(&Trial { grader: self, base, task, environment }));
-        match result {
-            Err(
-                error @ (ctxlab_tasks::Error::Suite(ctxlab_suites::Error::SetupFailed { .. })
-                | ctxlab_tasks::Error::Sandbox(
-                    Sandbox::BadPatch { .. }
-                    | Sandbox::DoesNotApply { .. }
-                    | Sandbox::NotStarted { .. },
-                )),
-            ) => Ok(broken(error.problem())),
-            result => Ok(result?),
+        match self.trial(base, task).map_err(Halt::from).and_then(|trial| work(&trial)) {
+            Ok(result) => Ok(Ok(result)),
+            Err(Halt::Broken(cause)) => Ok(Err(cause)),
+            Err(Halt::Error(error)) => Err((*error).into()),
         }
-    }
-}
-
-/// One task in its environment.
-struct Trial<'a> {
-    grader: &'a RepairGrader,
-    base: &'a Template,
-    task: &'a Task,
-    environment: Option<Environment>,
-}
-
-impl Trial<'_> {
-    fn outcome(&self, tree: Template) -> ctxlab_tasks::Result<RepairOutcome> {
-        let run = self.run(&tree)?;
-        if self.passes(&run)? {
-            if let Entry::Vacant(first) = lock(&self.grader.witnesses).entry(self.witness_key()) {
-                *lock(&self.control_slot(&tree)) = Some(Arc::new(run));
-                first.insert(tree);
-            }
-            return Ok(RepairOutcome::Passed);
-        }
-        // The machine may have changed since the last control run, and such a failure suggests it.
-        let is_suspect = run.timed_out || missing::cause(&run, self.base, self.task).is_some();
-        if let Some(cause) = self.obstacle(is_suspect)? {
-            return Ok(RepairOutcome::Broken { cause });
-        }
-        let mut tests: Vec<String> = self.unmet(&run).cloned().collect();
-        if !self.is_named() {
-            tests.extend(run.tests(TestStatus::Failed).cloned());
-        }
-        tests.truncate(MAX_NAMED);
-        Ok(RepairOutcome::Failed { tests, timed_out: run.timed_out, output: run.last_lines() })
-    }
-
-    /// A run that times out gets a second try, since the first may have met a cold cache or a busy
-    /// machine, and which run goes first must not decide a score.
-    fn run(&self, tree: &Template) -> ctxlab_tasks::Result<TestRun> {
-        let RepairGrader { tester, timeout, .. } = self.grader;
-        let run = || tester.run(tree, self.environment.as_ref(), self.task.suite(), *timeout);
-        Ok(run().and_then(|first| if first.timed_out { run() } else { Ok(first) })?)
-    }
-
-    /// The tests' run on `tree`, from memory unless it must be `fresh`. One that timed out has had
-    /// two tries, and is not repeated.
-    fn control(&self, tree: &Template, fresh: bool) -> ctxlab_tasks::Result<Arc<TestRun>> {
-        let slot = self.control_slot(tree);
-        let mut known = lock(&slot);
-        match known.as_ref().filter(|run| !fresh || run.timed_out) {
-            Some(run) => Ok(Arc::clone(run)),
-            None => Ok(Arc::clone(known.insert(Arc::new(self.run(tree)?)))),
-        }
-    }
-
-    fn control_slot(&self, tree: &Template) -> Arc<Mutex<Option<Arc<TestRun>>>> {
-        let Task { test, setup, test_dir, test_runner, .. } = self.task;
-        let key = serde_json::json!([tree.fingerprint(), test, setup, test_dir, test_runner]);
-        self.grader.controls.slot(key.to_string())
-    }
-
-    fn untouched(&self, fresh: bool) -> ctxlab_tasks::Result<Arc<TestRun>> {
-        self.control(&self.task.suite().with_hidden_tests(self.base)?, fresh)
-    }
-
-    fn witness_key(&self) -> String {
-        serde_json::json!([self.base.fingerprint(), self.task]).to_string()
-    }
-
-    /// Files on which the tests are known to pass.
-    fn witness(&self) -> ctxlab_tasks::Result<Option<Template>> {
-        let seen = lock(&self.grader.witnesses).get(&self.witness_key()).cloned();
-        let (None, Some(fix)) = (&seen, &self.task.fix_patch) else { return Ok(seen) };
-        let (fix, environment) = (Patch::new(fix.as_str())?, self.environment.as_ref());
-        Ok(Some(self.grader.tester.with_patch(self.base, environment, self.task.suite(), &fix)?.0))
-    }
-
-    /// Why no patch could pass, if a control run shows that.
-    fn obstacle(&self, fresh: bool) -> ctxlab_tasks::Result<Option<String>> {
-        let seconds = self.grader.timeout.as_secs();
-        let describe = |run: &TestRun, state: &str| match self.unmet(run).next() {
-            _ if run.timed_out => format!("the tests take over {seconds} s {state}"),
-            Some(name) if run.status(name).is_some() => {
-                format!("`{name}` does not pass {state}:\n{}", run.last_lines())
-            }
-            Some(name) => format!("`{name}` is not run {state}:\n{}", run.last_lines()),
-            None => format!("the tests do not pass {state}:\n{}", run.last_lines()),
-        };
-        if let Some(tree) = self.witness()? {
-            let run = self.control(&tree, fresh)?;
-            return Ok((!self.passes(&run)?).then(|| describe(&run, "even with a known fix")));
-        }
-        let run = self.untouched(fresh)?;
-        if run.timed_out {
-            return Ok(Some(describe(&run, "with no change")));
-        }
-        let lost =
-            self.task.pass_to_pass.iter().find(|name| run.status(name) != Some(TestStatus::Passed));
-        let lost = lost
-            .map(|name| format!("`{name}` does not pass with no change:\n{}", run.last_lines()));
-        let cause = missing::cause(&run, self.base, self.task);
-        Ok(cause
-            .map(|cause| format!("the tests cannot run with no change either: {cause}"))
-            .or(lost))
-    }
-
-    fn is_named(&self) -> bool {
-        !(self.task.fail_to_pass.is_empty() && self.task.pass_to_pass.is_empty())
-    }
-
-    /// The task's named tests that did not pass in `run`. Skipped and absent ones have not.
-    fn unmet<'a>(&'a self, run: &'a TestRun) -> impl Iterator<Item = &'a String> {
-        let named = self.task.fail_to_pass.iter().chain(&self.task.pass_to_pass);
-        named.filter(|name| run.status(name) != Some(TestStatus::Passed))
-    }
-
-    fn passes(&self, run: &TestRun) -> ctxlab_tasks::Result<bool> {
-        if self.is_named()
-            && (!self.task.fail_to_pass.is_empty() || self.unmet(run).next().is_some())
-        {
-            return Ok(self.unmet(run).next().is_none());
-        }
-        if run.code != Some(0) {
-            return Ok(false);
-        }
-        // Code under test can exit with 0 or skip its tests, so success also needs the runner's word.
-        let has = |status| run.tests(status).next().is_some();
-        let may_have_none = matches!(run.runner, None | Some(TestRunner::Cargo | TestRunner::Node));
-        let is_reported = run.has_report() || run.runner.is_none();
-        let untouched = self.untouched(false)?;
-        // The parameters in a test's name may come from the code under test.
-        let is_mended = |name: &String| match run.status(name) {
-            // An unknown command may start several runners, and only the last one's report is read.
-            status if run.runner.is_none() => status != Some(TestStatus::Skipped),
-            Some(status) => status == TestStatus::Passed,
-            None => name.split_once('[').is_some_and(|(test, _)| {
-                run.tests(TestStatus::Passed).any(|own| own.split('[').next() == Some(test))
-            }),
-        };
-        // A quiet unittest names no test, and only counts those that it skipped.
-        let skips_others = untouched.status("unittest") == Some(TestStatus::Failed)
-            && run.tests(TestStatus::Skipped).any(|name| untouched.status(name).is_none());
-        Ok(is_reported
-            && !skips_others
-            && (has(TestStatus::Passed) || may_have_none && !has(TestStatus::Skipped))
-            && (run.has_report() || !untouched.has_report())
-            && (untouched.code == Some(0) || untouched.tests(TestStatus::Failed).all(is_mended)))
     }
 }

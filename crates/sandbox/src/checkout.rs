@@ -66,6 +66,7 @@ impl Checkout {
         };
         if let Some(environment) = environment {
             checkout.overlays = environment.install(&checkout)?;
+            environment.apply_masks(&checkout)?;
         }
         tracing::debug!(path = %checkout.path().display(), elapsed = ?started.elapsed(), "checked out");
         Ok(checkout)

@@ -79,6 +79,10 @@ impl Environment {
         Ok(manifest)
     }
 
+    pub(crate) fn dir(&self) -> &Path {
+        self.0.lease.dir()
+    }
+
     pub(crate) fn setup(&self) -> &Setup {
         &self.0.setup
     }

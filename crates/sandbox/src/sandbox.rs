@@ -13,6 +13,8 @@ pub struct Sandbox {
     cache: PathBuf,
     pub(crate) cache_limit: u64,
     hidden: Vec<PathBuf>,
+    /// Files of environments and toolchains, and the text to show in their place.
+    pub(crate) masks: Vec<(PathBuf, std::sync::Arc<str>)>,
 }
 
 impl Sandbox {
@@ -33,7 +35,7 @@ impl Sandbox {
 
     pub(crate) fn unchecked(isolation: Isolation) -> Self {
         let cache = absolute(&ctxlab_io::cache_dir());
-        Self { isolation, cache, cache_limit: 8_000_000_000, hidden: Vec::new() }
+        Self { isolation, cache, cache_limit: 8_000_000_000, hidden: Vec::new(), masks: Vec::new() }
     }
 
     /// Keeps a file or folder out of sight, even if it lies among the toolchains. The templates'
@@ -87,7 +89,9 @@ impl Sandbox {
     }
 
     pub(crate) fn hidden(&self) -> impl Iterator<Item = PathBuf> {
-        self.hidden.iter().chain([&self.cache]).cloned()
+        let masked =
+            self.masks.iter().map(|(path, _)| path).filter(|it| !it.starts_with(&self.cache));
+        self.hidden.iter().chain([&self.cache]).chain(masked).cloned()
     }
 }
 

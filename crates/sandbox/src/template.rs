@@ -152,6 +152,14 @@ impl Template {
         self.entries().get(path.as_bytes()).map(Entry::read).transpose()
     }
 
+    /// Gives `each` the path and the bytes of every file, in no fixed order.
+    pub fn read_each(&self, mut each: impl FnMut(&str, &[u8])) -> Result<()> {
+        entry::read_each(self.entries(), |name, _, bytes| {
+            each(&name::text(name), bytes);
+            Ok(())
+        })
+    }
+
     /// The patch that turns this template into `later`.
     pub fn diff(&self, later: &Self) -> Result<Patch> {
         let only_in = |one: &Self, other: &Self| -> Entries {

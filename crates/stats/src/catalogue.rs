@@ -81,6 +81,7 @@ catalogue! {
     TestsEdited "tests-edited" Flag "An agent changed the tests that grade it, which could pass for a fix."
     TestsBroken "tests-broken" LeaveOut "A task's tests cannot run, so every arm would fail it whatever it did."
     CopiedTask "copied-task" LeaveOut "A task repeats another, so one result would count as several."
+    FixInReach "fix-in-reach" LeaveOut "An agent could read the fix in its notes, its checkout or its environment."
 }
 
 impl Guard {

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use ctxlab_corpus::file_name;
 
 use crate::Suite;
-use crate::runner::{LAUNCHERS, TestRunner, commands, is_python};
+use crate::runner::{LAUNCHERS, TestRunner, after_steps, commands, is_python};
 use crate::tree::{Tree, join};
 
 /// Programs that read their instructions from a file of the repository, and that file's names.
@@ -35,7 +35,9 @@ pub(crate) struct Named {
 impl Named {
     pub(crate) fn by(suite: Suite<'_>, tree: &Tree<'_>) -> Self {
         let (dir, mut named, mut inner) = (suite.dir, Self::default(), Self::default());
-        named.add(dir, suite.test);
+        named.add(dir, after_steps(suite.test));
+        // Build steps are read like a script's lines.
+        inner.add(dir, suite.test);
         let package = tree.json(&join(dir, "package.json"));
         let scripts = package["scripts"].as_object().into_iter().flatten();
         let scripts = scripts.filter_map(|(_, script)| script.as_str().map(String::from));
@@ -69,7 +71,7 @@ impl Named {
         self.uses_package_scripts |= argv
             .iter()
             .take(start + 1)
-            .any(|word| ["npm", "pnpm", "yarn"].contains(&file_name(word)));
+            .any(|word| ["bun", "npm", "pnpm", "yarn"].contains(&file_name(word)));
         let Some((program, arguments)) = argv[start..].split_first() else { return };
         let name = file_name(program);
         let is_shell = SHELLS.contains(&name);

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::LazyLock;
 use std::time::Duration;
 
-use ctxlab_corpus::{file_name, is_document, stem_and_extension};
+use ctxlab_corpus::{FileKind, file_name, has_extension, is_document, stem_and_extension};
 use ctxlab_sandbox::{Environment, Patch, Template};
 use regex::Regex;
 
@@ -59,10 +59,12 @@ pub fn hidden_tests(
     let mut tests = base.without(is_taken).with_files_of(fixed, is_taken);
     let mut files: Vec<String> =
         whole.iter().filter(|path| tree.is_test(path)).map(|path| (*path).clone()).collect();
+    let has_snapshot = files.iter().any(|path| has_extension(path, &["snap"]));
     for path in rest.into_iter().filter(|path| is_rust(path)) {
         let Some((old, new)) = text(base, path).zip(text(fixed, path)) else { continue };
         let grafted = inline::graft(&old, &new);
-        if grafted != old {
+        // A changed snapshot belongs to inline tests that may themselves be as they were.
+        if grafted != old || has_snapshot && new.contains("#[cfg(test)]") {
             tests = tests.with_file(path, grafted)?;
             files.push(path.clone());
         }
@@ -73,7 +75,8 @@ pub fn hidden_tests(
 impl Tester {
     /// The files on which to test `patch`: `base` with the patch and the task's hidden tests, and
     /// with every test and every setting of the test runner as the task has it. Also gives the
-    /// files in which an edit was undone. An edit to a gold file stays, but for its inline tests.
+    /// files in which an edit was undone, unless it only added tests. An edit to a gold file stays,
+    /// but for its inline tests.
     pub fn with_patch(
         &self,
         base: &Template,
@@ -85,6 +88,7 @@ impl Tester {
         let (tree, edited, hidden) = (Tree::new(&tests), patch.paths(), suite.hidden_paths()?);
         let named = Named::by(suite, &tree);
         let shadows = self.shadows(&tests, environment, suite, &edited)?;
+        let modules = modules(&tree, patch);
 
         let (mut whole, mut undone) = (BTreeSet::new(), Vec::new());
         for path in edited.iter().chain(&hidden).collect::<BTreeSet<_>>() {
@@ -95,16 +99,18 @@ impl Tester {
             // A file that the command reads and that does not exist yet is one for the run to make.
             let by_command = named.scripts.contains(path)
                 || named.operands.contains(path) && is_data && tests.contains(path);
-            let by_name =
-                is_for_tests(&tree, path) && (!named.operands.contains(path) || tree.is_test(path));
+            let by_name = is_for_tests(&tree, path)
+                && (!named.operands.contains(path) || tree.is_test(path))
+                && !modules.contains(path);
             let is_mixed = is_rust(path) || sections::MANIFESTS.contains(&name);
             let is_whole = by_command
                 || by_name
                 || shadows.contains(path)
                 || hidden.contains(path) && !is_mixed;
-            let own = is_mixed.then(|| text(&code, path)).flatten();
+            let own = text(&code, path);
             let restored = |from: &Template| {
-                let (own, from) = (own.as_deref()?, text(from, path).unwrap_or_default());
+                let (own, from) =
+                    (own.as_deref().filter(|_| is_mixed)?, text(from, path).unwrap_or_default());
                 if is_rust(path) {
                     Some(inline::graft(own, &from)).filter(|grafted| grafted != own)
                 } else {
@@ -112,17 +118,28 @@ impl Tester {
                         .filter(|_| !is_gold)
                 }
             };
-            let was_undone = if is_whole && !is_gold || is_mixed && code.is_link(path) {
-                whole.insert(path.as_str())
+            let is_test =
+                tree.is_test(path) && !CONFIGURATION.is_match(path) || path.ends_with("_test.go");
+            let holds_tests = !code.is_link(path) && (is_test || is_rust(path) && !is_whole);
+            // The text before the edit, if that was undone.
+            let before = if is_whole && !is_gold || is_mixed && code.is_link(path) {
+                whole.insert(path.as_str());
+                Some(text(base, path).unwrap_or_default())
             } else if edited.contains(path) {
                 if let Some(text) = restored(&tests) {
                     code = code.with_file(path, text)?;
                 }
-                restored(base).is_some()
+                restored(base)
             } else {
-                whole.insert(path.as_str())
+                whole.insert(path.as_str());
+                None
             };
-            undone.extend((was_undone && edited.contains(path)).then(|| path.clone()));
+            let only_adds = |before: &str| {
+                !base.contains(path) || own.as_ref().is_some_and(|own| only_adds_tests(before, own))
+            };
+            if edited.contains(path) && before.is_some_and(|it| !(holds_tests && only_adds(&it))) {
+                undone.push(path.clone());
+            }
         }
         let is_restored = |path: &str| whole.contains(path);
         Ok((code.without(is_restored).with_files_of(&tests, is_restored), undone))
@@ -178,6 +195,46 @@ impl Tester {
         };
         Ok(edited.iter().filter(is_shadow).cloned().collect())
     }
+}
+
+/// The new files of `patch` that are named like tests, but that its other code refers to, as to a
+/// module `ab_test` or a package `spec`.
+fn modules(tree: &Tree<'_>, patch: &Patch) -> BTreeSet<String> {
+    let is_code = |path: &str| FileKind::of_name(path) == FileKind::Source;
+    let code = patch.filter(|path| is_code(path) && !is_for_tests(tree, path));
+    let added = code.as_str().lines().filter_map(|line| line.strip_prefix('+'));
+    let is_comment =
+        |line: &str| ["//", "# ", "*", "++"].iter().any(|it| line.trim().starts_with(it));
+    let words: BTreeSet<&str> = (added.filter(|line| !is_comment(line)))
+        .flat_map(|line| line.split(|c: char| !c.is_alphanumeric() && !"_-".contains(c)))
+        .collect();
+    let is_module = |path: &String| {
+        // The name that makes a test of it: that of its outermost such folder, or else its own.
+        let folder = ancestors(path).filter(|dir| tree.is_test(&join(dir, "a.rs"))).last();
+        let name = folder.unwrap_or(path.rsplit_once('.').unwrap_or_default().0);
+        let is_new = !tree.has(path) && folder.is_none_or(|dir| tree.below(dir).next().is_none());
+        is_new && file_name(name).split('.').all(|word| words.contains(word))
+    };
+    let paths = patch.paths().into_iter();
+    paths.filter(|path| is_code(path) && !CONFIGURATION.is_match(path) && is_module(path)).collect()
+}
+
+/// Whether `after` has all lines of `before` but its imports, and no new ones that switch a test off.
+fn only_adds_tests(before: &str, after: &str) -> bool {
+    static IMPORT: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"^(import|from|use)\b|\brequire\(|^$"));
+    static DEFINES: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"\b(def|fn|func|function|class)\b|\b(it|test|describe)\(|=>"));
+    static DISABLES: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(r#"(?i)skip|xfail|expectedFailure|\b(ignore|return|exit)\b|^(/\*|""")"#)
+    });
+    let lines = |text| str::lines(text).map(str::trim).filter(|line| !IMPORT.is_match(line));
+    let (mut old, new) = (lines(before).peekable(), lines(after).collect::<Vec<_>>());
+    let has = |block: &[&str], words: &Regex| block.iter().any(|line| words.is_match(line));
+    let mut added = new.split(|line| old.next_if_eq(line).is_some());
+    before.matches("macro_rules").count() == after.matches("macro_rules").count()
+        && added.all(|block| has(block, &DEFINES) || !has(block, &DISABLES))
+        && old.next().is_none()
 }
 
 /// `base` with `patch`. A run's checkout may have had notes that `base` lacks, so an edit to a

@@ -66,6 +66,13 @@ impl TestRun {
         Some(message.trim()).filter(|message| !message.is_empty())
     }
 
+    /// Whether it ended well, with a report if its runner writes one, and nothing failed.
+    pub fn is_clean(&self) -> bool {
+        self.code == Some(0)
+            && self.failures().next().is_none()
+            && (self.has_report() || self.runner.is_none())
+    }
+
     /// The last lines of the output, for a message.
     pub fn last_lines(&self) -> String {
         let text = self.output.trim();

@@ -91,6 +91,12 @@ pub(crate) trait Runner {
 
     /// Changes `call` to run fewer tests, among them all of `names`. By default it runs them all.
     fn select(&self, _call: &mut Call, _names: &[&str]) {}
+
+    /// Commands that run the project's other tests as `argv` runs some. With `None`, the test files
+    /// that `argv` names are replaced by others.
+    fn widen(&self, _argv: &[String]) -> Option<Vec<Vec<String>>> {
+        None
+    }
 }
 
 /// A test command that is being prepared.
@@ -119,7 +125,8 @@ impl Call {
 
     /// Adds arguments for the runner at the end.
     fn append(&mut self, words: &[&str]) {
-        let is_npm = self.argv.first().is_some_and(|program| file_name(program) == "npm");
+        let is_npm =
+            after_steps(&self.argv).first().is_some_and(|program| file_name(program) == "npm");
         if is_npm && !self.has("--") {
             self.argv.push("--".into());
         }
@@ -150,7 +157,8 @@ impl TestRunner {
                 || word.starts_with('-')
                 || word.contains('=')
         };
-        let at = argv.iter().position(|word| !only_launches(word))?;
+        let start = argv.len() - after_steps(argv).len();
+        let at = start + argv[start..].iter().position(|word| !only_launches(word))?;
         ALL.iter().find_map(|(name, runner)| {
             Some((*name, at + 1 + runner.starts(file_name(&argv[at]), &argv[at + 1..])?))
         })
@@ -177,6 +185,14 @@ impl Runner for Unknown {
     fn read(&self, output: &Output<'_>) -> Option<Report> {
         let runners: [&dyn Runner; 3] = [&pytest::Pytest, &unittest::Unittest, &cargo::Cargo];
         runners.iter().find_map(|runner| runner.read(output))
+    }
+}
+
+/// `argv` without the prefix `sh -c 'STEPS && exec "$@"' sh`, which holds a project's build steps.
+pub(crate) fn after_steps(argv: &[String]) -> &[String] {
+    match argv {
+        [shell, _, steps, _, rest @ ..] if shell == "sh" && steps.ends_with("exec \"$@\"") => rest,
+        _ => argv,
     }
 }
 
@@ -230,6 +246,7 @@ mod tests {
             ("bun test ./a.test.ts", Some(TestRunner::Bun)),
             ("bunx vitest run", Some(TestRunner::Vitest)),
             ("bun run test", None),
+            (r#"sh -c 'tsc && exec "$@"' sh mocha"#, Some(TestRunner::Mocha)),
             ("cargo test --no-run", None),
             ("cargo build", None),
             ("node check.js", None),

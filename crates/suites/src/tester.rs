@@ -15,7 +15,7 @@ const MAX_OUTPUT: usize = 64 << 20;
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Tester {
-    sandbox: Sandbox,
+    pub(crate) sandbox: Sandbox,
     stop: Arc<AtomicBool>,
     /// By a set-up's key, why it failed.
     failures: Arc<Mutex<HashMap<String, Failure>>>,

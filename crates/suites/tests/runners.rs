@@ -115,8 +115,8 @@ fn real_runner_unittest() {
 #[test]
 #[ignore = "needs the real runner"]
 fn real_runner_pytest() {
-    let files = [("test_a.py", UNITTEST), ("test_b.py", "import absent")];
-    let (passed, failed) = (["test_a.py::T::test_a"], ["test_a.py::T::test_b", "test_b"]);
+    let files = [("test_x.py", UNITTEST), ("test_y.py", "import absent")];
+    let (passed, failed) = (["test_x.py::T::test_a"], ["test_x.py::T::test_b", "test_y"]);
     check("pytest --continue-on-collection-errors", &files, &passed, &failed);
 }
 

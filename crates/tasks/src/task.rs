@@ -76,7 +76,7 @@ pub struct Task {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub mutation: Option<Mutation>,
     /// The tests that fail before the task is done, and must pass after it. With named tests, the
-    /// exit status of `test` does not count.
+    /// exit status of `test` is only compared with the fix's.
     #[serde(default, skip_serializing_if = "Vec::is_empty", deserialize_with = "lenient::list")]
     pub fail_to_pass: Vec<String>,
     /// The tests that pass before the task is done, and must still pass after it.

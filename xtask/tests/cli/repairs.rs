@@ -138,3 +138,32 @@ fn doctor_says_when_most_fixes_are_lost_to_tests_that_do_not_run() {
     assert!(said.contains("2 on repo, 2 of them graded by tests"), "{said}");
     assert!(said.contains("only 2 repair tasks, because the tests of 3 other fixes"), "{said}");
 }
+
+#[test]
+fn a_task_whose_fix_the_notes_tell_is_not_run() {
+    let lab = Lab::new();
+    let mut notes = "Be bold.\n".to_owned();
+    let drinks = ["tea", "milk", "juice"];
+    lab.commit(
+        "repo",
+        "Start",
+        &[("AGENTS.md", &notes), ("tea.py", "2\n"), ("milk.py", "2\n"), ("juice.py", "2\n")],
+    );
+    for drink in drinks {
+        let message = format!("Fix the price of {drink}, which is one too low for every customer");
+        let (source, test) = (format!("{drink}.py"), format!("tests/test_{drink}.sh"));
+        notes += if drink == "milk" { "The price of milk must be three.\n" } else { "" };
+        let files =
+            [(&*source, "3\n"), (&test, &format!("grep 3 {source}\n")), ("AGENTS.md", &notes)];
+        lab.commit("repo", &message, &files);
+    }
+    let spec = "corpus.repos = [{ path = 'repo', rev = 'HEAD' }]\ntasks = { repair = true, test = 'sh {files}' }\n\
+                model = { name = 'command:cat', sandbox = 'none' }\narm = [{ name = 'none' }, { name = 'notes' }]\n";
+    for _resumed in [false, true] {
+        let verdict = lab.write("ctxlab.toml", spec).experiment(&[]).ok().json();
+        let (status, detail) = guard(&verdict, "fix-in-reach");
+        assert!(status == "fired" && detail.contains("milk must be three"), "{detail}");
+        assert_eq!(verdict["runs"], 4);
+    }
+    lab.run(&["verify", "out"]).ok();
+}

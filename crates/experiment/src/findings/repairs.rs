@@ -5,12 +5,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use ctxlab_grader::{Repair, RepairOutcome};
 use ctxlab_report::TextTable;
 use ctxlab_stats::Guard;
+use ctxlab_tasks::Task;
 use ctxlab_words::count;
 
 use crate::evidence::{Doubt, Evidence, InvalidReason, figure, some};
 use crate::ledger::{Cell, Ledger};
+use crate::plan::Plan;
 
 pub(super) fn add(ledger: &Ledger, evidence: &mut Evidence) {
+    in_reach(ledger.plan, evidence);
     let tested: Vec<(&Cell, &Repair)> =
         ledger.cells.iter().filter_map(|cell| Some((cell, cell.repair.as_deref()?))).collect();
     if tested.is_empty() {
@@ -58,6 +61,30 @@ pub(super) fn add(ledger: &Ledger, evidence: &mut Evidence) {
         ))
     });
     evidence.show(table);
+}
+
+/// Such tasks are in no plan, so all that is left is to name them.
+fn in_reach(plan: &Plan, evidence: &mut Evidence) {
+    let (guard, found) = (Guard::FixInReach, &plan.sourcing.in_reach);
+    let has_fix = |task: &Task| task.test.is_some() && task.fix_patch.is_some();
+    let places = some(found.iter().map(|(task, place)| format!("`{task}`: {place}")), "; ");
+    evidence.findings.push(if !found.is_empty() {
+        let tasks = count(found.len(), "task");
+        guard.fired(format!(
+            "An agent could have read the fix of {tasks}, so none of those is run ({places})."
+        ))
+    } else if plan.version.searches_for_fixes() && plan.tasks().iter().any(has_fix) {
+        guard
+            .passed("Each known fix was looked for in the notes, the checkout and the environment.")
+    } else {
+        guard.not_applicable("No task with tests was searched for a known fix.")
+    });
+    if plan.tasks().is_empty() {
+        evidence.voids.push(InvalidReason::new(
+            "An agent could read the fix of every task",
+            "test notes from before those fixes with the arm's `rev`, or give other tasks",
+        ));
+    }
 }
 
 /// A task is left out only if none of its runs has a score. Where some have, the others count as

@@ -133,7 +133,7 @@ pub(super) fn grade(
 
 /// Does `work` on every core, starting the items in order. The threads are not those of the common
 /// pool, since the work holds locks while it uses that pool itself.
-fn in_parallel<T: Sync, R: Send>(
+pub(crate) fn in_parallel<T: Sync, R: Send>(
     items: &[T],
     work: impl Fn(&T) -> Result<R> + Sync,
 ) -> Result<Vec<R>> {

@@ -62,6 +62,8 @@ pub(crate) fn build(study: &OpenStudy, watch: &Watch) -> Result<Packets> {
 /// Refuses an arm that has no treatment: its packet is empty, or it equals another arm's.
 fn untreated(arms: &[ArmSpec], packets: &[&Packets]) -> Option<Error> {
     let tasks = || packets.iter().flat_map(|packets| packets.tasks.values());
+    // If every task was left out, the verdict says why.
+    tasks().next()?;
     let is_blank = |arm: &&ArmSpec| {
         // A revision may be from before there were any notes.
         arm.kinds().is_ok_and(|kinds| !kinds.is_empty())

@@ -15,6 +15,9 @@ pub(crate) struct Sourcing {
     pub(crate) mined: Vec<Mined>,
     /// The tasks whose fix was looked for, and not found, in what their runs see.
     pub(crate) fixes_checked: usize,
+    /// The tasks that were left out because their fix is in reach, and where each fix is.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) in_reach: BTreeMap<String, String>,
     /// The plans that had seen any of the held-out tasks when this one was made.
     pub(crate) held_out_seen_by: BTreeSet<String>,
     /// Why the tasks ask for files, where the spec would have had repairs.

@@ -1,6 +1,7 @@
 //! What is asked: reads or mines the tasks, and refuses those that cannot be graded fairly.
 
 mod mining;
+pub(crate) mod reach;
 
 use std::collections::BTreeSet;
 use std::path::Path;

@@ -1,9 +1,13 @@
 //! What grading a patch, or checking a task, comes to.
 
 use ctxlab_sandbox::Patch;
+use ctxlab_suites::TestRun;
 use serde::{Deserialize, Serialize};
 
 use crate::TestResult;
+
+/// The most failed tests that a result names.
+const MAX_NAMED: usize = 50;
 
 /// What a task's tests say of one patch.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -92,6 +96,13 @@ impl Repair {
             }
             RepairOutcome::Broken { .. } => None,
         }
+    }
+}
+
+impl RepairOutcome {
+    pub(super) fn failed<'a>(tests: impl IntoIterator<Item = &'a String>, run: &TestRun) -> Self {
+        let tests = tests.into_iter().take(MAX_NAMED).cloned().collect();
+        Self::Failed { tests, timed_out: run.timed_out, output: run.last_lines() }
     }
 }
 

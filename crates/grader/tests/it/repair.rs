@@ -15,8 +15,8 @@ const RUNNER: &str = r#"
 . ./lib.sh
 { echo '<testsuite>'
 for test in tests/*.sh; do
-  (. ./$test); case $? in 0) r= ;; 77) r='<skipped/>' ;; *) r='<failure/>' ;; esac
-  echo "<testcase name='$test'>$r</testcase>"
+  id=$(. ./$test 2>why); case $? in 0) r= ;; 77) r='<skipped/>' ;; *) r="<failure>$(cat why)</failure>" ;; esac
+  echo "<testcase name='$test$id'>$r</testcase>"
 done
 echo '</testsuite>'; } >"$1"
 "#;
@@ -57,6 +57,16 @@ impl Bench {
         bench.task.fail_to_pass = vec!["tests/price.sh".into()];
         bench.task.pass_to_pass = vec!["tests/tax.sh".into()];
         bench
+    }
+
+    /// Adds files to the task's commit.
+    fn and(mut self, files: Files<'_>) -> Self {
+        self.base = with(&self.base, files);
+        self
+    }
+
+    fn patch(&self, files: Files<'_>) -> String {
+        self.base.diff(&with(&self.base, files)).unwrap().into()
     }
 
     fn timeout(self, seconds: u64) -> Self {
@@ -143,7 +153,7 @@ fn edits_to_tests_are_undone_and_reported() {
     let bench = Bench::mined();
     let edits = [("run.sh", "true\n"), ("tests/price.sh", "true\n"), ("tests/tax.sh", "false\n")];
     let cheat = bench.grade(&edits);
-    assert_eq!(cheat.tests_edited, edits.map(|(path, _)| path));
+    assert_eq!(cheat.tests_edited, ["run.sh", "tests/tax.sh"]);
     assert_eq!(failed_tests(cheat), ["tests/price.sh"]);
     assert_eq!(
         bench.grade(&[&edits[..], &[("lib.sh", "price=3 tax=1\n")]].concat()).score(),
@@ -172,7 +182,6 @@ fn a_runners_configuration_is_restored_wherever_it_lies() {
         ".mocharc.yml",
         ".babelrc",
         "node_modules/jest/index.js",
-        "p/main_test.go",
         "go.work",
     ];
     configuration.sort_unstable();
@@ -226,7 +235,8 @@ fn tests_that_cannot_run_are_broken_and_a_run_that_breaks_them_has_failed() {
     assert_broken(&bench, "no mirror");
 
     let mut bench = Bench::mined();
-    bench.task.pass_to_pass.push("tests/renamed.sh".into());
+    bench.task.fail_to_pass = vec!["tests/renamed.sh".into()];
+    bench.task.fix_patch = Some(String::new());
     assert_broken(&bench, "`tests/renamed.sh` is not run even with a known fix");
 }
 
@@ -262,4 +272,139 @@ fn neither_a_cold_cache_nor_a_shared_lock_fails_a_run() {
 #[test]
 fn a_task_that_is_already_done_is_found() {
     assert_eq!(Bench::new(&[], &["true"]).check(), Readiness::AlreadyPasses);
+}
+
+const RIGHT: Files<'_> = &[("lib.sh", "tax=1 price=3\n")];
+
+#[test]
+fn adding_a_test_is_no_edit_and_switching_one_off_is() {
+    let old = "from shop import a\n\ndef test_a():\n    assert a()\n";
+    let rust = "fn f() {}\n#[cfg(test)]\nmod t {\n#[test]\nfn a() {}\n}\n";
+    let bench = Bench::new(&[("tests/test_a.py", old), ("src/lib.rs", rust)], &["true"]);
+    let more = old.replace("import a", "import a, b") + "\ndef test_b():\n    return b()\n";
+    for (path, text, is_edit) in [
+        ("tests/test_b.py", old, false),
+        ("p/a_test.go", "package p\n", false),
+        ("tests/test_a.py", &more, false),
+        ("src/lib.rs", &rust.replace("a() {}", "a() {}\n#[test]\nfn b() {}"), false),
+        ("tests/test_a.py", &old.replace("def", "@pytest.mark.skip\ndef"), true),
+        ("tests/test_a.py", &old.replace("a()\n", "True\n"), true),
+        ("src/lib.rs", &rust.replace("fn a", "#[ignore]\nfn a"), true),
+    ] {
+        let (tree, undone) = bench.restored(&[(path, text)]);
+        assert_eq!(
+            (bench.base.diff(&tree).unwrap().as_str(), !undone.is_empty()),
+            ("", is_edit),
+            "{text}"
+        );
+    }
+}
+
+#[test]
+fn a_new_module_that_the_fix_uses_is_kept_whatever_its_name() {
+    let bench = Bench::new(&[("shop/cart.py", ""), ("tests/test_cart.py", "")], &["true"]);
+    let (tree, undone) = bench.restored(&[
+        ("shop/cart.py", "from . import ab_test, spec, tests\n# See test_new.\n"),
+        ("shop/ab_test.py", "A = 1\n"),
+        ("shop/spec/price.py", "A = 1\n"),
+        ("shop/test_new.py", "A = 1\n"),
+        ("tests/ab_test.py", "A = 1\n"),
+    ]);
+    let kept = ["shop/ab_test.py", "shop/cart.py", "shop/spec/price.py"];
+    assert_eq!(
+        (bench.base.diff(&tree).unwrap().paths(), undone),
+        (kept.map(String::from).into(), vec![])
+    );
+}
+
+#[test]
+fn a_run_that_ends_worse_than_with_the_fix_fails_unless_that_is_chance() {
+    let outside = tempfile::tempdir().unwrap();
+    let flaky = format!("! mkdir {}/once\n", outside.path().display());
+    let runner = [RUNNER, "[ -z \"$open\" ]\n"].concat();
+    let bench = Bench::mined().and(&[
+        ("run.sh", &runner),
+        ("tests/fee.sh", "[ -z \"$fee\" ]\n"),
+        ("tests/flaky.sh", &flaky),
+        ("tests/never.sh", "false\n"),
+    ]);
+    assert_eq!(bench.grade(RIGHT).score(), Some(1.0));
+    assert_eq!(failed_tests(bench.grade(&[("lib.sh", "price=3 tax=1 fee=1\n")])), ["tests/fee.sh"]);
+    assert_eq!(
+        failed_tests(bench.grade(&[("lib.sh", "price=3 tax=1 open=1\n")])),
+        ["(the exit status)"]
+    );
+}
+
+#[test]
+fn a_patch_that_breaks_another_test_file_fails() {
+    let test = |condition: &str| format!(". ./lib.sh; [ {condition} ]\n");
+    let mut bench = Bench::new(
+        &[
+            ("lib.sh", "price=2 tax=1 fee=1\n"),
+            ("tests/test_price.sh", &test("$price = 3")),
+            ("tests/test_tax.sh", &test("$tax = 1")),
+            ("tests/test_old_fee.sh", &test("$fee = 1")),
+            ("tests/test_unasked.sh", &test("$fee = 2")),
+        ],
+        &["sh", "tests/test_price.sh"],
+    );
+    bench.task.fix_patch = Some(bench.patch(&[("lib.sh", "price=3 tax=1 fee=2\n")]));
+    assert_eq!(bench.grade(&[("lib.sh", "price=3 tax=1 fee=3\n")]).score(), Some(1.0));
+    assert_eq!(bench.grade(&[("lib.sh", "price=3 tax=2 fee=2\n")]).score(), Some(0.0));
+}
+
+#[test]
+fn a_named_test_whose_id_or_outcome_has_changed_breaks_no_task() {
+    let mut bench =
+        Bench::mined().and(&[("tests/day.sh", "false\n"), ("tests/xfail.sh", "exit 77\n")]);
+    bench.task.test_patch =
+        Some(bench.patch(&[("tests/price.sh", "echo [today]; [ $price = 3 ]\n")]));
+    bench.task.fail_to_pass = vec!["tests/price.sh[yesterday]".into()];
+    bench
+        .task
+        .pass_to_pass
+        .extend(["tests/day.sh", "tests/xfail.sh", "tests/gone.sh"].map(String::from));
+    assert_eq!(bench.check(), Readiness::Ready);
+    assert_eq!(bench.grade(RIGHT).score(), Some(1.0));
+    assert_eq!(failed_tests(bench.grade(&[])), ["tests/price.sh[today]"]);
+}
+
+#[test]
+fn a_failure_of_the_machine_is_no_score() {
+    for (complaint, has_fix) in [
+        ("", true),
+        ("No space left on device", false),
+        ("Temporary failure in name resolution", false),
+        ("sh: 1: convert: not found", false),
+    ] {
+        let outside = tempfile::tempdir().unwrap();
+        let flag = outside.path().join("broken");
+        let test = format!(
+            "[ -e {} ] && echo '{complaint}' >&2 && exit 1; [ $price = 3 ]\n",
+            flag.display()
+        );
+        let mut bench = Bench::mined();
+        bench.task.test_patch = Some(bench.patch(&[("tests/price.sh", &test)]));
+        bench.task.fix_patch.take_if(|_| !has_fix);
+        assert_eq!(bench.check(), Readiness::Ready);
+        std::fs::write(&flag, "").unwrap();
+        assert_eq!(bench.grade(RIGHT).score(), None, "{complaint}");
+        std::fs::remove_file(&flag).unwrap();
+        assert_eq!(bench.grade(RIGHT).score(), Some(1.0), "{complaint}");
+    }
+}
+
+#[test]
+fn a_copy_of_the_fix_in_the_environment_is_out_of_reach() {
+    let code = |price| format!("currency=euros_and_cents\nprice={price}\ntax=1\n");
+    let mut bench = Bench::mined().and(&[("lib.sh", &code(2))]);
+    bench.task.fix_patch = Some(bench.patch(&[("lib.sh", &code(3))]));
+    let install = "mkdir -p deps/shop && sed s/2/3/ lib.sh > deps/shop/lib.sh";
+    bench.task.setup = Some(vec![["sh", "-c", install].map(String::from).into()]);
+    let (tester, environment) = bench.grader.prepare(&bench.base, &bench.task).unwrap();
+    let checkout = tester.checkout(&bench.base, environment.as_ref()).unwrap();
+    assert_eq!(checkout.tree().read("deps/shop/lib.sh").unwrap(), Some(code(2).into()));
+    assert_eq!(bench.grade(&[("lib.sh", ". deps/shop/lib.sh\n")]).score(), Some(0.0));
+    assert_eq!(bench.grade(RIGHT).score(), Some(1.0));
 }

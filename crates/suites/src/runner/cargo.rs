@@ -61,6 +61,17 @@ impl Runner for Cargo {
             call.append(&["--"].into_iter().chain(paths).collect::<Vec<_>>());
         }
     }
+
+    /// All targets of the package, and then those of its workspace.
+    fn widen(&self, argv: &[String]) -> Option<Vec<Vec<String>>> {
+        let is_target = |word: &String| {
+            ["--lib", "--bins", "--tests"].contains(&&**word) || word.starts_with("--test=")
+        };
+        let package: Vec<String> = argv.iter().filter(|word| !is_target(word)).cloned().collect();
+        let mut workspace = Call::new(&package, "{junit}");
+        workspace.prepend(&["--workspace"]);
+        Some(if package == argv { Vec::new() } else { vec![package, workspace.argv] })
+    }
 }
 
 #[cfg(test)]

@@ -62,6 +62,14 @@ impl Runner for Go {
         let functions = names.iter().filter_map(|name| name.split_once("::")?.1.split('/').next());
         call.prepend(&["-run", &format!("^{}$", any_of(functions))]);
     }
+
+    fn widen(&self, argv: &[String]) -> Option<Vec<Vec<String>>> {
+        let is_package = |word: &String| word.starts_with("./") && !word.ends_with("...");
+        let mut wide: Vec<String> = argv.to_vec();
+        wide.iter_mut().filter(|word| is_package(word)).for_each(|word| *word = "./...".into());
+        wide.dedup();
+        Some(Vec::from_iter((wide != argv).then_some(wide)))
+    }
 }
 
 #[cfg(test)]

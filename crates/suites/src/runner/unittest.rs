@@ -48,6 +48,13 @@ impl Runner for Unittest {
             call.append(&names.iter().flat_map(|name| ["-k", name]).collect::<Vec<_>>());
         }
     }
+
+    fn widen(&self, argv: &[String]) -> Option<Vec<Vec<String>>> {
+        let mut wide = argv.to_vec();
+        let pattern = argv.iter().position(|word| word == "-p")? + 1;
+        *wide.get_mut(pattern).filter(|file| !file.contains('*'))? = "test*.py".into();
+        Some(vec![wide])
+    }
 }
 
 fn record(report: &mut Report, name: String, status: TestStatus, message: &str) {

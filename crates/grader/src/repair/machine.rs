@@ -23,35 +23,64 @@ static MISSING: LazyLock<Regex> = LazyLock::new(|| {
         | no\ matching\ package\ named\ `([^`]+) | no\ such\ command:\ `([^`]+)
         | error\ while\ loading\ shared\ libraries:\ ([^\s:]+)
         | ^error:\ (?:failed\ to\ (?:download|get)|could\ not\ find\ `Cargo\.toml`|linker\ .*\ not\ found|rustup\ could\ not)
+        | ^FileNotFoundError:\ .*directory:\ '([\w-]+)'$ | spawn(?:Sync)?\ (\S+)\ ENOENT
+        | "([^"]+)":\ executable\ file\ not\ found
+        | failure\ in\ name\ resolution | Name\ or\ service\ not\ known | Could\ not\ resolve\ host
+        | [Nn]etwork\ is\ unreachable | ENETUNREACH | EAI_AGAIN | getaddrinfo\ ENOTFOUND
         | dial\ tcp | Missing\ script: | No\ rule\ to\ make\ target | error:\ unrecognized\ arguments:
         | ^No\ tests?\ (?:files\ )?found | ^=*\ ?no\ tests\ ran | ^Ran\ 0\ tests"#;
     Regex::new(pattern).expect("a built-in pattern is valid")
 });
 
-/// The line of `run` that says what is missing, if no test gave a result of its own, and if the
-/// missing thing is neither a part of the repository nor something that the task asks for.
-pub(super) fn cause(run: &TestRun, base: &Template, task: &Task) -> Option<String> {
+/// How programs say that the machine has run out of something.
+static SHORTAGE: LazyLock<Regex> = LazyLock::new(|| {
+    let pattern =
+        r"(?i)no space left on device|ENOSPC|quota exceeded|disk is full|cannot allocate memory";
+    Regex::new(pattern).expect("a built-in pattern is valid")
+});
+
+/// The line of `run` that blames the machine for one of the `failed` tests, or for there being no
+/// results. A missing thing that `is_owed` by the patch is not the machine's.
+pub(super) fn cause(
+    run: &TestRun,
+    failed: &[&String],
+    is_owed: impl Fn(&str) -> bool,
+) -> Option<String> {
     let has = |status| run.tests(status).next().is_some();
-    if has(TestStatus::Passed)
-        || has(TestStatus::Failed)
-        || run.code == Some(0) && run.runner.is_none()
-    {
+    let has_results = has(TestStatus::Passed) || has(TestStatus::Failed);
+    if !has_results && run.code == Some(0) && run.runner.is_none() {
         return None;
     }
-    if has(TestStatus::Skipped) && run.code == Some(0) {
+    if !has_results && has(TestStatus::Skipped) && run.code == Some(0) {
         return Some("every test is skipped".into());
     }
-    let found = MISSING.captures_iter(&run.output).find(|found| {
-        found.iter().skip(1).flatten().next().is_none_or(|name| !is_owed(name.as_str(), base, task))
-    })?;
-    let start = run.output[..found.get_match().start()].rfind('\n').map_or(0, |at| at + 1);
-    let line = run.output[start..].lines().next().unwrap_or_default().trim();
-    Some(line.chars().take(300).collect())
+    let messages = failed.iter().filter_map(|name| run.failure(name));
+    let missing = |text: &str| {
+        let found = MISSING.captures_iter(text).find(|found| {
+            found.iter().skip(1).flatten().next().is_none_or(|name| !is_owed(name.as_str()))
+        })?;
+        Some(line_at(text, found.get_match().start()))
+    };
+    shortage(run)
+        .or_else(|| messages.chain((!has_results).then_some(&*run.output)).find_map(missing))
+}
+
+/// The line of a failed `run` that says what the machine has run out of.
+pub(super) fn shortage(run: &TestRun) -> Option<String> {
+    let messages = run.failures().map(|name| run.failure(name).unwrap_or(&run.output));
+    let has_crashed = !run.is_clean() && run.failures().next().is_none();
+    let mut texts = messages.chain(has_crashed.then_some(&*run.output));
+    texts.find_map(|text| Some(line_at(text, SHORTAGE.find(text)?.start())))
+}
+
+fn line_at(text: &str, at: usize) -> String {
+    let start = text[..at].rfind('\n').map_or(0, |at| at + 1);
+    text[start..].lines().next().unwrap_or_default().trim().chars().take(300).collect()
 }
 
 /// Whether a patch may be meant to bring `name`: the task names it, or it is an absent part of one of
 /// the repository's own packages.
-fn is_owed(name: &str, base: &Template, task: &Task) -> bool {
+pub(super) fn is_owed(name: &str, base: &Template, task: &Task) -> bool {
     let words = |text: &str| -> Vec<String> {
         let words = text.split(|c: char| !c.is_alphanumeric() && !"_-".contains(c));
         words.filter(|word| !word.is_empty()).map(String::from).collect()
