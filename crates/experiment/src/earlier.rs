@@ -37,7 +37,7 @@ impl Format {
 
     /// Whether notes, checkouts and environments were searched for each task's fix.
     pub(crate) fn searches_for_fixes(self) -> bool {
-        self > Self::V2
+        self.0 > 2
     }
 
     /// Whether the prompt of a task with tests asks for the fix.
