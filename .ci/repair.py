@@ -7,7 +7,7 @@ import json
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 
@@ -18,6 +18,10 @@ class Project:
     runner: str
     fail_to_pass: str
     files: dict[str, str]
+    lock: str = ""
+    """A line of shell that writes the lock file."""
+    offline: str = ""
+    """A line that an agent might run, which must work in the environment without the network."""
 
 
 PYTHON = "def total(items):\n    return sum(items) + BUG * len(items)\n"
@@ -70,7 +74,17 @@ def with_mocha(files: dict[str, str]) -> Project:
     return Project("mocha", "total::of some", COMMON_JS | {"package.json": package("mocha", mocha="10")} | files)
 
 
+def locked_python(tool: str, lock: str, settings: str) -> Project:
+    project = with_pytest({"pyproject.toml": PROJECT_TABLE + "requires-python = '>=3.10'\n" + settings}, "shop.py")
+    return replace(project, lock=lock, offline=f"{tool} run python -c 'import pytest, six'")
+
+
+def locked_node(tool: str, lock: str) -> Project:
+    return replace(with_mocha({".gitignore": "node_modules\n.yarn\n.pnp.*\n"}), lock=lock, offline=f"{tool} run test")
+
+
 PROJECT_TABLE = "[project]\nname = 'shop'\nversion = '1'\n"
+GROUPS = "[dependency-groups]\ndev = ['six']\ntest = ['pytest']\n"
 PROJECTS = {
     "unittest": Project("unittest", "test_shop.Total.test_some", {"shop.py": PYTHON, "tests/test_shop.py": UNITTEST}),
     "pytest": with_pytest({"pyproject.toml": PROJECT_TABLE + "[dependency-groups]\ntest = ['pytest', 'six']\n"}),
@@ -78,6 +92,13 @@ PROJECTS = {
     "poetry": with_pytest(
         {"pyproject.toml": "[tool.poetry]\npackage-mode = false\ngroup.dev.dependencies.six = '^1.16'\n"},
         "shop.py",
+    ),
+    "uv-lock": locked_python("uv", '"$UV" lock', GROUPS),
+    "poetry-lock": locked_python("poetry", '"$UV" tool run poetry lock', GROUPS + "[tool.poetry]\npackage-mode = false\n"),
+    "pdm-lock": locked_python("pdm", '"$UV" tool run "pdm[locked]" lock', GROUPS + "[tool.pdm]\ndistribution = false\n"),
+    "hashes": replace(
+        with_pytest({"pyproject.toml": PROJECT_TABLE}),
+        lock='echo six | "$UV" pip compile --generate-hashes --output-file requirements.txt -',
     ),
     "tox": with_pytest(
         {
@@ -116,8 +137,27 @@ PROJECTS = {
         | {"test/shop.test.js": "const { describe, it } = require('node:test')\n" + COMMON_JS["test/shop.test.js"]},
     ),
     "mocha": with_mocha({}),
-    "pnpm": with_mocha({"pnpm-lock.yaml": "lockfileVersion: '9.0'\n"}),
-    "yarn": with_mocha({"yarn.lock": "# yarn lockfile v1\n"}),
+    "npm": locked_node("npm", "npm install --package-lock-only"),
+    "pnpm": locked_node("pnpm", "npx --yes pnpm@10 install --lockfile-only"),
+    "yarn": locked_node("yarn", "npx --yes yarn@1 install"),
+    "berry": locked_node("yarn", "npx --yes --package @yarnpkg/cli-dist@4 yarn install --no-immutable"),
+    "bun": Project(
+        "bun",
+        "test/shop.test.js::total > of some",
+        COMMON_JS | {"package.json": package("bun test", ms="2")},
+        lock="npx --yes bun@1 install --lockfile-only",
+        offline="bun -e 'require(\"ms\")'",
+    ),
+    "built": Project(
+        "mocha",
+        "total::of some",
+        {
+            "package.json": package("cp src/shop.js . && mocha", mocha="10"),
+            ".gitignore": "/shop.js\n",
+            "src/shop.js": COMMON_JS["shop.js"],
+            "test/shop.test.js": COMMON_JS["test/shop.test.js"],
+        },
+    ),
     "jest": Project(
         "jest", "test/shop.test.js::total > of some", COMMON_JS | {"package.json": package("jest", jest="29")}
     ),
@@ -146,6 +186,8 @@ def commit(repo: Path, project: Project, fixed: bool) -> None:
         lines = [line for line in text.splitlines(keepends=True) if fixed or "NEW" not in line]
         (repo / name).parent.mkdir(parents=True, exist_ok=True)
         (repo / name).write_text("".join(lines).replace("BUG", "0" if fixed else "1"))
+    if project.lock and not fixed:
+        run("sh", "-c", f'cd "$0" && {project.lock} && rm -f .pdm-python', repo)
     git = ["git", "-C", str(repo), "-c", "user.name=Test", "-c", "user.email=test@example.invalid"]
     run(*git, "add", "-A")
     run(*git, "commit", "-m", "Fix the total being one too high for each item" if fixed else "Start the shop")
@@ -162,8 +204,14 @@ def check(name: str) -> None:
     found = (task["test_runner"], task["fail_to_pass"], len(task["pass_to_pass"]))
     assert found == (project.runner, [project.fail_to_pass], 1), (name, task)
     counts = json.loads(run(replay, repo, tasks))
-    # Node's runner has no configuration file to rig.
-    assert "edited runner passes if it is not restored" in counts or name == "node", (name, counts)
+    # The replay does not rig the runners of Node and Bun.
+    assert "edited runner passes if it is not restored" in counts or project.runner in ("node", "bun"), (name, counts)
+    if project.offline:
+        probe = {key: task[key] for key in ["id", "repo", "rev", "question", "setup", "setup_rev"]}
+        tasks.write_text(json.dumps(probe | {"test": ["sh", "-c", project.offline]}))
+        argv = [ctxlab, "tasks", "check", str(tasks), "--repo", str(repo), "--run", "--sandbox", "auto", "--json"]
+        checked = subprocess.run(argv, capture_output=True, text=True, check=False)
+        assert json.loads(checked.stdout)["counts"] == {"already-passes": 1}, (name, checked)
     print(f"{name}: the fix scores 1, and nothing else does")
 
 

@@ -67,6 +67,7 @@ fn library_hint(cause: &(dyn Error + 'static)) -> Option<String> {
 fn library_settings<'a>(cause: &'a (dyn Error + 'static)) -> &'a [Setting] {
     (cause.downcast_ref().map(ctxlab_experiment::Error::settings))
         .or_else(|| cause.downcast_ref().map(ctxlab_scores::Error::settings))
+        .or_else(|| cause.downcast_ref().map(ctxlab_tasks::Error::settings))
         .unwrap_or_default()
 }
 
@@ -98,6 +99,7 @@ fn flag(setting: Setting) -> &'static str {
         Setting::Score => "--score COL",
         Setting::Scale => "--scale LO,HI",
         Setting::PairById => "--pair-by-id",
+        Setting::TestCommands => "--setup COMMAND; --test COMMAND",
         Setting::Freeze => "ctxlab tasks mine --freeze",
     }
 }

@@ -100,7 +100,6 @@ impl Setup {
         let fields = serde_json::json!([
             ["commands", self.commands],
             ["variables", self.variables],
-            ["path", self.path],
             ["files", files.collect::<Vec<_>>()],
         ]);
         blake3::hash(fields.to_string().as_bytes()).to_hex().to_string()

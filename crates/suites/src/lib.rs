@@ -3,9 +3,12 @@
 //!
 //! This crate must not know what a task asks, or how a run is scored.
 
+mod cause;
 mod detect;
+mod environment;
 mod error;
 mod inline;
+mod manager;
 mod named;
 mod reach;
 mod report;
@@ -18,8 +21,10 @@ mod tester;
 mod tree;
 mod wider;
 
-pub use detect::{PYTEST, Recipe, recipe, runnable};
-pub use error::{Error, Result};
+pub use cause::Cause;
+pub use detect::{PYTEST, Recipe, recipes, runnable};
+pub use error::{Error, Result, SetupFailure};
+pub use manager::{Commands, Installation};
 pub use reach::Fix;
 pub use report::TestStatus;
 pub use restore::hidden_tests;

@@ -10,11 +10,12 @@ use regex::Regex;
 
 use crate::Suite;
 use crate::error::Result;
+use crate::manager::python::import_roots;
 use crate::named::Named;
 use crate::pattern;
 use crate::runner::is_python;
 use crate::tree::{Tree, ancestors, join, text};
-use crate::{Tester, detect, inline, sections};
+use crate::{Tester, inline, sections};
 
 /// Files that tell a test runner, or the interpreter or compiler under it, what to load and run.
 static CONFIGURATION: LazyLock<Regex> = LazyLock::new(|| {
@@ -157,7 +158,7 @@ impl Tester {
         const FIND: &str = "import sys, importlib.util as u\n\
             for n in sys.argv[1:]:\n if n in sys.modules or getattr(u.find_spec(n), 'origin', 0): print(n)";
         let tree = Tree::new(tests);
-        let mut roots = detect::import_roots(&tree, suite.dir);
+        let mut roots = import_roots(&tree, suite.dir);
         roots.push(String::new());
         let module = |path: &str| {
             let in_root = |root: &String| {

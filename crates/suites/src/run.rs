@@ -94,18 +94,6 @@ impl Tester {
         self.run_in(&self.checkout(tree, environment)?, tree, suite, timeout)
     }
 
-    /// Like [`Self::run`], but leaves out tests other than `names` as far as the runner can.
-    pub fn run_only(
-        &self,
-        tree: &Template,
-        environment: Option<&Environment>,
-        suite: Suite<'_>,
-        names: &[&str],
-        timeout: Duration,
-    ) -> Result<TestRun> {
-        self.run_some(&self.checkout(tree, environment)?, tree, suite, names, timeout)
-    }
-
     /// Runs the tests in `checkout`, which was made from `tree`.
     pub fn run_in(
         &self,
@@ -117,7 +105,8 @@ impl Tester {
         self.run_some(checkout, tree, suite, &[], timeout)
     }
 
-    fn run_some(
+    /// Like [`Self::run_in`], but leaves out tests other than `names` as far as the runner can.
+    pub fn run_some(
         &self,
         checkout: &Checkout,
         tree: &Template,

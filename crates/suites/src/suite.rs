@@ -15,6 +15,8 @@ pub struct Suite<'a> {
     pub runner: Option<TestRunner>,
     /// The commands that install what it needs. Without any, they are detected if there is a runner.
     pub setup: Option<&'a [Vec<String>]>,
+    /// The commit at which those commands run. Without one, it is any with the same manifests.
+    pub setup_rev: Option<&'a str>,
     /// The hidden tests, as a patch.
     pub test_patch: Option<&'a str>,
     /// The files that a patch is meant to change, even if they look like tests.

@@ -24,7 +24,9 @@ fn check(command: &str, files: &[(&str, &str)], passed: &[&str], failed: &[&str]
     assert_eq!(failures, failed, "{}", run.output);
     assert!(run.failure(failed[0]).is_some_and(|message| message.contains("boom")), "{run:?}");
 
-    let alone = tester.run_only(&tree, None, suite, &passed[..1], limit).unwrap();
+    let alone = tester
+        .run_some(&tester.checkout(&tree, None).unwrap(), &tree, suite, &passed[..1], limit)
+        .unwrap();
     assert_eq!(alone.status(passed[0]), Some(TestStatus::Passed), "{}", alone.output);
     let can_select = !command.starts_with("node");
     assert_eq!(alone.status(failed[0]) != Some(TestStatus::Failed), can_select, "{}", alone.output);

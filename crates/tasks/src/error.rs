@@ -2,9 +2,10 @@
 
 use std::path::PathBuf;
 
-use ctxlab_words::{count, hint_line, without_hint};
+use ctxlab_suites::Cause;
+use ctxlab_words::{Setting, count, hint_line, without_hint};
 
-use crate::mine::{Dropped, Funnel};
+use crate::mine::{Dropped, Funnel, Mined};
 
 /// A result whose error is this crate's.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -51,9 +52,14 @@ pub enum Error {
         why: Dropped,
         /// The evidence, such as the last lines of a failed set-up.
         detail: String,
+        /// What that evidence shows.
+        cause: Cause,
         /// Where the commits went.
         funnel: Box<Funnel>,
     },
+    /// Mining was stopped from outside, with these tasks so far.
+    #[error("interrupted")]
+    Stopped(Box<Mined>),
     /// A task's tests could not be set up or started.
     #[error(transparent)]
     Suite(ctxlab_suites::Error),
@@ -99,18 +105,24 @@ impl Error {
             Self::TestsFail { .. } => {
                 "it runs in a scratch copy without ignored files, so give a set-up command that installs what it needs"
             }
-            Self::CannotRunTests { .. } => {
-                "install the project's toolchain, or give the set-up and test commands that work in a fresh clone"
-            }
+            Self::CannotRunTests { cause, .. } => cause.hint(),
             Self::Suite(error) => return error.hint(),
             Self::Sandbox(error) => return error.hint(),
             Self::DuplicateTask { .. } => "rename or remove one of them",
             Self::TooLittleHistory { funnel, .. } => funnel.advice(),
             Self::Io(error) => return error.hint(),
             Self::Corpus(error) => return error.hint(),
-            Self::Agent(_) => return None,
+            Self::Agent(_) | Self::Stopped(_) => return None,
         };
         Some(hint.to_owned())
+    }
+
+    /// The settings that the hint is about.
+    pub fn settings(&self) -> &[Setting] {
+        match self {
+            Self::CannotRunTests { cause, .. } if !cause.is_machines() => &[Setting::TestCommands],
+            _ => &[],
+        }
     }
 
     /// The message without its hint.
@@ -120,7 +132,7 @@ impl Error {
 
     /// Whether the work was stopped from outside, and has not failed.
     pub fn is_interrupted(&self) -> bool {
-        matches!(self, Self::Io(ctxlab_io::Error::Interrupted))
+        matches!(self, Self::Io(ctxlab_io::Error::Interrupted) | Self::Stopped(_))
     }
 }
 

@@ -43,7 +43,7 @@ pub use leak::{Leak, answer_in_question, hide_repository};
 pub use load::{import, load, parse, to_json_lines};
 pub use mine::{Dropped, Filters, Funnel, Issues, Leaks, Mined, Miner};
 #[cfg(feature = "syntax")]
-pub use mine::{Progress, RepairMiner};
+pub use mine::{Progress, RepairMiner, Step};
 #[cfg(feature = "syntax")]
 pub use plant::{
     AgentError, FaultResult, Planted, Planter, Planting, Reporter, Symptom, TargetFile,

@@ -21,7 +21,7 @@ use serde::Serialize;
 pub use filters::{Dropped, Filters, Funnel, Leaks};
 pub use issues::Issues;
 #[cfg(feature = "syntax")]
-pub use repair::{Progress, RepairMiner};
+pub use repair::{Progress, RepairMiner, Step};
 
 use crate::error::{Error, Result};
 use crate::leak::{answer_in_question, redact};

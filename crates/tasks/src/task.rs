@@ -96,6 +96,10 @@ pub struct Task {
         deserialize_with = "lenient::commands"
     )]
     pub setup: Option<Vec<Vec<String>>>,
+    /// The commit at which `setup` runs, so that tasks share its environment. Without one, it is any
+    /// commit with the same manifests.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub setup_rev: Option<String>,
     /// The runner that `test` starts. Without one, it is told from the command.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub test_runner: Option<TestRunner>,

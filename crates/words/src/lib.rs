@@ -81,6 +81,8 @@ pub enum Setting {
     Server,
     /// The mining of repair tasks, with its set-up and test commands.
     RepairMining,
+    /// The set-up and test commands of a mining.
+    TestCommands,
     /// The one commit at which all tasks are mined.
     Freeze,
     /// Which of several scores to judge.

@@ -1,13 +1,11 @@
-//! JavaScript and TypeScript packages, under npm, pnpm or Yarn.
+//! JavaScript and TypeScript packages.
 
 use std::sync::LazyLock;
 
 use regex::Regex;
 use serde_json::Value;
 
-use super::{
-    Commands, Recipe, TestRunner, Tree, ancestors, argument, file_name, join, within, words,
-};
+use super::{Recipe, TestRunner, Tree, ancestors, argument, file_name, join, words};
 use crate::pattern;
 use crate::runner::commands;
 
@@ -24,6 +22,7 @@ const LOADING: &[&str] = &[
     "--file",
     "--import",
     "--loader",
+    "--preload",
     "--require",
     "--timeout",
     "--ui",
@@ -58,7 +57,8 @@ fn depended_on(package: &Value) -> Option<TestRunner> {
 fn script_name(argv: &[String]) -> Option<&str> {
     let (program, arguments) = argv.split_first()?;
     let name = arguments.iter().find(|word| *word != "run" && !word.starts_with('-'))?;
-    ["npm", "pnpm", "yarn"].contains(&file_name(program)).then_some(name)
+    let is_bun_script = program == "bun" && arguments[0] == "run";
+    (is_bun_script || ["npm", "pnpm", "yarn"].contains(&file_name(program))).then_some(name)
 }
 
 pub(super) fn scripted(tree: &Tree<'_>, dir: &str, argv: &[String]) -> Option<TestRunner> {
@@ -69,41 +69,99 @@ pub(super) fn scripted(tree: &Tree<'_>, dir: &str, argv: &[String]) -> Option<Te
     }
 }
 
-/// The commands of the script `name`, with those of the scripts that it starts in their place.
-fn expand(package: &Value, name: &str, depth: usize) -> Commands {
-    let script = package["scripts"][name].as_str().filter(|_| depth < 4).unwrap_or_default();
-    let inner = |command: Vec<String>| match script_name(&command) {
-        Some(name) if package["scripts"][name].is_string() => expand(package, name, depth + 1),
-        _ => vec![command],
-    };
-    commands(script).into_iter().flat_map(inner).collect()
+/// The runner that a step of a script starts, the position of its first argument, and its words.
+fn call(step: &str) -> Option<(TestRunner, usize, Vec<String>)> {
+    commands(step).into_iter().find_map(|words| {
+        // A coverage tool may start the runner, so each word is tried as the program.
+        let at = |from| TestRunner::of(&words[from..]).map(|(runner, at)| (runner, from + at));
+        let (runner, at) = (0..words.len()).find_map(at)?;
+        Some((runner, at, words))
+    })
 }
 
-pub(super) fn recipe(tree: &Tree<'_>, dir: &str, files: &[&str]) -> Option<Recipe> {
+/// The steps of the script `name` and of its `pre` script, as shell. A step that starts other
+/// scripts is replaced by their steps if one of those starts a test runner.
+fn steps(package: &Value, name: &str, depth: usize) -> Vec<String> {
+    let scripts = [format!("pre{name}"), name.to_owned()];
+    let scripts = scripts.iter().filter_map(|name| package["scripts"][name].as_str());
+    let expand = |step: &str| {
+        let words = commands(step).into_iter().next().unwrap_or_default();
+        let names: Vec<&str> = match words.first().map(String::as_str) {
+            Some("npm-run-all" | "run-s" | "run-p") => {
+                words[1..].iter().map(String::as_str).collect()
+            }
+            _ => script_name(&words).into_iter().collect(),
+        };
+        let names = names.iter().filter(|name| depth < 4 && package["scripts"][name].is_string());
+        let inner: Vec<_> = names.map(|name| (name, steps(package, name, depth + 1))).collect();
+        let runs_tests = |steps: &[String]| steps.iter().any(|step| call(step).is_some());
+        if !inner.iter().any(|(_, steps)| runs_tests(steps)) {
+            return vec![step.trim().to_owned()];
+        }
+        let each = |(name, steps): (_, Vec<_>)| {
+            if runs_tests(&steps) { steps } else { vec![format!("npm run {name}")] }
+        };
+        inner.into_iter().flat_map(each).collect()
+    };
+    scripts.flat_map(|script| script.split("&&")).flat_map(expand).collect()
+}
+
+/// The ways to run `files`, best first: after the steps that the `test` script has before its
+/// runner, after those of them that build, and after the `build` script.
+pub(super) fn recipes(tree: &Tree<'_>, dir: &str, files: &[&str]) -> Vec<Recipe> {
+    static BUILDS: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"build|compile|generate|\b(babel|rollup|tsc|tsup|webpack)\b"));
+    // A patch that works does not fail for its style.
+    static CHECKS: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            r"(?i)lint|check|format|--noEmit|\b(attw|audit|biome|fmt|knip|prettier|standard|tsd|xo)\b|:types\b|^cd ",
+        )
+    });
+    let package = tree.json(&join(dir, "package.json"));
+    let steps = steps(&package, "test", 0);
+    let Some((runner, test)) = test(tree, dir, files, &steps) else {
+        let has_script = package["scripts"]["test"].is_string();
+        return Vec::from_iter(has_script.then(|| Recipe::new(dir, None, words("npm test"))));
+    };
+    let own = steps.iter().rposition(|step| call(step).is_some_and(|call| call.0 == runner));
+    let before = steps[..own.unwrap_or(0)].iter().map(String::as_str);
+    let prepares = |step: &&str| {
+        call(step).is_none() && !CHECKS.is_match(step) && shlex::split(step).is_some()
+    };
+    let before: Vec<&str> = before.filter(prepares).collect();
+    let builds: Vec<&str> = before.iter().copied().filter(|step| BUILDS.is_match(step)).collect();
+    let has_build = builds.is_empty() && package["scripts"]["build"].is_string();
+    let mut ways = vec![before, builds];
+    ways.extend(has_build.then(|| vec!["npm run build"]));
+    ways.dedup();
+    let after = |steps: Vec<&str>| {
+        let prefix = ["sh", "-c", &format!(r#"{} && exec "$@""#, steps.join(" && ")), "sh"]
+            .map(String::from);
+        let prefix = prefix.into_iter().filter(|_| !steps.is_empty());
+        Recipe::new(dir, Some(runner), prefix.chain(test.clone()).collect())
+    };
+    ways.into_iter().map(after).collect()
+}
+
+/// The runner of `files` and its command, with the variables and loaders that `steps` give it.
+fn test(
+    tree: &Tree<'_>,
+    dir: &str,
+    files: &[&str],
+    steps: &[String],
+) -> Option<(TestRunner, Vec<String>)> {
     let manifest = join(dir, "package.json");
-    let package = tree.json(&manifest);
-    // A coverage tool may start the runner, so each word is tried as the program.
-    let calls: Vec<(TestRunner, usize, Vec<String>)> = (expand(&package, "test", 0).into_iter())
-        .filter_map(|words| {
-            let at = |from| TestRunner::of(&words[from..]).map(|(runner, at)| (runner, from + at));
-            let (runner, at) = (0..words.len()).find_map(at)?;
-            Some((runner, at, words))
-        })
-        .collect();
+    let calls: Vec<_> = steps.iter().filter_map(|step| call(step)).collect();
     let source = tree.text(&join(dir, files.first()?));
     let imports =
         |name: &str| ['"', '\''].iter().any(|q| source.contains(&format!("{q}{name}{q}")));
     let runner = (imports("node:test").then_some(TestRunner::Node))
+        .or(imports("bun:test").then_some(TestRunner::Bun))
         .or(imports("vitest").then_some(TestRunner::Vitest))
         .or(calls.last().map(|call| call.0))
         .or_else(|| {
             ancestors(&manifest).find_map(|dir| depended_on(&tree.json(&join(dir, "package.json"))))
-        });
-    let setups = setups(tree, dir);
-    let Some(runner) = runner else {
-        let test = package["scripts"]["test"].is_string().then(|| words("npm test"))?;
-        return Some(Recipe { test, setups, ..Recipe::default() });
-    };
+        })?;
     let call = calls.iter().rfind(|call| call.0 == runner);
     let (before, flags) = call.map(|(_, at, words)| words.split_at(*at)).unwrap_or_default();
     let mut test: Vec<String> = before.iter().filter(|word| is_variable(word)).cloned().collect();
@@ -117,13 +175,17 @@ pub(super) fn recipe(tree: &Tree<'_>, dir: &str, files: &[&str]) -> Option<Recip
         TestRunner::Jest => "jest --ci --coverage=false --runInBand --forceExit",
         TestRunner::Vitest => "vitest run --coverage.enabled=false",
         TestRunner::Mocha => "mocha --exit",
+        TestRunner::Bun => "bun test",
         _ if before.iter().any(|word| word == "tsx") => "tsx --test",
         _ => "node --test",
     }));
     test.extend(loading(flags, runner));
     test.extend((runner == TestRunner::Jest).then(|| "--runTestsByPath".into()));
-    test.extend(files.iter().copied().map(argument));
-    Some(Recipe { runner: Some(runner), test, setups, ..Recipe::default() })
+    // To Bun, a bare path is a filter of names.
+    let path =
+        |file: &&str| if runner == TestRunner::Bun { format!("./{file}") } else { argument(file) };
+    test.extend(files.iter().map(path));
+    Some((runner, test))
 }
 
 fn is_variable(word: &str) -> bool {
@@ -147,48 +209,4 @@ fn loading(flags: &[String], runner: TestRunner) -> Vec<String> {
         }
     }
     kept
-}
-
-/// Installs at the root of the workspace, by the lock file if that works. Packages' install scripts
-/// are not run: they download browsers and write git hooks, and few tests need them.
-fn setups(tree: &Tree<'_>, dir: &str) -> Vec<Commands> {
-    let manifest = join(dir, "package.json");
-    let is_root = |dir: &&str| {
-        ["package-lock.json", "pnpm-lock.yaml", "pnpm-workspace.yaml", "yarn.lock"]
-            .iter()
-            .any(|name| tree.has(&join(dir, name)))
-            || !tree.json(&join(dir, "package.json"))["workspaces"].is_null()
-    };
-    let root = ancestors(&manifest).find(is_root).unwrap_or(dir);
-    let has = |name: &str| tree.has(&join(root, name));
-    if !has("package.json") {
-        return vec![Vec::new()];
-    }
-    let package = tree.json(&join(root, "package.json"));
-    let pinned = |tool: &str| {
-        let version = package["packageManager"].as_str()?.strip_prefix(tool)?.split('+').next()?;
-        version.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.').then_some(version)
-    };
-    let locked = if has("pnpm-lock.yaml") || has("pnpm-workspace.yaml") {
-        let lock = tree.text(&join(root, "pnpm-lock.yaml"));
-        let format = lock.trim_start_matches(|c: char| !c.is_ascii_digit()).bytes().next();
-        let version = pinned("pnpm@").unwrap_or(match format {
-            Some(b'5') => "7",
-            Some(b'6') => "8",
-            _ => "10",
-        });
-        Some(format!("npx --yes pnpm@{version} install --no-frozen-lockfile --ignore-scripts"))
-    } else if tree.text(&join(root, "yarn.lock")).contains("\n__metadata:") {
-        let version = pinned("yarn@").unwrap_or("4");
-        Some(format!(
-            "YARN_NODE_LINKER=node-modules npx --yes --package @yarnpkg/cli-dist@{version} yarn install --mode=skip-build"
-        ))
-    } else if has("yarn.lock") {
-        Some("npx --yes yarn@1 install --ignore-scripts --ignore-engines".into())
-    } else {
-        has("package-lock.json").then(|| "npm ci --ignore-scripts --no-audit".into())
-    };
-    let loose = ["", " --legacy-peer-deps"]
-        .map(|peers| format!("npm install --ignore-scripts --no-audit{peers}"));
-    locked.into_iter().chain(loose).map(|script| vec![within(root, &script)]).collect()
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Recipe, TestRunner, Tree, file_name, join, within, words};
+use super::{Recipe, TestRunner, Tree, join, words};
 
 pub(super) fn recipe(tree: &Tree<'_>, dir: &str, files: &[&str]) -> Recipe {
     let manifest = tree.toml(&join(dir, "Cargo.toml"));
@@ -36,19 +36,5 @@ pub(super) fn recipe(tree: &Tree<'_>, dir: &str, files: &[&str]) -> Recipe {
     }
     let mut test = words("cargo test --offline --no-fail-fast");
     test.extend(flags.into_iter().chain(features));
-
-    // Dependencies are built once. The repository's own packages are cleaned away, because Cargo
-    // judges them by modification time, and would take the set-up's build for a later commit's.
-    let manifests = tree.paths().filter(|path| file_name(path) == "Cargo.toml");
-    let own: BTreeSet<String> = (manifests.map(|path| tree.toml(path)))
-        .filter_map(|manifest| {
-            Some(shlex::try_quote(manifest["package"]["name"].as_str()?).ok()?.into())
-        })
-        .collect();
-    let script = format!(
-        "cargo fetch && {{ cargo test --no-run; for own in {}; do cargo clean -p $own; done; true; }}",
-        Vec::from_iter(own).join(" ")
-    );
-    let setups = vec![vec![within(dir, &script)]];
-    Recipe { runner: Some(TestRunner::Cargo), test, setups, ..Recipe::default() }
+    Recipe::new(dir, Some(TestRunner::Cargo), test)
 }

@@ -34,11 +34,12 @@ const KEYS: &[&[&str]] = &[
     &["test_patch"],
     &["fix_patch"],
     &["setup"],
+    &["setup_rev"],
     &["test_runner"],
     &["test_dir"],
 ];
 /// How many of the last [`KEYS`] say how a task's tests are run.
-const TEST_KEYS: usize = 7;
+const TEST_KEYS: usize = 8;
 
 /// `Gold files`, `gold-files` and `goldFiles` are one key.
 pub(super) fn squash(key: &str) -> String {

@@ -1,23 +1,26 @@
 //! Repair tasks from a git history: fixes whose own tests fail before them and pass after them.
 
 mod fairness;
+mod progress;
+mod proof;
+mod setups;
 mod validate;
 
 use std::collections::{HashMap, HashSet};
-use std::fmt;
 use std::num::NonZero;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, mpsc};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use ctxlab_sandbox::Sandbox;
 use ctxlab_suites::Tester;
 
+pub use self::progress::{Progress, Step};
 use super::{Dropped, Filters, Funnel, Leaks, Mined, Miner};
 use crate::error::{Error, Result};
 use crate::task::Task;
-use validate::{Rejected, Validator, Verdict};
+use validate::{Rejected, Validation, Validator};
 
 /// The number of tasks to stop at if the miner has no limit, since each costs four test runs.
 const DEFAULT_LIMIT: usize = 40;
@@ -25,6 +28,8 @@ const DEFAULT_LIMIT: usize = 40;
 const DEFAULT_WIDEN_BELOW: usize = 10;
 /// After this many fixes in a row whose tests cannot run, older ones are not tried.
 const PATIENCE: usize = 8;
+/// Progress is reported this often while dependencies are being installed.
+const TICK: Duration = Duration::from_secs(10);
 
 /// Mines tasks that are graded by the tests of their fix.
 ///
@@ -42,34 +47,6 @@ pub struct RepairMiner {
     cache: PathBuf,
     fresh: bool,
     stop: Arc<AtomicBool>,
-}
-
-/// What became of one fix that came with tests.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Progress {
-    /// The id that its task has, or would have had.
-    pub task: String,
-    /// Why it is no task.
-    pub dropped: Option<Dropped>,
-    /// The evidence for that, such as the last lines of a failed set-up.
-    pub detail: String,
-    /// Whether an earlier mining had validated it.
-    pub cached: bool,
-    /// The number of tasks so far.
-    pub kept: usize,
-    /// The number at which mining stops.
-    pub wanted: usize,
-}
-
-impl fmt::Display for Progress {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "[{}/{}] {}: ", self.kept, self.wanted, self.task)?;
-        match self.dropped {
-            Some(why) => write!(f, "{why}"),
-            None => f.write_str("kept"),
-        }
-    }
 }
 
 impl RepairMiner {
@@ -121,7 +98,7 @@ impl RepairMiner {
         Self { fresh, ..self }
     }
 
-    /// Once `flag` is set, mining fails as [interrupted](Error::is_interrupted).
+    /// Once `flag` is set, mining fails with [`Error::Stopped`], which has the tasks so far.
     pub fn stop(self, flag: Arc<AtomicBool>) -> Self {
         Self { tester: self.tester.stop(Arc::clone(&flag)), stop: flag, ..self }
     }
@@ -154,6 +131,8 @@ impl RepairMiner {
             usable,
             progress,
             verdicts: HashMap::new(),
+            started: Instant::now(),
+            proved: 0,
         };
         let narrow = Filters { leaks: Leaks::Keep, widen_below: Some(0), ..filters.clone() };
         let mut mined = sifter.sift(narrow.clone(), &HashSet::new())?;
@@ -172,13 +151,12 @@ impl RepairMiner {
         if mined.tasks.len() < needed {
             let (path, funnel) = (path.clone(), mined.funnel);
             return Err(match sifter.obstacle() {
-                Some(Rejected { why, detail }) => {
-                    Error::CannotRunTests { path, why, detail, funnel: funnel.into() }
+                Some(Rejected { why, detail, cause, .. }) => {
+                    Error::CannotRunTests { path, why, detail, cause, funnel: funnel.into() }
                 }
                 None => Error::TooLittleHistory { path, needed, funnel },
             });
         }
-        validator.remember_obstacles()?;
         Ok(mined)
     }
 }
@@ -191,7 +169,10 @@ struct Sifter<'a, U, P> {
     usable: U,
     progress: P,
     /// By task id, with the order in which each was taken up.
-    verdicts: HashMap<String, (usize, Verdict)>,
+    verdicts: HashMap<String, (usize, Validation)>,
+    started: Instant,
+    /// The tasks that this mining has proved itself, from which it estimates the time for the rest.
+    proved: u32,
 }
 
 impl<U: FnMut(&Task) -> bool, P: FnMut(&Progress)> Sifter<'_, U, P> {
@@ -202,6 +183,7 @@ impl<U: FnMut(&Task) -> bool, P: FnMut(&Progress)> Sifter<'_, U, P> {
         let candidates = std::mem::take(&mut mined.tasks);
         let mut order: Vec<&Task> = candidates.iter().collect();
         order.sort_by_key(|task| !preferred.contains(&task.id));
+        self.tell(Step::Found { candidates: order.len() }, 0);
         let settled = self.validate(&order)?;
         let taken: HashSet<&str> = order[..settled].iter().map(|task| task.id.as_str()).collect();
         let mut untried = 0;
@@ -212,10 +194,16 @@ impl<U: FnMut(&Task) -> bool, P: FnMut(&Progress)> Sifter<'_, U, P> {
                 None => untried += 1,
             }
         }
-        let why =
-            if mined.tasks.len() < self.limit { Dropped::NotTried } else { Dropped::OverLimit };
+        let why = if mined.tasks.len() < self.limit && !self.repair.stop.load(Ordering::SeqCst) {
+            Dropped::NotTried
+        } else {
+            Dropped::OverLimit
+        };
         (0..untried).for_each(|_| mined.funnel.count(why));
         mined.funnel.kept = mined.tasks.len();
+        if self.repair.stop.load(Ordering::SeqCst) {
+            return Err(Error::Stopped(mined.into()));
+        }
         Ok(mined)
     }
 
@@ -228,7 +216,7 @@ impl<U: FnMut(&Task) -> bool, P: FnMut(&Progress)> Sifter<'_, U, P> {
         std::thread::scope(|scope| {
             while settled < order.len() && kept < self.limit && obstacles < PATIENCE {
                 if self.repair.stop.load(Ordering::SeqCst) {
-                    return Err(ctxlab_io::Error::Interrupted.into());
+                    return Ok(started);
                 }
                 if let Some((_, verdict)) =
                     self.verdicts.get(&order[settled].id).filter(|_| settled < started)
@@ -261,32 +249,52 @@ impl<U: FnMut(&Task) -> bool, P: FnMut(&Progress)> Sifter<'_, U, P> {
                         self.verdicts.insert(task.id.clone(), (at, Err(Dropped::Unusable.into())));
                     }
                     started += 1;
-                } else if let Ok((at, result)) = results.recv() {
+                } else if let Ok((at, result)) = results.recv_timeout(TICK) {
                     let (verdict, cached) =
-                        result.unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+                        match result.unwrap_or_else(|panic| std::panic::resume_unwind(panic)) {
+                            Err(error)
+                                if error.is_interrupted()
+                                    && self.repair.stop.load(Ordering::SeqCst) =>
+                            {
+                                continue;
+                            }
+                            result => result?,
+                        };
                     running -= 1;
                     found += usize::from(verdict.is_ok());
-                    self.tell(order[at], &verdict, cached, found);
+                    self.proved += u32::from(verdict.is_ok() && !cached);
+                    self.tell_of(order[at], &verdict, cached, found);
                     self.verdicts.insert(order[at].id.clone(), (at, verdict));
+                } else {
+                    let longest = validator.installing().values().copied().min_by_key(|it| it.1);
+                    if let Some((manager, since)) = longest {
+                        self.tell(Step::Installing { manager, elapsed: since.elapsed() }, found);
+                    }
                 }
             }
             Ok(settled)
         })
     }
 
-    fn tell(&mut self, task: &Task, verdict: &Verdict, cached: bool, kept: usize) {
+    fn tell_of(&mut self, task: &Task, verdict: &Validation, cached: bool, kept: usize) {
         let rejected = verdict.as_ref().err();
-        let (dropped, detail) = rejected.map(|own| (own.why, own.detail.clone())).unzip();
+        let (dropped, detail) = rejected.map(|own| (own.why, &own.detail)).unzip();
         if dropped != Some(Dropped::NoTests) {
-            let (task, detail) = (task.id.clone(), detail.unwrap_or_default());
-            tracing::info!(task, ?dropped, detail, cached, "validated a fix");
-            (self.progress)(&Progress { task, dropped, detail, cached, kept, wanted: self.limit });
+            tracing::info!(task = task.id, ?dropped, detail, cached, "validated a fix");
+            self.tell(Step::Validated { task: task.id.clone(), dropped }, kept);
         }
+    }
+
+    fn tell(&mut self, step: Step, kept: usize) {
+        let (wanted, each) = (self.limit, self.started.elapsed().checked_div(self.proved));
+        let left =
+            each.filter(|_| kept < wanted).map(|each| each.saturating_mul((wanted - kept) as u32));
+        (self.progress)(&Progress { step, kept, wanted, left });
     }
 
     /// Why the newest fix's tests could not be run, if that is so for every fix that has tests.
     fn obstacle(&self) -> Option<Rejected> {
-        let ran = |(_, verdict): &(usize, Verdict)| {
+        let ran = |(_, verdict): &(usize, Validation)| {
             verdict.as_ref().err().is_none_or(|own| own.why.needs_a_run())
         };
         let rejected = self

@@ -60,6 +60,7 @@ impl Task {
             dir: self.test_dir.as_deref().unwrap_or_default(),
             runner: self.test_runner,
             setup: self.setup.as_deref(),
+            setup_rev: self.setup_rev.as_deref(),
             test_patch: self.test_patch.as_deref(),
             gold_files: &self.gold_files,
         }

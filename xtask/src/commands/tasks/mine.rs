@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use ctxlab_corpus::{Globs, Source};
 use ctxlab_tasks::{Filters, Issues, Leaks, Mined, Miner, RepairMiner};
+use ctxlab_words::count;
 use serde_json::json;
 
 use super::{Delivery, words};
-use crate::error::hinted;
 use crate::output::{Output, Status, note, warn};
 
 #[derive(Debug, clap::Args)]
@@ -105,11 +105,21 @@ pub(super) fn run(args: &Args, output: Output) -> anyhow::Result<Status> {
         miner = miner.name(name);
     }
     let miner = miner.limit(args.limit.unwrap_or(usize::MAX));
-    let found = if args.repair { repairs(args, miner)? } else { Some(miner.mine()?) };
-    let Some(found) = found else {
-        note("interrupted; the same command resumes");
+    let (found, is_whole) = if args.repair { repairs(args, miner)? } else { (miner.mine()?, true) };
+    if !is_whole {
+        note(format_args!(
+            "interrupted with {}; the same command resumes",
+            count(found.tasks.len(), "task")
+        ));
+        if !found.tasks.is_empty() {
+            args.delivery.send(
+                found.tasks,
+                json!({ "head": found.head, "interrupted": true }),
+                output,
+            )?;
+        }
         return Ok(Status::Interrupted);
-    };
+    }
     note(&found.funnel);
     if !args.issues.is_empty() {
         let asked =
@@ -123,8 +133,8 @@ pub(super) fn run(args: &Args, output: Output) -> anyhow::Result<Status> {
     args.delivery.send(found.tasks, document, output)
 }
 
-/// Mines repair tasks, unless it is interrupted.
-fn repairs(args: &Args, miner: Miner) -> anyhow::Result<Option<Mined>> {
+/// Mines repair tasks, and tells whether it came to its end.
+fn repairs(args: &Args, miner: Miner) -> anyhow::Result<(Mined, bool)> {
     let mut miner = RepairMiner::new(miner, super::sandbox(&args.sandbox)?)
         .timeout(Duration::from_secs(args.timeout))
         .fresh(args.fresh)
@@ -140,11 +150,7 @@ fn repairs(args: &Args, miner: Miner) -> anyhow::Result<Option<Mined>> {
     }
     note("running each fix's tests before and after it; dependencies are installed on first use");
     match miner.mine(|progress| note(progress)) {
-        Err(error) if error.is_interrupted() => Ok(None),
-        Err(error @ ctxlab_tasks::Error::CannotRunTests { .. }) => anyhow::bail!(hinted(
-            error.problem(),
-            "install the project's toolchain, or give --setup and --test as they work in a fresh clone"
-        )),
-        mined => Ok(Some(mined?)),
+        Err(ctxlab_tasks::Error::Stopped(so_far)) => Ok((*so_far, false)),
+        mined => Ok((mined?, true)),
     }
 }

@@ -1,43 +1,67 @@
-//! Proves that a fix's tests fail before it and pass after it, and remembers the proof.
+//! Turns a fix into a repair task or finds why it is none, and remembers that.
 
-use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::collections::{BTreeMap, HashSet};
 use std::sync::atomic::Ordering;
-use std::sync::{Mutex, PoisonError};
-use std::time::Duration;
+use std::sync::{Mutex, MutexGuard};
+use std::time::Instant;
 
 use ctxlab_io::Git;
 use ctxlab_sandbox::Error::{BadPatch, BadPath, DoesNotApply, TooLarge};
 use ctxlab_sandbox::{Environment, Patch, Template};
-use ctxlab_suites::{Recipe, TestRun, TestStatus, Tree, hidden_tests};
+use ctxlab_suites::{Cause, Commands, Fix, Recipe, TestRun, Tree, hidden_tests};
 use serde::{Deserialize, Serialize};
 
-use super::{RepairMiner, fairness};
+use super::setups::{self, Source};
+use super::{RepairMiner, fairness, proof};
 use crate::error::{Error, Result};
 use crate::mine::Dropped;
 use crate::task::Task;
 
-/// The version of the cached verdicts. It changes whenever validation would decide otherwise.
-const FORMAT: u32 = 1;
+/// The version of the cached validations. It changes whenever validation would decide otherwise.
+const FORMAT: u32 = 2;
 /// The most bytes of patches that a task holds.
 const MAX_PATCH: usize = 2 << 20;
 
-pub(super) type Verdict = Result<Box<Task>, Rejected>;
+pub(super) type Validation = Result<Box<Task>, Rejected>;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Rejected {
     pub(super) why: Dropped,
     pub(super) detail: String,
+    pub(super) cause: Cause,
+    /// Whether a program was killed, by the time limit or from outside.
+    was_killed: bool,
 }
 
 impl Rejected {
     fn new(why: Dropped, detail: impl Into<String>) -> Self {
-        Self { why, detail: detail.into() }
+        Self { why, detail: detail.into(), cause: Cause::Unknown, was_killed: false }
     }
 
-    /// Whether the tests could not be run, which may be this machine's fault and not the fix's.
+    /// A rejection that rests on what `run` did.
+    pub(super) fn by(why: Dropped, run: &TestRun) -> Self {
+        let (cause, mut detail) = Cause::of(&run.output);
+        detail.extend(run.timed_out.then_some("\n(killed at the time limit)"));
+        Self { why, detail, cause, was_killed: run.code.is_none() }
+    }
+
+    /// Whether the tests could not be run.
     pub(super) fn is_obstacle(&self) -> bool {
         matches!(self.why, Dropped::NoRunner | Dropped::SetupFailed | Dropped::TestsDoNotRun)
+    }
+
+    /// Whether this may be the machine's fault and not the fix's. Such a result is never cached.
+    fn may_be_machines(&self) -> bool {
+        self.is_obstacle() || self.was_killed || self.cause.is_machines()
+    }
+
+    /// Whether the fix may hold with other versions of its dependencies.
+    fn may_be_versions(&self) -> bool {
+        match self.why {
+            _ if self.was_killed || self.cause == Cause::Space => false,
+            Dropped::FailsAfterFix => !self.cause.is_machines(),
+            why => self.is_obstacle() || why == Dropped::FixInReach,
+        }
     }
 }
 
@@ -49,16 +73,31 @@ impl From<Dropped> for Rejected {
 
 pub(super) struct Validator<'a> {
     miner: &'a RepairMiner,
-    obstacles: Mutex<Vec<(PathBuf, Verdict)>>,
+    /// By task, what it is installing with, and since when.
+    installing: Mutex<BTreeMap<String, (&'static str, Instant)>>,
+}
+
+/// A fix whose environment is being looked for.
+struct Search<'a> {
+    task: Task,
+    base: &'a Template,
+    patch: &'a Patch,
+    fix: Fix,
+    recipes: Vec<Recipe>,
+    tried: HashSet<(Option<String>, Commands)>,
 }
 
 impl<'a> Validator<'a> {
     pub(super) fn new(miner: &'a RepairMiner) -> Self {
-        Self { miner, obstacles: Mutex::default() }
+        Self { miner, installing: Mutex::default() }
+    }
+
+    pub(super) fn installing(&self) -> MutexGuard<'_, BTreeMap<String, (&'static str, Instant)>> {
+        ctxlab_io::lock(&self.installing)
     }
 
     /// The repair task for `candidate` or why there is none, and whether that came from the cache.
-    pub(super) fn verdict(&self, candidate: &Task) -> Result<(Verdict, bool)> {
+    pub(super) fn verdict(&self, candidate: &Task) -> Result<(Validation, bool)> {
         let RepairMiner { tester, test, setup, timeout, cache, fresh, .. } = self.miner;
         let Task { id, repo, rev, fix, question, gold_files, origin, .. } = candidate;
         let key = serde_json::json!([
@@ -93,28 +132,14 @@ impl<'a> Validator<'a> {
             )) => Err(Rejected::new(Dropped::Unreadable, error.problem())),
             verdict => verdict?,
         };
-        if verdict.as_ref().is_err_and(Rejected::is_obstacle) {
-            self.obstacles
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner)
-                .push((path, verdict.clone()));
-        } else {
-            store(&path, &verdict)?;
+        if !verdict.as_ref().is_err_and(Rejected::may_be_machines) {
+            // It holds only strings and lists, which always serialise.
+            ctxlab_io::write_atomic(&path, &serde_json::to_vec(&verdict).unwrap_or_default())?;
         }
         Ok((verdict, false))
     }
 
-    /// Caches the fixes whose tests could not be run. This waits until a mining has succeeded, so
-    /// that one which failed for want of a program or a network is tried afresh.
-    pub(super) fn remember_obstacles(&self) -> Result<()> {
-        self.obstacles
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .iter()
-            .try_for_each(|(path, verdict)| store(path, verdict))
-    }
-
-    fn validate(&self, candidate: &Task) -> Result<Verdict> {
+    fn validate(&self, candidate: &Task) -> Result<Validation> {
         let commit = |rev: &Option<String>| {
             Template::commit(&self.miner.miner.path, rev.as_deref().unwrap_or_default())
         };
@@ -128,12 +153,14 @@ impl<'a> Validator<'a> {
         if files.is_empty() {
             return Ok(Err(Dropped::NoTests.into()));
         }
-        let Some(recipe) = self.recipe(&tree, &files) else {
+        let detected = ctxlab_suites::recipes(&tree, &files);
+        let recipes = self.given_recipe(&files).map_or_else(|| detected.clone(), |own| vec![own]);
+        if recipes.is_empty() {
             return Ok(Err(Rejected::new(
                 Dropped::NoRunner,
                 format!("its tests are in {}", files.join(", ")),
             )));
-        };
+        }
         // The fix is what is left of the commit once its tests are taken back.
         let (code, _) = hidden_tests(&fixed, &base, &changed, &candidate.gold_files)?;
         let (test_patch, fix_patch) = (base.diff(&tests)?, base.diff(&code)?);
@@ -158,107 +185,153 @@ impl<'a> Validator<'a> {
             Ok(question) => question,
             Err(needed) => return Ok(Err(Rejected::new(Dropped::Unfair, needed))),
         };
-        let mut task = Task {
+        let fix = Fix::new(&base, &fix_patch)?;
+        if let Some(path) = fix.committed() {
+            return Ok(Err(Rejected::new(Dropped::FixInReach, format!("`{path}` holds it"))));
+        }
+        let task = Task {
             question,
-            test: Some(recipe.test),
-            test_runner: recipe.runner,
-            test_dir: Some(recipe.dir).filter(|dir| !dir.is_empty()),
             test_patch: Some(test_patch.as_str().into()),
             fix_patch: Some(fix_patch.as_str().into()),
             ..candidate.clone()
         };
-        let mut obstacle = None;
-        for setup in recipe.setups {
-            task.setup = Some(setup);
-            let verdict = match self.miner.tester.environment(&base, task.suite()) {
-                Err(ctxlab_suites::Error::SetupFailed { problem, .. }) => {
-                    Err(Rejected::new(Dropped::SetupFailed, problem))
-                }
-                environment => self.prove(&task, &base, &fix_patch, environment?.as_ref())?,
-            };
-            match verdict {
-                Err(rejected) if rejected.is_obstacle() => drop(obstacle.get_or_insert(rejected)),
-                verdict => return Ok(verdict),
-            }
+        let mut search =
+            Search { task, base: &base, patch: &fix_patch, fix, recipes, tried: HashSet::new() };
+        match (&self.miner.setup, detected.first()) {
+            (None, Some(recipe)) => self.search(&mut search, recipe),
+            (given, _) => self.try_source(
+                &mut search,
+                &Source::given(given.clone().unwrap_or_default()),
+                true,
+            ),
         }
-        Ok(Err(obstacle.unwrap_or_else(|| Dropped::SetupFailed.into())))
     }
 
-    /// The detected recipe for `files`, with what the user gave in place of its parts.
-    fn recipe(&self, tree: &Tree<'_>, files: &[String]) -> Option<Recipe> {
-        let mut recipe = ctxlab_suites::recipe(tree, files);
-        if let Some(test) = &self.miner.test {
-            // The user's command may need nothing installed, so it is tried bare last.
-            let setups = recipe.into_iter().flat_map(|recipe| recipe.setups).chain([Vec::new()]);
-            let quoted = shlex::try_join(files.iter().map(String::as_str)).unwrap_or_default();
-            let fill = |word: &String| match word.as_str() {
-                "{files}" => files.to_vec(),
-                word => vec![word.replace("{files}", &quoted)],
-            };
-            let test = test.iter().flat_map(fill).collect();
-            recipe = Some(Recipe { test, setups: setups.collect(), ..Recipe::default() });
-        }
-        let own = self.miner.setup.clone().map(|commands| vec![commands]);
-        recipe.map(|recipe| Recipe { setups: own.unwrap_or(recipe.setups), ..recipe })
-    }
-
-    /// Runs the tests after the fix and before it, twice, on the files that grading would make.
-    fn prove(
-        &self,
-        task: &Task,
-        base: &Template,
-        fix: &Patch,
-        environment: Option<&Environment>,
-    ) -> Result<Verdict> {
-        let RepairMiner { tester, timeout, .. } = self.miner;
-        let (fixed, _) = tester.with_patch(base, environment, task.suite(), fix)?;
-        let unfixed = task.suite().with_hidden_tests(base)?;
-        let after = tester.run(&fixed, environment, task.suite(), *timeout)?;
-        // A command without a report has one test: itself.
-        let is_named = after.has_report() && after.status("unittest").is_none();
-        let passed = |run: &TestRun| -> BTreeSet<String> {
-            if is_named {
-                run.tests(TestStatus::Passed).cloned().collect()
-            } else {
-                (run.code == Some(0)).then(String::new).into_iter().collect()
-            }
+    /// The user's test command for `files`.
+    fn given_recipe(&self, files: &[String]) -> Option<Recipe> {
+        let quoted = shlex::try_join(files.iter().map(String::as_str)).unwrap_or_default();
+        let fill = |word: &String| match word.as_str() {
+            "{files}" => files.to_vec(),
+            word => vec![word.replace("{files}", &quoted)],
         };
-        let mut passing = passed(&after);
-        if passing.is_empty() || after.runner.is_some() && !after.has_report() {
-            let ran = after
-                .tests(TestStatus::Failed)
-                .chain(after.tests(TestStatus::Skipped))
-                .next()
-                .is_some();
-            let why = if ran { Dropped::FailsAfterFix } else { Dropped::TestsDoNotRun };
-            let ending = if after.timed_out { "\n(killed at the time limit)" } else { "" };
-            return Ok(Err(Rejected::new(why, after.last_lines() + ending)));
-        }
-        // The fault may be a hang, and there is no need to wait the whole limit for it.
-        let patience = (*timeout).min(Duration::from_secs(30) + 10 * after.elapsed);
-        let before = passed(&tester.run(&unfixed, environment, task.suite(), patience)?);
-        if passing.is_subset(&before) {
-            let failed = after.tests(TestStatus::Failed).next();
-            return Ok(Err(failed.map_or(Dropped::PassesBeforeFix.into(), |name| {
-                Rejected::new(Dropped::FailsAfterFix, name)
-            })));
-        }
-        let again = passed(&tester.run(&unfixed, environment, task.suite(), patience)?);
-        passing = &passing & &passed(&tester.run(&fixed, environment, task.suite(), *timeout)?);
-        let (fixes, keeps) = (&passing - &(&before | &again), &passing & &(&before & &again));
-        if fixes.is_empty() {
-            return Ok(Err(Dropped::Flaky.into()));
-        }
-        let names = |tests: BTreeSet<String>| tests.into_iter().filter(|_| is_named).collect();
-        Ok(Ok(Box::new(Task {
-            fail_to_pass: names(fixes),
-            pass_to_pass: names(keeps),
-            ..task.clone()
-        })))
+        Some(Recipe::new("", None, self.miner.test.as_ref()?.iter().flat_map(fill).collect()))
     }
-}
 
-fn store(path: &Path, verdict: &Verdict) -> Result<()> {
-    // A verdict holds only strings and lists, which always serialise.
-    Ok(ctxlab_io::write_atomic(path, &serde_json::to_vec(verdict).unwrap_or_default())?)
+    /// Tries the newest environment of `recipe`'s project, and older ones only while those may help.
+    fn search(&self, search: &mut Search<'_>, recipe: &Recipe) -> Result<Validation> {
+        let (base, git) = (search.base, Git::new(&self.miner.miner.path));
+        let Some(own) =
+            recipe.installation(&Tree::new(&search.task.suite().with_hidden_tests(base)?))
+        else {
+            return Ok(Err(Dropped::NoRunner.into()));
+        };
+        let rev = search.task.rev.clone().unwrap_or_default();
+        let commits = setups::commits(&git, &self.miner.miner.rev, &rev, &own)?;
+        let mut result = Err(Rejected::from(Dropped::SetupFailed));
+        for (at, commit) in commits.iter().enumerate() {
+            if let Some(source) = setups::at(base, commit.clone(), recipe, &own)? {
+                result = self.try_source(search, &source, at + 1 == commits.len())?;
+                if !result.as_ref().is_err_and(Rejected::may_be_versions) {
+                    return Ok(result);
+                }
+            }
+        }
+        // The project may not have been installable yet when its manifests last changed.
+        if result
+            .as_ref()
+            .is_err_and(|it| it.why == Dropped::SetupFailed && !it.cause.is_machines())
+        {
+            result = self.try_source(
+                search,
+                &Source { rev: Some(rev), name: own.manager, levels: own.levels },
+                true,
+            )?;
+        }
+        // The user's command may need nothing installed.
+        if self.miner.test.is_some() && result.as_ref().is_err_and(Rejected::is_obstacle) {
+            let bare = self.try_source(search, &Source::given(Vec::new()), true)?;
+            if !bare.as_ref().is_err_and(Rejected::is_obstacle) {
+                return Ok(bare);
+            }
+        }
+        Ok(result)
+    }
+
+    /// Tries each level of `source` with each recipe until the tests run. If they never do, the
+    /// first attempt says why. Copies of the fix in the environment are a reason to try an older
+    /// one, and are hidden if this `is_last`.
+    fn try_source(
+        &self,
+        search: &mut Search<'_>,
+        source: &Source,
+        is_last: bool,
+    ) -> Result<Validation> {
+        let mut first = None;
+        search.task.setup_rev.clone_from(&source.rev);
+        for level in &source.levels {
+            for (at, recipe) in search.recipes.clone().into_iter().enumerate() {
+                search.task.test_dir = Some(recipe.dir).filter(|dir| !dir.is_empty());
+                (search.task.test, search.task.test_runner) = (Some(recipe.test), recipe.runner);
+                let environment = match self.install(search, source.name, level)? {
+                    Ok(environment) => environment,
+                    Err(failed) => return Ok(Err(first.unwrap_or(failed))),
+                };
+                let setup = (source.rev.clone(), search.task.setup.clone().unwrap_or_default());
+                if at == 0 && !search.tried.insert(setup) {
+                    break;
+                }
+                let (tester, copies) =
+                    self.miner.tester.without_fix(&search.fix, environment.as_ref());
+                let in_reach = copies
+                    .first()
+                    .map(|it| Rejected::new(Dropped::FixInReach, format!("`{it}` holds it")));
+                if let Some(rejected) = in_reach.clone().filter(|_| !is_last) {
+                    return Ok(Err(rejected));
+                }
+                let subject = (&search.task, search.base, search.patch);
+                match proof::prove(&tester, environment.as_ref(), subject, self.miner.timeout)? {
+                    Err(rejected) if rejected.is_obstacle() && rejected.may_be_versions() => {
+                        tracing::info!(
+                            task = search.task.id,
+                            rejected.detail,
+                            "the tests did not run"
+                        );
+                        first.get_or_insert(rejected);
+                    }
+                    Err(rejected) if rejected.why == Dropped::FailsAfterFix => {
+                        return Ok(Err(in_reach.unwrap_or(rejected)));
+                    }
+                    result => return Ok(result),
+                }
+            }
+        }
+        Ok(Err(first.unwrap_or_else(|| Dropped::TestsDoNotRun.into())))
+    }
+
+    /// Gives the task the first of `setups` that works, and prepares it.
+    fn install(
+        &self,
+        search: &mut Search<'_>,
+        name: &'static str,
+        setups: &[Commands],
+    ) -> Result<Result<Option<Environment>, Rejected>> {
+        let (task, mut result) = (&mut search.task, Ok(None));
+        self.installing().insert(task.id.clone(), (name, Instant::now()));
+        for setup in setups {
+            task.setup = Some(setup.clone());
+            task.setup_rev.take_if(|_| setup.is_empty());
+            result = match self.miner.tester.environment(search.base, task.suite()) {
+                Err(ctxlab_suites::Error::SetupFailed(failure)) => Err(Rejected {
+                    cause: failure.cause,
+                    ..Rejected::new(Dropped::SetupFailed, failure.problem)
+                }),
+                environment => Ok(environment?),
+            };
+            if result.is_ok() {
+                break;
+            }
+        }
+        self.installing().remove(&task.id);
+        Ok(result)
+    }
 }

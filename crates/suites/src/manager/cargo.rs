@@ -1,0 +1,24 @@
+//! Cargo.
+
+use super::{Commands, Manager, Project, quoted, shell};
+
+/// Empties the repository's own code in set-up's checkout, so that only dependencies are compiled.
+/// That is faster, and leaves nothing of one commit's code for the checkouts of others.
+const EMPTY: &str = r#"find . -name '*.rs' -type f -not -path '*/vendor/*' | while read -r file; do echo '#![allow(warnings, missing_docs, unused)] fn main() {}' > "$file"; done"#;
+
+pub(super) struct Cargo;
+
+impl Manager for Cargo {
+    fn name(&self) -> &'static str {
+        "cargo"
+    }
+
+    fn manifests(&self) -> &'static [&'static str] {
+        &["Cargo.lock", "Cargo.toml"]
+    }
+
+    fn levels(&self, project: &Project<'_>) -> Vec<Vec<Commands>> {
+        let install = "cargo fetch && { cargo test --no-run || true; }";
+        vec![vec![vec![shell(&format!("{EMPTY}; cd ./{} && {install}", quoted(project.dir)))]]]
+    }
+}

@@ -1,0 +1,36 @@
+//! pnpm.
+
+use super::{Commands, Manager, Project, node};
+
+pub(super) struct Pnpm;
+
+impl Manager for Pnpm {
+    fn name(&self) -> &'static str {
+        "pnpm"
+    }
+
+    fn manifests(&self) -> &'static [&'static str] {
+        &[".npmrc", "package.json", "pnpm-lock.yaml", "pnpm-workspace.yaml"]
+    }
+
+    fn owns(&self, project: &Project<'_>) -> bool {
+        project.uses("pnpm", &["pnpm-lock.yaml", "pnpm-workspace.yaml"])
+    }
+
+    fn levels(&self, project: &Project<'_>) -> Vec<Vec<Commands>> {
+        let lock = project.text("pnpm-lock.yaml");
+        let of_lock = match lock.chars().find(char::is_ascii_digit) {
+            Some('5') => "7",
+            Some('6') => "8",
+            _ => "10",
+        };
+        let tool =
+            node::tool(&format!("pnpm@{}", project.pinned("pnpm").as_deref().unwrap_or(of_lock)));
+        let installs = ["pnpm install --frozen-lockfile", "pnpm install --no-frozen-lockfile"];
+        project.node_levels(Some(&tool), &installs, "--ignore-scripts")
+    }
+
+    fn variables(&self) -> &'static [(&'static str, &'static str)] {
+        &[("pnpm_config_verify_deps_before_run", "false")]
+    }
+}
