@@ -26,12 +26,11 @@ impl Access {
         Route::find(spec, provider, own_key, env).map(Self::Proxied)
     }
 
-    /// Access with the variables that `is_needed` picks, because the variable `reason` is set.
+    /// Access with `variables`, because the variable `reason` is set.
     pub(crate) fn direct(
         spec: &ModelSpec,
         reason: &str,
-        env: &Variables,
-        is_needed: impl Fn(&str) -> bool,
+        variables: Variables,
         host: Option<String>,
     ) -> Result<Self, Error> {
         if !spec.endpoints.is_empty() {
@@ -42,7 +41,6 @@ impl Access {
             let problem = format!("with {reason} set, the sandbox must reach your cloud provider");
             return Err(Error::setting(problem, "name its hosts in the model's `allow_hosts`"));
         }
-        let variables = env.clone().into_iter().filter(|(name, _)| is_needed(name)).collect();
         Ok(Self::Direct { variables, host })
     }
 

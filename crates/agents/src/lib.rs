@@ -28,6 +28,7 @@
 mod access;
 mod agent;
 mod backend;
+mod cloud;
 mod ending;
 mod installation;
 mod notes;

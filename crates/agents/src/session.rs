@@ -68,6 +68,7 @@ impl Session<'_> {
             home: home.inside(),
             tmp: tmp.inside(),
             seed: self.seed,
+            max_turns: spec.max_turns,
             mcp: &mcp,
             unwanted_tools: self.unwanted_tools,
             args: arguments,

@@ -35,8 +35,17 @@ const MARK: &str = "[key]";
 const TAG_DIGITS: usize = 5;
 
 /// A word of a name that ends in one of these says that the value is a credential.
-const TELLING: [&str; 8] =
-    ["KEY", "TOKEN", "SECRET", "PASSWORD", "PASSWD", "PASSPHRASE", "AUTH", "AUTHORIZATION"];
+const TELLING: [&str; 9] = [
+    "COOKIE",
+    "KEY",
+    "TOKEN",
+    "SECRET",
+    "PASSWORD",
+    "PASSWD",
+    "PASSPHRASE",
+    "AUTH",
+    "AUTHORIZATION",
+];
 /// A name whose last word is one of these only says where a credential is.
 const POINTING: [&str; 8] = ["DIR", "ENV", "FILE", "HOST", "NAME", "PATH", "SOCK", "URL"];
 
@@ -183,12 +192,19 @@ impl Secrets {
         if is_named_credential(name, value) {
             self.add(value);
             // A header's value starts with its scheme.
-            ["Bearer ", "Basic "]
+            ["Bearer ", "Basic ", "Token ", "token "]
                 .iter()
                 .filter_map(|scheme| value.strip_prefix(scheme))
                 .for_each(|key| self.add(key));
         }
         self.add_urls(value);
+        // The value may itself be a list of headers.
+        let is_name = |name: &str| name.bytes().all(|c| c.is_ascii_alphanumeric() || c == b'-');
+        let headers = value.lines().filter_map(|line| line.split_once(':'));
+        for (header, value) in headers.filter(|(name, value)| is_name(name) && !value.contains('$'))
+        {
+            self.add_named(header, value.trim());
+        }
     }
 
     fn add_settings(&mut self, name: &str, settings: &Value) {
@@ -376,7 +392,10 @@ mod tests {
             ("PIP_INDEX_URL", "https://me:pw@a.test/simple https://ghp0123456789@b.test"),
             ("ENDPOINT", "https://u:long%40password@c.test/?v=2&api-key=0123abcd"),
             ("DEPLOY_KEY", "-----BEGIN KEY-----\nMIIEvQIBADANBgkq\nhkiG9w0BAQEFAASC\n"),
+            ("HEADERS", "X-Team: payments-2024\nX-Api-Key: header-0001\nCookie: id=header-0002"),
         ];
+        let headers = "X-Team: payments-2024\nX-Api-Key: [key]\nCookie: [key]";
+        assert_eq!(removed(&variables, variables[3].1), headers);
         let text = "//me:pw@a.test pw ghp0123456789 long@password 0123abcd\n+hkiG9w0BAQEFAASC\n";
         assert_eq!(removed(&variables, text), "//[key]a.test pw [key] [key] [key]\n+[key]\n");
     }

@@ -144,6 +144,17 @@ impl Route {
             let authorised = upstreams.into_iter().map(|to| provider.authorise(to, name, key));
             upstreams = authorised.collect::<Result<_, _>>()?;
         }
+        let headers = env
+            .get("ANTHROPIC_CUSTOM_HEADERS")
+            .filter(|_| provider == Provider::Anthropic && is_at_home);
+        for (name, value) in
+            headers.iter().flat_map(|all| all.lines()).filter_map(|line| line.split_once(':'))
+        {
+            upstreams = upstreams
+                .into_iter()
+                .map(|to| to.header(name.trim(), value.trim()))
+                .collect::<Result<_, _>>()?;
+        }
         let needs_key = spec.api_key_env.is_some() || spec.endpoints.is_empty() && listed.is_none();
         let lacks = names.last().filter(|_| needs_key && key.is_none()).map(|name| {
             // People paste the key itself into `api_key_env`.

@@ -7,6 +7,8 @@ use crate::server::{Finish, Reply, Server};
 
 /// In prompts smaller than this, a chat template's own tokens make counts too uncertain to compare.
 const SMALL: u64 = 250;
+/// No server cuts prompts to fewer tokens than this.
+const LEAST_WINDOW: u64 = 2000;
 
 /// The size of a growing prompt: the server's last count, plus our count of what came since.
 #[derive(Clone, Copy)]
@@ -94,7 +96,13 @@ impl Gauge {
         }
         let is_placeholder =
             read < SMALL && self.reported == 0 && sample.is_some_and(|sample| sample.first == read);
-        if is_short && !is_placeholder {
+        // A count that is only a little low may be another tokenizer's, so the server is tested.
+        let is_low = self.check_counts && is_telling && read < self.reported + self.added * 9 / 10;
+        let is_suspect = is_low && !is_short && read >= LEAST_WINDOW && server.window().is_none();
+        let is_cut = is_suspect
+            && server.cuts_at(read).await
+            && server.sample().await.is_none_or(|sample| sample.first != read);
+        if is_cut || is_short && !is_placeholder {
             let finding = format!(
                 "the server read only {read} (if it miscounts, set `check_token_counts = false`)"
             );

@@ -11,22 +11,9 @@ use serde_json::{Map, Value, json};
 
 use super::{Agent, AgentProfile, Launch, Setting, milliseconds};
 use crate::access::Access;
+use crate::cloud::{Cloud, pick};
 use crate::report::{Printed, Report, State, ToolUse, blocks};
 
-/// The switches of the cloud providers, whose requests are signed or have a format of their own.
-const CLOUDS: [&str; 3] =
-    ["CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_FOUNDRY", "CLAUDE_CODE_USE_VERTEX"];
-/// How the names of the variables that configure those providers begin.
-const CLOUD_VARIABLES: [&str; 8] = [
-    "ANTHROPIC_",
-    "AWS_",
-    "CLAUDE_CODE_SKIP_",
-    "CLAUDE_CODE_USE_",
-    "CLOUD_ML_",
-    "GCLOUD_",
-    "GOOGLE_",
-    "VERTEX_",
-];
 /// The token that `claude setup-token` prints for a subscription.
 const SUBSCRIPTION: &str = "CLAUDE_CODE_OAUTH_TOKEN";
 
@@ -67,20 +54,17 @@ impl Agent for ClaudeCode {
     }
 
     fn access(&self, spec: &ModelSpec, _: Option<&str>, env: &Variables) -> Result<Access, Error> {
-        let is_on = |name: &&str| {
-            let value = spec.env.get(*name).or(env.get(*name));
-            value.is_some_and(|value| !["0", "false"].contains(&value.as_str()))
-        };
-        if let Some(cloud) = CLOUDS.into_iter().find(is_on) {
-            let is_needed =
-                |name: &str| CLOUD_VARIABLES.iter().any(|start| name.starts_with(start));
-            return Access::direct(spec, cloud, env, is_needed, None);
+        let all = env.clone().into_iter().chain(spec.env.clone()).collect();
+        if let Some(cloud) = Cloud::chosen_by(&all) {
+            let reason = format!("CLAUDE_CODE_USE_{}", cloud.name);
+            return Access::direct(spec, &reason, cloud.variables(&all), None);
         }
         let access = Access::proxied(spec, Provider::Anthropic, None, env)?;
         // Anthropic's terms let no other program stand between a subscription and its servers.
         if !access.has_key() && spec.api_key_env.is_none() && env.contains_key(SUBSCRIPTION) {
-            let is_needed = |name: &str| [SUBSCRIPTION, "ANTHROPIC_BASE_URL"].contains(&name);
-            return Access::direct(spec, SUBSCRIPTION, env, is_needed, access.host());
+            let needed =
+                pick(env, &format!("{SUBSCRIPTION} ANTHROPIC_BASE_URL ANTHROPIC_CUSTOM_HEADERS"));
+            return Access::direct(spec, SUBSCRIPTION, needed, access.host());
         }
         Ok(access)
     }
@@ -96,6 +80,17 @@ impl Agent for ClaudeCode {
             launch.env.insert("ANTHROPIC_BASE_URL", url.into());
             launch.env.insert("ANTHROPIC_API_KEY", key.into());
         }
+        // Its own credentials are kept from its shell, which runs this file first, and from servers.
+        let mut hidden = Variables::new();
+        if let Access::Direct { variables, .. } = setting.access {
+            hidden.extend(variables.keys().map(|name| (name.clone(), String::new())));
+            let names: Vec<&str> = hidden.keys().map(String::as_str).collect();
+            launch.files.insert(".claude/env.sh", format!("unset {}\n", names.join(" ")));
+            launch
+                .env
+                .insert("CLAUDE_ENV_FILE", format!("{}/.claude/env.sh", setting.home.display()));
+            launch.args.extend(setting.max_turns.map(|turns| format!("--max-turns={turns}")));
+        }
 
         // It would load these from every folder above the checkout.
         let names = ["AGENTS.md", "CLAUDE.md", "CLAUDE.local.md", ".claude/**"];
@@ -109,6 +104,7 @@ impl Agent for ClaudeCode {
         if let Some(longest) = setting.mcp.iter().map(|server| server.timeout_s).reduce(f64::max) {
             let entry = |server: &McpServer| {
                 let McpServer { program, args, env, .. } = server;
+                let env: BTreeMap<_, _> = hidden.iter().chain(env).collect();
                 (server.name.clone(), json!({ "command": program, "args": args, "env": env }))
             };
             let servers: Map<String, Value> = setting.mcp.iter().map(entry).collect();
@@ -148,7 +144,8 @@ fn read(events: &[Value]) -> Report {
     let mut report = Report { state: State::Working, ..Report::default() };
     let (mut replies, mut open) = (HashMap::new(), HashMap::new());
     let (mut so_far, mut subagents, mut main_loop) = <(Usage, Usage, Usage)>::default();
-    let (mut streamed, mut stated) = (BTreeMap::<String, Usage>::new(), BTreeMap::new());
+    let (mut streamed, mut stated) =
+        (BTreeMap::<String, Usage>::new(), BTreeMap::<String, Usage>::new());
     let mut api_error = "";
     for event in events {
         let message = &event["message"];
@@ -212,9 +209,16 @@ fn read(events: &[Value]) -> Report {
         _ => {}
     }
     main_loop += subagents;
+    // `modelUsage` does not say for how long the cache was written.
+    for (model, usage) in &mut stated {
+        usage.cache_write_1h = streamed.get(model).map_or(0, |usage| usage.cache_write_1h);
+    }
     // Each of the three can miss some tokens, and none counts any twice.
     let counts = [so_far, main_loop, stated.values().copied().sum()];
     report.outcome.usage = counts.into_iter().max_by_key(|u| u.total()).filter(|u| u.total() > 0);
+    if let Some(usage) = &mut report.outcome.usage {
+        usage.cache_write_1h = so_far.cache_write_1h.max(main_loop.cache_write_1h);
+    }
     report.outcome.models = if stated.is_empty() { streamed } else { stated };
     report.outcome.calls = replies.len() as u32;
     report

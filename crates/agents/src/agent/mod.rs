@@ -172,6 +172,8 @@ pub(crate) struct Setting<'a> {
     pub(crate) home: &'a Path,
     pub(crate) tmp: &'a Path,
     pub(crate) seed: u32,
+    /// The limit on turns, for an agent whose requests no proxy counts.
+    pub(crate) max_turns: Option<u32>,
     /// With names that are fit for tools, and with `{checkout}` replaced.
     pub(crate) mcp: &'a [McpServer],
     /// The full names of the servers' tools that the arm does not offer.

@@ -483,6 +483,14 @@ fn on_vertex_the_output_is_read_and_delivery_is_unproven() {
     let (outcome, delivery) = arm.play("Delegate('Help.'), UseSkill('audit'), Say('Done.')");
     assert_eq!((delivery.proven, delivery.uses["skill:audit"]), (false, 1));
     assert_eq!(outcome.usage.unwrap().input, 4 * PER_REPLY[0]);
+
+    let seen = arm.play("Shell('env'), Say('{results}')").0.answer;
+    assert!(seen.contains("PATH=") && !seen.contains("key-of-"), "{seen}");
+    arm.with(|spec| spec.max_turns = Some(2)).fail(
+        "Shell('ls')",
+        FailureKind::TurnLimit,
+        Cause::Arm,
+    );
 }
 
 #[test]

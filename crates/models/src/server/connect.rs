@@ -47,6 +47,7 @@ impl Server {
             next_lane: AtomicUsize::new(0),
             facts: Facts::default(),
             served_window: OnceLock::new(),
+            proven: tokio::sync::Mutex::new(0),
             sample: tokio::sync::OnceCell::new(),
             throttle: Throttle::default(),
         };

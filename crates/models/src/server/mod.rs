@@ -56,6 +56,8 @@ pub(crate) struct Server {
     facts: Facts,
     /// The window that Ollama chose for itself behind `/v1`, where we cannot set it.
     served_window: OnceLock<Option<u64>>,
+    /// The most tokens that the server has been shown to read without a cut.
+    proven: tokio::sync::Mutex<u64>,
     sample: tokio::sync::OnceCell<Option<Sample>>,
     native: AtomicBool,
     /// Whether the chat template opens the model's thinking in the prompt.
@@ -150,6 +152,22 @@ impl Server {
             Some(Sample { first, omits_cached })
         };
         *self.sample.get_or_init(take).await
+    }
+
+    /// Whether the server stops reading at about `tokens`. It is sent a longer test prompt, unless an
+    /// earlier one has settled that. A server that refuses the prompt does not cut it.
+    pub(crate) async fn cuts_at(&self, tokens: u64) -> bool {
+        let (mut proven, more) = (self.proven.lock().await, tokens + tokens / 20);
+        if *proven < more {
+            let filler =
+                format!("{}{}", rand::random::<u32>(), " word".repeat(tokens as usize * 3 / 2));
+            let messages = [Message::new(Role::User, filler)];
+            let request = Request { messages: &messages, ..Request::default() };
+            let shape = Shape { limit: 16, ..ctxlab_runner::lock(&self.shape).clone() };
+            let reply = self.send(&self.endpoints[0], &request, &shape).await;
+            *proven = reply.ok().and_then(|reply| reply.read()).unwrap_or(u64::MAX);
+        }
+        *proven < more
     }
 
     /// Whether a sample has shown that the server counts only the tokens that were not cached.

@@ -44,6 +44,20 @@ fn a_cut_prompt_fails_however_the_server_shows_it() {
 }
 
 #[test]
+fn a_small_cut_at_an_unknown_window_is_told_from_another_tokenizer() {
+    let attempt = |count: fn(usize) -> usize| {
+        let mock = Mock::start(move |request| {
+            Reply::say("a.py").having_read(count(request.body.to_string().len() / 4))
+        });
+        run(&served("openai", &mock), job("t").packet("word ".repeat(4000)))
+    };
+    let cut = attempt(|tokens| tokens.min(4096));
+    assert_failed(&cut, FailureKind::PromptTruncated, "read only 4096");
+    assert!(attempt(|tokens| tokens * 3 / 4).is_answered());
+    assert!(attempt(|_| 4096).is_answered());
+}
+
+#[test]
 fn a_dropped_packet_is_told_from_a_placeholder_count() {
     let long = || job("t").packet("word ".repeat(5000));
     // Ollama 0.9.6 leaves out a system message that does not fit, and counts the rest.
