@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use ctxlab_models::{Provider, Route, Upstream, Variables};
+use ctxlab_models::{Provider, Route, Variables};
 use ctxlab_runner::{Error, ModelSpec};
 use ctxlab_sandbox::Isolation;
 
@@ -17,15 +17,6 @@ pub(crate) enum Access {
 }
 
 impl Access {
-    pub(crate) fn proxied(
-        spec: &ModelSpec,
-        provider: Provider,
-        own_key: Option<&str>,
-        env: &Variables,
-    ) -> Result<Self, Error> {
-        Route::find(spec, provider, own_key, env).map(Self::Proxied)
-    }
-
     /// Access with `variables`, because the variable `reason` is set.
     pub(crate) fn direct(
         spec: &ModelSpec,
@@ -52,32 +43,9 @@ impl Access {
         self.route().map(|route| route.provider)
     }
 
-    pub(crate) fn has_key(&self) -> bool {
-        self.route().is_some_and(|route| route.key.is_some())
-    }
-
-    /// The provider's host and port, where they are known.
-    pub(crate) fn host(&self) -> Option<String> {
-        match self {
-            Self::Proxied(route) => route.upstreams.first().map(Upstream::authority),
-            Self::Direct { host, .. } => host.clone(),
-            Self::Open => None,
-        }
-    }
-
-    /// The upstream for the run with this number; runs take turns.
-    pub(crate) fn upstream(&self, run: usize) -> Option<Upstream> {
-        self.route().map(|route| route.upstreams[run % route.upstreams.len()].clone())
-    }
-
     /// Fails if the upstream needs a key and there is none.
     pub(crate) fn check_key(&self, model: &str) -> Result<(), Error> {
         self.route().map_or(Ok(()), |route| route.check_key(model))
-    }
-
-    /// What to do about a key that the upstream rejects.
-    pub(crate) fn key_hint(&self) -> String {
-        self.route().map(Route::key_hint).unwrap_or_default()
     }
 }
 
@@ -92,12 +60,14 @@ mod tests {
         let spec = ModelSpec::named(model);
         let (agent, name) = crate::agent::named(&spec).unwrap();
         let access = agent.access(&spec, name, &env);
-        match access.and_then(|access| access.check_key(model).map(|()| (access.host(), access))) {
-            Ok((host, Access::Proxied(Route { key, .. }))) => format!("{} {key:?}", host.unwrap()),
-            Ok((host, Access::Direct { variables, .. })) => {
+        match access.and_then(|access| access.check_key(model).map(|()| access)) {
+            Ok(Access::Proxied(route)) => {
+                format!("{} {:?}", route.upstreams[0].authority(), route.key)
+            }
+            Ok(Access::Direct { variables, host }) => {
                 format!("{} {:?}", host.unwrap(), variables.keys())
             }
-            Ok((_, Access::Open)) => "open".into(),
+            Ok(Access::Open) => "open".into(),
             Err(error) => error.problem(),
         }
     }

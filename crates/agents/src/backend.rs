@@ -7,9 +7,10 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use ctxlab_models::Route;
 use ctxlab_runner::{
     Backend, Capabilities, Delivery, Error, McpServer, Meter, ModelBuilder, ModelSpec, Native,
-    Outcome, Program, Prompt, Request, UpstreamKind, Usage,
+    Outcome, Program, Prompt, Request, UpstreamError, UpstreamKind, Usage,
 };
 use ctxlab_sandbox::{Sandbox, Template};
 
@@ -18,7 +19,7 @@ use crate::agent::{self, Agent};
 use crate::installation::START_TIMEOUT;
 use crate::proxy::{self, Opening, Shown};
 use crate::report::Printed;
-use crate::session::{self, Ended, Session};
+use crate::session::{Ended, Session};
 use crate::witness::{self, Witness};
 use crate::{Proxy, Record, ending, is_agent_file, mcp_mark};
 
@@ -126,12 +127,8 @@ impl CodingAgent {
         let (opening, _) = self.dry_run(true, &Native::default())?;
         let mut usage = Usage::default();
         for upstream in &route.upstreams {
-            let record = proxy::ping(upstream.clone(), opening.api, &opening.model);
-            let record = record.map_err(|error| session::unstartable(spec, &error))?;
-            if record.calls == 0 {
-                return Err(self.refusal(&record));
-            }
-            usage += record.usage();
+            let pinged = ctxlab_models::ping(upstream, opening.api, &opening.model)?;
+            usage += pinged.map_err(|error| self.refusal(&error.upstream))?;
         }
         Ok(usage)
     }
@@ -151,18 +148,16 @@ impl CodingAgent {
         Err(Error::unavailable(&self.0.spec.name, problem, hint))
     }
 
-    fn refusal(&self, record: &Record) -> Error {
-        let error = record.error.as_ref();
-        let hint = match error.map(|error| (error.kind, error.status)) {
-            Some((UpstreamKind::BadKey, _)) => self.0.access.key_hint(),
-            Some((UpstreamKind::NoCredit, _)) => {
+    fn refusal(&self, error: &UpstreamError) -> Error {
+        let hint = match (error.kind, error.status, self.0.access.route()) {
+            (UpstreamKind::BadKey, _, Some(route)) => route.key_hint(),
+            (UpstreamKind::NoCredit, ..) => {
                 "add credit, then run the same command to resume".into()
             }
-            Some((_, Some(400 | 404))) => "check the model's name and the endpoint".into(),
+            (_, Some(400 | 404), _) => "check the model's name and the endpoint".into(),
             _ => "check the endpoint, or try again later".into(),
         };
-        let problem = error.map_or_else(|| "no reply came in time".into(), ToString::to_string);
-        Error::unavailable(&self.0.spec.name, problem, hint)
+        Error::unavailable(&self.0.spec.name, error.to_string(), hint)
     }
 
     /// Runs the agent in an empty checkout up to its first request, which goes nowhere.
@@ -239,10 +234,10 @@ impl CodingAgent {
         if let Some(turns) = spec.max_turns {
             proxy = proxy.max_turns(turns);
         }
-        match self.0.access.upstream(self.0.runs.fetch_add(1, Ordering::Relaxed)) {
-            Some(upstream) => proxy.upstream(upstream),
-            None => proxy,
-        }
+        let Some(Route { upstreams, .. }) = self.0.access.route() else { return proxy };
+        proxy.upstream(
+            upstreams[self.0.runs.fetch_add(1, Ordering::Relaxed) % upstreams.len()].clone(),
+        )
     }
 
     /// What is known of the arm's context in this run; nothing, if the agent sent no request.
@@ -305,8 +300,8 @@ impl Backend for CodingAgent {
         let mut outcome =
             ending::conclude(request, agent.read(&printed, spec), &ended, checkout, keep);
         if let Some(record) = &ended.record {
-            if outcome.failure.is_some() && record.is_refused_for_good() {
-                return Err(self.refusal(record));
+            if let Some(error) = record.lasting_error().filter(|_| outcome.failure.is_some()) {
+                return Err(self.refusal(error));
             }
             // A cost that covers only some of the tokens would favour the arm that delegates.
             let is_whole = outcome.usage.is_some_and(|own| own.total() >= record.usage().total());

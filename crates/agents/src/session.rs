@@ -179,7 +179,7 @@ fn tunnel_variables(url: &str, is_direct: bool, hosts: &[String]) -> BTreeMap<St
     values.into_iter().flat_map(both_cases).collect()
 }
 
-pub(crate) fn unstartable(spec: &ModelSpec, error: &std::io::Error) -> Error {
+fn unstartable(spec: &ModelSpec, error: &std::io::Error) -> Error {
     let problem = format!("the proxy did not start: {error}");
     Error::unavailable(&spec.name, problem, "lower `concurrency`, or raise the limit on open files")
 }

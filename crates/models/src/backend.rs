@@ -1,12 +1,13 @@
 //! The built-in back ends: the searcher, and a model behind a server.
 
+use ctxlab_io::lock;
 use ctxlab_runner::{
-    Backend, Capabilities, Completion, Counter, Error, Failure, Message, Model, ModelBuilder,
-    ModelKind, ModelSpec, Outcome, Prompt, Request, Role, Usage, wait,
+    Backend, Capabilities, Cause, Completion, Counter, Error, Failure, Message, Model,
+    ModelBuilder, ModelKind, ModelSpec, Outcome, Prompt, Request, Role, wait,
 };
 
 use crate::baseline::Baseline;
-use crate::fault::Fault;
+use crate::route::Provider;
 use crate::server::{self, Server, sendable};
 use crate::session::{Session, Speaker};
 use crate::window::Gauge;
@@ -20,27 +21,24 @@ pub fn connect(spec: &ModelSpec) -> Result<Model, Error> {
 /// Every endpoint of such a model must have it.
 pub fn builder(spec: &ModelSpec) -> Result<ModelBuilder, Error> {
     let builder = Model::builder(spec);
-    Ok(match spec.kind() {
-        ModelKind::Baseline => spec.validate().map(|()| builder.backend(Searcher))?,
-        ModelKind::Anthropic(_) | ModelKind::Ollama(_) | ModelKind::OpenAi(_) => {
-            spec.validate()?;
-            builder.backend(Served(wait(Server::connect(spec.clone()))??))
-        }
-        _ => builder,
-    })
+    let (provider, model) = match spec.kind() {
+        ModelKind::Anthropic(model) => (Provider::Anthropic, model),
+        ModelKind::Ollama(model) => (Provider::Ollama, model),
+        ModelKind::OpenAi(model) => (Provider::OpenAi, model),
+        ModelKind::Baseline => return spec.validate().map(|()| builder.backend(Searcher)),
+        _ => return Ok(builder),
+    };
+    spec.validate()?;
+    Ok(builder.backend(wait(Server::connect(spec.clone(), provider, model))??))
 }
 
-/// Holds the conversation, and again if the server turns out to have no native tool calls.
-fn converse<'a>(
-    request: &Request<'_>,
-    speaker: impl Fn() -> Speaker<'a>,
-) -> Result<Outcome, Error> {
-    let mut outcome = Outcome::default().with_usage(Usage::default());
-    let mut result = wait(Session::new(request, speaker(), &mut outcome).converse())?;
-    if matches!(result, Err(Fault::NoNativeTools)) {
-        result = wait(Session::new(request, speaker(), &mut outcome).converse())?;
-    }
-    outcome.failure = result.err().map(Fault::into_failure).transpose()?;
+/// Holds one conversation, which adds to what `outcome` has spent.
+fn converse(request: &Request, speaker: Speaker, mut outcome: Outcome) -> Result<Outcome, Error> {
+    outcome.usage.get_or_insert_default();
+    outcome.failure = match wait(Session::new(request, speaker, &mut outcome).converse())? {
+        Err(Error::Completion(failure)) => Some(failure),
+        ended => ended.map(|()| None)?,
+    };
     Ok(outcome)
 }
 
@@ -50,8 +48,8 @@ impl Backend for Searcher {
     /// The searcher gets what a model would read, and no label or corpus.
     fn answer(&self, request: &Request<'_>) -> Result<Outcome, Error> {
         let tools: Vec<_> = request.tools().iter().map(|tool| tool.definition()).collect();
-        let baseline = || Baseline::new(request.question(), request.packet(), &tools);
-        converse(request, || Speaker::Baseline(Box::new(baseline())))
+        let baseline = Baseline::new(request.question(), request.packet(), &tools);
+        converse(request, Speaker::Baseline(Box::new(baseline)), Outcome::default())
     }
 
     fn capabilities(&self) -> Capabilities {
@@ -71,64 +69,60 @@ impl Backend for Searcher {
     }
 }
 
-struct Served(Server);
-
-impl Served {
-    async fn ask(&self, prompt: &Prompt, counter: &Counter) -> Result<Completion, Fault> {
-        let server = &self.0;
-        let system = prompt.system.iter().map(|text| Message::new(Role::System, text));
-        let messages: Vec<_> = system.chain([Message::new(Role::User, &prompt.user)]).collect();
-        let size = messages.iter().map(|message| counter(&message.content)).sum();
-        let gauge = Gauge::new(size, &server.spec);
-        gauge.before(server.window())?;
-        let request = server::Request {
-            messages: &messages,
-            schema: prompt.schema.as_ref(),
-            seed: sendable(prompt.seed.unwrap_or(server.spec.seed)),
-            lane: server.lane(),
-            ..server::Request::default()
-        };
-        let mut reply = server.chat(&request).await?;
-        gauge.after(&mut reply, server).await?;
-        reply.unfiltered()?;
-        let usage = reply.usage_or(size, counter(&reply.message.content));
-        Ok(Completion { text: reply.message.content, usage, reported_cost: None })
-    }
-}
-
-impl Backend for Served {
+impl Backend for Server {
     fn answer(&self, request: &Request<'_>) -> Result<Outcome, Error> {
-        converse(request, || Speaker::Server(&self.0, self.0.lane()))
+        let (was_native, speaker) =
+            (self.has_native_tools(), || Speaker::Server(self, self.lane()));
+        let outcome = converse(request, speaker(), Outcome::default())?;
+        // A server that turns out to have no native tool calls is asked again, for JSON actions.
+        let is_outage = outcome.failure.as_ref().is_some_and(|it| it.cause == Cause::Outage);
+        if is_outage && was_native && !self.has_native_tools() {
+            return converse(request, speaker(), outcome);
+        }
+        Ok(outcome)
     }
 
     fn digest(&self) -> Option<String> {
-        self.0.digest().map(str::to_owned)
+        self.facts.digest.clone()
     }
 
     fn capabilities(&self) -> Capabilities {
-        Capabilities {
-            uses_job_tools: true,
-            concurrency: Some(self.0.default_concurrency()),
-            window: self.0.window(),
-            ..Capabilities::default()
-        }
+        let each = if self.route.provider == Provider::Ollama { 1 } else { 4 };
+        let concurrency = Some(each * self.route.upstreams.len());
+        Capabilities { concurrency, window: self.window(), ..self.spec.capabilities() }
     }
 
     fn overflow(&self, tokens: u64) -> Option<Failure> {
-        Gauge::new(tokens, &self.0.spec).before(self.0.window()).err()?.into_failure().ok()
+        let error = Gauge::new(tokens, &self.spec).before(self.window()).err()?;
+        if let Error::Completion(failure) = error { Some(failure) } else { None }
     }
 
     fn dropped_fields(&self) -> Vec<String> {
-        self.0.dropped_fields()
+        lock(&self.shape).dropped.iter().cloned().collect()
     }
 
     fn complete(
         &self,
         prompt: &Prompt,
-        _: &ModelSpec,
+        spec: &ModelSpec,
         counter: &Counter,
     ) -> Result<Completion, Error> {
-        wait(self.ask(prompt, counter))?
-            .or_else(|fault| Err(Error::Completion(fault.into_failure()?)))
+        let system = prompt.system.iter().map(|text| Message::new(Role::System, text));
+        let messages: Vec<_> = system.chain([Message::new(Role::User, &prompt.user)]).collect();
+        let size = messages.iter().map(|message| counter(&message.content)).sum();
+        let gauge = Gauge::new(size, spec);
+        gauge.before(self.window())?;
+        let request = server::Request {
+            messages: &messages,
+            schema: prompt.schema.as_ref(),
+            seed: sendable(prompt.seed.unwrap_or(spec.seed)),
+            lane: self.lane(),
+            ..server::Request::default()
+        };
+        let mut reply = wait(self.chat(&request))??;
+        wait(gauge.after(&mut reply, self))??;
+        reply.unfiltered()?;
+        let usage = reply.usage_or(size, counter(&reply.message.content));
+        Ok(Completion { text: reply.message.content, usage, reported_cost: None })
     }
 }

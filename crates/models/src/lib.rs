@@ -27,7 +27,6 @@
 
 mod backend;
 mod baseline;
-mod fault;
 mod mcp;
 mod protocol;
 mod route;
@@ -41,5 +40,6 @@ pub mod wire;
 pub use backend::{builder, connect};
 pub use mcp::{McpProbe, McpServers, McpSpec};
 pub use route::{Provider, Route, Variables, variables};
+pub use server::{RequestError, ping};
 pub use tools::builtin;
 pub use upstream::Upstream;

@@ -80,7 +80,7 @@ impl Provider {
 }
 
 /// The servers of one model, each with its credential.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Route {
     /// Whose conventions it follows.
     pub provider: Provider,
@@ -249,7 +249,7 @@ mod tests {
         let find = |spec: &ModelSpec| Route::find(spec, Provider::OpenAi, None, &env);
         assert_eq!(find(&spec).unwrap().key.as_deref(), Some("MINE"));
         spec.endpoints = vec!["http://me:hunter2@gpu.example".into()];
-        let refused = find(&spec).unwrap_err().to_string();
+        let refused = find(&spec).err().unwrap().to_string();
         assert!(refused.contains("api_key_env") && !refused.contains("hunter2"));
     }
 }

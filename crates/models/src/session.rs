@@ -3,14 +3,13 @@
 use std::sync::Arc;
 
 use ctxlab_runner::{
-    End, Evidence, FailureKind, Message, Outcome, Role, Step, ToolCall, ToolDefinition, ToolError,
-    ToolOutput, Workspace,
+    End, Error, Evidence, FailureKind, Message, Outcome, Role, Step, ToolCall, ToolDefinition,
+    ToolError, ToolOutput, Workspace,
     action::{self, Action},
 };
 use serde_json::Value;
 
 use crate::baseline::Baseline;
-use crate::fault::Fault;
 use crate::protocol;
 use crate::server::{Finish, Reply, Request, Server, sendable};
 use crate::window::Gauge;
@@ -82,7 +81,7 @@ impl<'a> Session<'a> {
     }
 
     /// Fills the outcome in. Its tokens and transcript are kept even when it fails.
-    pub(crate) async fn converse(mut self) -> Result<(), Fault> {
+    pub(crate) async fn converse(mut self) -> Result<(), Error> {
         let manual = self.manual();
         self.push(Message::new(Role::System, self.job.preamble(self.job.packet()) + &manual));
         self.push(Message::new(Role::User, self.job.question()));
@@ -90,7 +89,7 @@ impl<'a> Session<'a> {
         let result = tokio::select! {
             biased;
             result = self.turns() => result,
-            () = meter.signalled() => Err(Evidence::interrupted().into()),
+            () = meter.signalled() => Err(Error::Completion(Evidence::interrupted().into())),
         };
         self.messages[0].content = self.job.preamble("[packet]") + &manual;
         self.messages.iter_mut().for_each(|message| message.as_received = Value::Null);
@@ -108,7 +107,7 @@ impl<'a> Session<'a> {
         texts.into_iter().flat_map(|text| ["\n\n", text]).chain(actions.as_deref()).collect()
     }
 
-    async fn turns(&mut self) -> Result<String, Fault> {
+    async fn turns(&mut self) -> Result<String, Error> {
         let turns = if self.tools.is_empty() { 1 } else { self.job.spec().turns() };
         let mut repairs = 0;
         for turn in 1..=turns {
@@ -143,13 +142,13 @@ impl<'a> Session<'a> {
             Action::Calls(_) | Action::Garbled => "a tool call",
         };
         let message = format!("asked once more without tools, the model gave {given}");
-        Err(Evidence::new(End::NoAnswer, message).into())
+        Err(Error::Completion(Evidence::new(End::NoAnswer, message).into()))
     }
 
     /// Gets the next reply, and works out what it asks for.
-    async fn speak(&mut self, last: bool) -> Result<Action, Fault> {
+    async fn speak(&mut self, last: bool) -> Result<Action, Error> {
         if self.outcome.calls > 0 && self.job.meter().should_stop() {
-            return Err(Evidence::interrupted().into());
+            return Err(Error::Completion(Evidence::interrupted().into()));
         }
         let tools: Vec<_> = self.tools.iter().collect();
         let mut reply = match &mut self.speaker {
@@ -167,7 +166,7 @@ impl<'a> Session<'a> {
                     lane: *lane,
                 };
                 server.chat(&request).await.map_err(|fault| match fault {
-                    Fault::Run(refusal) if refusal.kind == FailureKind::PromptTruncated => {
+                    Error::Completion(refusal) if refusal.kind == FailureKind::PromptTruncated => {
                         self.gauge.fault(End::WindowFull, &refusal.message, server.window())
                     }
                     other => other,
@@ -219,7 +218,7 @@ impl<'a> Session<'a> {
         checked.map(|()| action)
     }
 
-    async fn call(&mut self, call: ToolCall, position: usize) -> Result<(), Fault> {
+    async fn call(&mut self, call: ToolCall, position: usize) -> Result<(), Error> {
         let result = if position < MAX_CALLS_PER_TURN {
             self.invoke(&call).await.and_then(|output| self.admit(output.bounded()))
         } else {
@@ -250,7 +249,7 @@ impl<'a> Session<'a> {
         });
         if let Some(problem) = broken {
             let message = format!("`{}` failed: {problem}", call.name);
-            return Err(Evidence::new(End::ToolBroken, message).into());
+            return Err(Error::Completion(Evidence::new(End::ToolBroken, message).into()));
         }
         self.push(Message { calls: vec![call], ..Message::new(Role::Tool, text) });
         Ok(())

@@ -13,7 +13,7 @@ pub(crate) const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 pub(crate) const USER_AGENT: &str = concat!("ctxlab/", env!("CARGO_PKG_VERSION"));
 const OLLAMA_PORT: u16 = 11434;
 
-/// A provider's address and key. Printing it shows no key, password or query.
+/// A provider's address and key. It displays no key, password or query.
 #[derive(Clone)]
 pub struct Upstream {
     /// What stands for `/v1` in a request's path.
@@ -26,7 +26,8 @@ impl Upstream {
     pub fn anthropic(base: &str) -> Result<Self, Error> {
         Self::new(base, |path| {
             format!("{}/v1", path.trim_end_matches("/v1/messages").trim_end_matches("/v1"))
-        })
+        })?
+        .header("anthropic-version", "2023-06-01")
     }
 
     /// A server of OpenAI's APIs. As in `OPENAI_BASE_URL`, `base` usually ends with `/v1`.
@@ -122,12 +123,6 @@ impl Upstream {
 impl fmt::Display for Upstream {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}{}", self.root.origin().ascii_serialization(), self.root.path())
-    }
-}
-
-impl fmt::Debug for Upstream {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Upstream({self})")
     }
 }
 

@@ -1,8 +1,7 @@
 //! Notices a prompt that does not fit the window, or that the server cut without saying so.
 
-use ctxlab_runner::{End, Evidence, Failure, ModelSpec, Usage};
+use ctxlab_runner::{End, Error, Evidence, Failure, ModelSpec, Usage};
 
-use crate::fault::Fault;
 use crate::server::{Finish, Reply, Server};
 
 /// In prompts smaller than this, a chat template's own tokens make counts too uncertain to compare.
@@ -57,7 +56,7 @@ impl Gauge {
     }
 
     /// Refuses a prompt that is known not to fit, before anything is spent on it.
-    pub(crate) fn before(self, window: Option<u64>) -> Result<(), Fault> {
+    pub(crate) fn before(self, window: Option<u64>) -> Result<(), Error> {
         match window {
             Some(window) if self.size() >= window => {
                 Err(self.fault(End::WindowFull, &format!("the window holds only {window}"), None))
@@ -68,7 +67,7 @@ impl Gauge {
 
     /// Compares the server's count with the window and with our own. A count that leaves the
     /// cached tokens out is completed from ours.
-    pub(crate) async fn after(self, reply: &mut Reply, server: &Server) -> Result<(), Fault> {
+    pub(crate) async fn after(self, reply: &mut Reply, server: &Server) -> Result<(), Error> {
         let (Some(usage), Some(read)) = (reply.usage, reply.read()) else { return Ok(()) };
         if let Some(window) = server.window() {
             // Servers differ by a few tokens in what they keep.
@@ -113,11 +112,11 @@ impl Gauge {
 
     /// A failure that names the window which the prompt needs. Where the server found the
     /// window `too_small`, our own count may be far too low.
-    pub(crate) fn fault(self, end: End, finding: &str, too_small: Option<u64>) -> Fault {
+    pub(crate) fn fault(self, end: End, finding: &str, too_small: Option<u64>) -> Error {
         let (size, needed) = (self.size(), window_for(self.size().max(too_small.unwrap_or(0))));
         let message = format!("the prompt has about {size} tokens, but {finding}");
         let failure = Failure::from(Evidence::new(end, message).after_work(self.has_replied));
-        Fault::Run(
+        Error::Completion(
             failure.with_hint(format!("use a window of at least {needed}, or a smaller packet")),
         )
     }

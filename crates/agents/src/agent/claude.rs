@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use ctxlab_models::wire::{items, read_usage, text};
-use ctxlab_models::{Provider, Variables};
+use ctxlab_models::{Provider, Route, Variables};
 use ctxlab_runner::{
     Delivery, End, Error, Evidence, McpServer, ModelSpec, Prices, UpstreamError, Usage,
 };
@@ -59,14 +59,19 @@ impl Agent for ClaudeCode {
             let reason = format!("CLAUDE_CODE_USE_{}", cloud.name);
             return Access::direct(spec, &reason, cloud.variables(&all), None);
         }
-        let access = Access::proxied(spec, Provider::Anthropic, None, env)?;
+        let route = Route::find(spec, Provider::Anthropic, None, env)?;
         // Anthropic's terms let no other program stand between a subscription and its servers.
-        if !access.has_key() && spec.api_key_env.is_none() && env.contains_key(SUBSCRIPTION) {
+        if route.key.is_none() && spec.api_key_env.is_none() && env.contains_key(SUBSCRIPTION) {
             let needed =
                 pick(env, &format!("{SUBSCRIPTION} ANTHROPIC_BASE_URL ANTHROPIC_CUSTOM_HEADERS"));
-            return Access::direct(spec, SUBSCRIPTION, needed, access.host());
+            return Access::direct(
+                spec,
+                SUBSCRIPTION,
+                needed,
+                Some(route.upstreams[0].authority()),
+            );
         }
-        Ok(access)
+        Ok(Access::Proxied(route))
     }
 
     fn launch(&self, setting: &Setting<'_>) -> Launch {

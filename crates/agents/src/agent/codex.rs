@@ -1,7 +1,7 @@
 //! OpenAI's Codex CLI.
 
 use ctxlab_models::wire::{items, read_usage, text};
-use ctxlab_models::{Provider, Variables};
+use ctxlab_models::{Provider, Route, Variables};
 use ctxlab_runner::{Error, Evidence, ModelSpec, UpstreamError};
 use serde_json::{Value, json};
 
@@ -45,7 +45,7 @@ impl Agent for Codex {
     }
 
     fn access(&self, spec: &ModelSpec, _: Option<&str>, env: &Variables) -> Result<Access, Error> {
-        Access::proxied(spec, Provider::OpenAi, Some("CODEX_API_KEY"), env)
+        Route::find(spec, Provider::OpenAi, Some("CODEX_API_KEY"), env).map(Access::Proxied)
     }
 
     fn launch(&self, setting: &Setting<'_>) -> Launch {

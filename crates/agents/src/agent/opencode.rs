@@ -1,7 +1,7 @@
 //! OpenCode, which names a model `PROVIDER/MODEL`.
 
 use ctxlab_models::wire::{count, items, text};
-use ctxlab_models::{Provider, Variables};
+use ctxlab_models::{Provider, Route, Variables};
 use ctxlab_runner::{Error, Evidence, ModelSpec, Usage};
 use serde_json::{Value, json};
 
@@ -64,14 +64,15 @@ impl Agent for OpenCode {
             Some(Some(("ollama", _))) => Provider::Ollama,
             Some(Some((other, _))) => {
                 let key = format!("{}_API_KEY", other.to_uppercase().replace('-', "_"));
-                return Access::proxied(spec, Provider::Compatible, Some(&key), env);
+                return Route::find(spec, Provider::Compatible, Some(&key), env)
+                    .map(Access::Proxied);
             }
             Some(None) => {
                 let hint = "write opencode:PROVIDER/MODEL, as in opencode:ollama/qwen3";
                 return Err(Error::setting(format!("`{}` names no provider", spec.name), hint));
             }
         };
-        Access::proxied(spec, provider, None, env)
+        Route::find(spec, provider, None, env).map(Access::Proxied)
     }
 
     fn launch(&self, setting: &Setting<'_>) -> Launch {

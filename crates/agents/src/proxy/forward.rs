@@ -4,22 +4,22 @@ use std::io;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use bytes::Bytes;
 use ctxlab_io::secrets;
+use ctxlab_models::RequestError;
 use ctxlab_models::wire::{self, Format, ReplyReader, ReplySummary, Sent};
 use ctxlab_runner::{UpstreamError, UpstreamKind};
 use futures_util::stream;
 use http_body_util::{BodyExt as _, Limited, StreamBody};
 use hyper::body::{Frame, Incoming};
-use hyper::header::{CONTENT_LENGTH, CONTENT_TYPE, HeaderMap, HeaderValue};
+use hyper::header::{CONTENT_LENGTH, CONTENT_TYPE, HeaderValue};
 use hyper::{Method, Request, Response, StatusCode};
+use reqwest::RequestBuilder;
 
 use super::record::is_about_account;
-use super::{Body, Opening, Proxy, Record, Shared, Stop, Upstream, refusal, whole};
+use super::{Body, Opening, Shared, Stop, Upstream, refusal, whole};
 
 /// Twice what Anthropic accepts.
 const MAX_REQUEST_BYTES: usize = 64 << 20;
-const PING_TIMEOUT: Duration = Duration::from_mins(2);
 
 /// Headers that describe one connection and not the message.
 pub(super) const PER_CONNECTION: [&str; 7] =
@@ -36,14 +36,6 @@ const ROUTES: [(&str, Option<Format>); 5] = [
     ("/responses/compact", Some(Format::Responses)),
     ("/chat/completions", Some(Format::Chat)),
 ];
-
-/// A request as the upstream will get it.
-struct Outgoing<'a> {
-    path: &'a str,
-    query: Option<&'a str>,
-    headers: HeaderMap,
-    body: Bytes,
-}
 
 /// Answers a request that is meant for the proxy itself.
 pub(super) async fn serve(shared: Arc<Shared>, request: Request<Incoming>) -> Response<Body> {
@@ -68,19 +60,35 @@ pub(super) async fn serve(shared: Arc<Shared>, request: Request<Incoming>) -> Re
         let mut record = shared.record();
         record.shown.add(&sent);
         if is_turn && record.opening.is_none() {
-            record.opening = Some(Opening::of(api, &sent));
+            let tools = sent.tools.iter().map(ToString::to_string).collect();
+            record.opening = Some(Opening { api, model: sent.model.to_owned(), tools });
         }
     }
     if let Some(reason) = reason_to_stop(&shared, is_turn) {
         shared.stop(reason);
         return refusal(StatusCode::BAD_REQUEST, "the run has been stopped");
     }
-    let exchange = Exchange::begin(shared, api, sent.model, is_turn, body.len());
-    let mut headers = head.headers;
+    let (Some(upstream), Some(client)) = (&shared.options.upstream, &shared.client) else {
+        return refusal(StatusCode::BAD_REQUEST, "this proxy forwards nothing");
+    };
+    let (mut headers, began) = (head.headers, Instant::now());
     for name in PER_CONNECTION.into_iter().chain(KEPT_BACK) {
         headers.remove(name);
     }
-    exchange.send(Outgoing { path, query: head.uri.query(), headers, body }).await
+    shared.record().turns += u32::from(is_turn);
+    let exchange = Exchange {
+        shared: Arc::clone(&shared),
+        is_open: api.is_some(),
+        model: sent.model.to_owned(),
+        is_turn,
+        request_bytes: body.len(),
+        began,
+        heard: began,
+        pause: Duration::ZERO,
+        reader: None,
+    };
+    let request = client.post(upstream.url(path, head.uri.query())).headers(headers).body(body);
+    exchange.send(upstream, request).await
 }
 
 fn reason_to_stop(shared: &Shared, is_turn: bool) -> Option<Stop> {
@@ -94,33 +102,11 @@ fn reason_to_stop(shared: &Shared, is_turn: bool) -> Option<Stop> {
     record.stop.or(reasons.into_iter().find_map(|(holds, reason)| holds.then_some(reason)))
 }
 
-/// Sends one request of a few tokens to `model`, and returns what came of it.
-pub(crate) fn ping(upstream: Upstream, api: Format, model: &str) -> io::Result<Record> {
-    let shared = Arc::new(Shared::new(Proxy::builder().upstream(upstream))?);
-    let body = Bytes::from(api.tiny_request(model).to_string());
-    let mut headers = HeaderMap::new();
-    headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
-    if api == Format::Messages {
-        headers.insert("anthropic-version", HeaderValue::from_static("2023-06-01"));
-    }
-    let exchange = Exchange::begin(Arc::clone(&shared), Some(api), model, false, body.len());
-    let request = Outgoing { path: api.path(), query: None, headers, body };
-    let ask = async { exchange.send(request).await.into_body().collect().await.is_ok() };
-    let wait = || -> io::Result<()> {
-        let _ = super::runtime()?.block_on(async { tokio::time::timeout(PING_TIMEOUT, ask).await });
-        Ok(())
-    };
-    // The caller's thread may belong to a runtime, where it could not block on another.
-    let ended = std::thread::scope(|scope| scope.spawn(wait).join());
-    ended.map_err(|_| io::Error::other("the request's thread panicked"))??;
-    Ok(std::mem::take(&mut *shared.record()))
-}
-
 /// A request in flight. It enters the record exactly once, also when it is dropped half way.
 struct Exchange {
     shared: Arc<Shared>,
-    /// `None` for a request that is not billed, and once this one is in the record.
-    api: Option<Format>,
+    /// It is billed, and not yet in the record.
+    is_open: bool,
     model: String,
     is_turn: bool,
     request_bytes: usize,
@@ -133,28 +119,6 @@ struct Exchange {
 }
 
 impl Exchange {
-    fn begin(
-        shared: Arc<Shared>,
-        api: Option<Format>,
-        model: &str,
-        turn: bool,
-        size: usize,
-    ) -> Self {
-        shared.record().turns += u32::from(turn);
-        let (model, began) = (model.to_owned(), Instant::now());
-        Self {
-            shared,
-            api,
-            model,
-            is_turn: turn,
-            request_bytes: size,
-            began,
-            heard: began,
-            pause: Duration::ZERO,
-            reader: None,
-        }
-    }
-
     /// Notes a piece of the reply. A stalled stream may still be kept alive by comments and pings.
     fn hear(&mut self, piece: &[u8]) {
         let is_filler = |line: &str| {
@@ -167,27 +131,15 @@ impl Exchange {
         }
     }
 
-    async fn send(mut self, request: Outgoing<'_>) -> Response<Body> {
-        let shared = Arc::clone(&self.shared);
-        let (Some(upstream), Some(client)) = (&shared.options.upstream, &shared.client) else {
-            return refusal(StatusCode::BAD_REQUEST, "this proxy forwards nothing");
-        };
-        let url = upstream.url(request.path, request.query);
-        let reply = match client.post(url).headers(request.headers).body(request.body).send().await
-        {
+    async fn send(mut self, upstream: &Upstream, request: RequestBuilder) -> Response<Body> {
+        let reply = match request.send().await {
             Ok(reply) => reply,
-            Err(error) if error.is_connect() => {
-                return self.fail(upstream, UpstreamKind::Unreachable, &cause(&error));
-            }
-            Err(error) => return self.fail(upstream, UpstreamKind::Other, &cause(&error)),
+            Err(error) => return self.fail(upstream, RequestError::from(error).upstream),
         };
         let (status, mut headers) = (reply.status(), reply.headers().clone());
         if status.is_redirection() {
-            return self.fail(
-                upstream,
-                UpstreamKind::Unreachable,
-                &format!("it redirects ({status}), which is not followed"),
-            );
+            let problem = format!("it redirects ({status}), which is not followed");
+            return self.fail(upstream, UpstreamError::new(UpstreamKind::Unreachable, &problem));
         }
         for name in PER_CONNECTION {
             headers.remove(name);
@@ -195,16 +147,12 @@ impl Exchange {
         let body = if status.is_success() {
             let kind = headers.get(CONTENT_TYPE).map_or(&b""[..], HeaderValue::as_bytes);
             let is_stream = kind.starts_with(b"text/event-stream");
-            self.reader = self.api.map(|_| ReplyReader::new(is_stream));
+            self.reader = self.is_open.then(|| ReplyReader::new(is_stream));
             self.relay(reply)
         } else {
             // Some servers quote the key that they reject, and the agent must not learn it.
             let said = secrets::remove(&reply.text().await.unwrap_or_default()).into_owned();
-            let message = wire::parse(said.as_bytes()).and_then(|json| wire::error_in(&json));
-            self.settle(Some(UpstreamError::refused(
-                Some(status.as_u16()),
-                message.as_ref().unwrap_or(&said),
-            )));
+            self.settle(Some(RequestError::of_reply(status.as_u16(), &headers, &said).upstream));
             headers.remove(CONTENT_LENGTH);
             whole(said)
         };
@@ -213,10 +161,11 @@ impl Exchange {
         response
     }
 
-    fn fail(&mut self, upstream: &Upstream, kind: UpstreamKind, problem: &str) -> Response<Body> {
-        let message = format!("no reply from {}: {problem}", upstream.authority());
-        self.settle(Some(UpstreamError::new(kind, &message)));
-        refusal(StatusCode::BAD_GATEWAY, &message)
+    fn fail(&mut self, upstream: &Upstream, mut error: UpstreamError) -> Response<Body> {
+        error.message = format!("no reply from {}: {}", upstream.authority(), error.message);
+        let response = refusal(StatusCode::BAD_GATEWAY, &error.message);
+        self.settle(Some(error));
+        response
     }
 
     /// Passes each piece on as it comes. The reply is recorded before its last piece leaves, so
@@ -224,12 +173,7 @@ impl Exchange {
     fn relay(self, reply: reqwest::Response) -> Body {
         let unread = reply.content_length().unwrap_or(u64::MAX);
         let next = |(mut exchange, mut reply, unread): (Self, reqwest::Response, u64)| async move {
-            let cut = |why: &str| {
-                Some(UpstreamError::new(
-                    UpstreamKind::Other,
-                    &format!("the reply broke off: {why}"),
-                ))
-            };
+            let cut = || Some(UpstreamError::new(UpstreamKind::Other, "the reply broke off"));
             match reply.chunk().await {
                 Ok(Some(piece)) => {
                     let unread = unread.saturating_sub(piece.len() as u64);
@@ -237,18 +181,18 @@ impl Exchange {
                     if let Some(reader) = &mut exchange.reader {
                         reader.feed(&piece);
                         if reader.has_ended() || unread == 0 {
-                            exchange.settle(cut("it lacks its end"));
+                            exchange.settle(cut());
                         }
                     }
                     Ok(Some((Frame::data(piece), (exchange, reply, unread))))
                 }
                 Ok(None) => {
-                    exchange.settle(cut("it lacks its end"));
+                    exchange.settle(cut());
                     Ok(None)
                 }
                 Err(error) => {
-                    exchange.settle(cut(&cause(&error)));
-                    Err(io::Error::other(error.without_url()))
+                    exchange.settle(Some(RequestError::from(error).upstream));
+                    Err(io::ErrorKind::UnexpectedEof.into())
                 }
             }
         };
@@ -258,7 +202,7 @@ impl Exchange {
     /// Enters the exchange in the record. `unless_whole` is the upstream's fault if no whole reply
     /// came; it is `None` when it was the agent that left.
     fn settle(&mut self, unless_whole: Option<UpstreamError>) {
-        if self.api.take().is_none() {
+        if !std::mem::take(&mut self.is_open) {
             return;
         }
         let reply = self.reader.take().map(|reader| reader.finish(self.request_bytes));
@@ -320,11 +264,4 @@ impl Drop for Exchange {
     fn drop(&mut self) {
         self.settle(None);
     }
-}
-
-/// The innermost cause. The outer ones repeat the URL, which may hold a password.
-pub(super) fn cause(error: &reqwest::Error) -> String {
-    let first = std::error::Error::source(error);
-    let causes = std::iter::successors(first, |cause| cause.source());
-    causes.last().map_or_else(|| "the connection failed".into(), ToString::to_string)
 }

@@ -8,7 +8,7 @@ use std::convert::Infallible;
 use std::io;
 use std::net::TcpListener;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
@@ -25,7 +25,6 @@ use hyper::{Request, Response, StatusCode};
 use hyper_util::rt::TokioIo;
 use tokio::sync::oneshot;
 
-pub(crate) use self::forward::ping;
 pub(crate) use self::record::{Opening, Shown};
 pub use self::record::{Record, Stop};
 
@@ -109,8 +108,19 @@ impl ProxyBuilder {
     pub fn start(self, listener: TcpListener) -> io::Result<Proxy> {
         let port = listener.local_addr()?.port();
         listener.set_nonblocking(true)?;
-        let shared = Arc::new(Shared::new(self)?);
-        let runtime = runtime()?;
+        let shared = Arc::new(Shared {
+            client: self
+                .upstream
+                .as_ref()
+                .map(Upstream::client)
+                .transpose()
+                .map_err(io::Error::other)?,
+            options: self,
+            token: format!("ctxlab-{:032x}", rand::random::<u128>()),
+            stopped: Arc::default(),
+            record: Mutex::default(),
+        });
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let listener = {
             let _inside = runtime.enter();
             tokio::net::TcpListener::from_std(listener)?
@@ -182,19 +192,8 @@ impl Drop for Proxy {
 }
 
 impl Shared {
-    fn new(options: ProxyBuilder) -> io::Result<Self> {
-        let client = options.upstream.as_ref().map(Upstream::client).transpose();
-        Ok(Self {
-            client: client.map_err(io::Error::other)?,
-            options,
-            token: format!("ctxlab-{:032x}", rand::random::<u128>()),
-            stopped: Arc::default(),
-            record: Mutex::default(),
-        })
-    }
-
     fn record(&self) -> MutexGuard<'_, Record> {
-        self.record.lock().unwrap_or_else(PoisonError::into_inner)
+        ctxlab_io::lock(&self.record)
     }
 
     fn stop(&self, reason: Stop) {
@@ -230,10 +229,6 @@ impl Shared {
             (false, false) => refusal(StatusCode::UNAUTHORIZED, "this proxy serves another run"),
         }
     }
-}
-
-fn runtime() -> io::Result<tokio::runtime::Runtime> {
-    tokio::runtime::Builder::new_current_thread().enable_all().build()
 }
 
 async fn accept(listener: tokio::net::TcpListener, shared: Arc<Shared>) {

@@ -52,9 +52,9 @@ impl Record {
         self.lost + self.silence.saturating_sub(self.pause)
     }
 
-    /// Whether the upstream would refuse every other run too.
-    pub(crate) fn is_refused_for_good(&self) -> bool {
-        self.error.as_ref().is_some_and(|error| {
+    /// The error with which the upstream would refuse every other run too.
+    pub(crate) fn lasting_error(&self) -> Option<&UpstreamError> {
+        self.error.as_ref().filter(|error| {
             is_about_account(error) || self.calls == 0 && matches!(error.status, Some(403 | 404))
         })
     }
@@ -78,20 +78,14 @@ pub(crate) struct Shown {
 
 impl Shown {
     pub(crate) fn add(&mut self, sent: &Sent<'_>) {
-        fn keep<'a>(kept: &mut HashSet<String>, texts: impl Iterator<Item = &'a str>) {
-            for text in texts {
-                if !kept.contains(text) {
-                    kept.insert(text.to_owned());
-                }
-            }
-        }
-        keep(&mut self.context, sent.context.iter().copied());
-        keep(&mut self.results, sent.results.iter().copied());
-        keep(&mut self.written, sent.written.iter().copied());
+        let owned = |text: &&str| (*text).to_owned();
+        self.context.extend(sent.context.iter().map(owned));
+        self.results.extend(sent.results.iter().map(owned));
+        self.written.extend(sent.written.iter().map(owned));
         if self.first.is_none() && !sent.tools.is_empty() {
             self.first = Some(sent.context.join("\n"));
         }
-        keep(&mut self.tools, sent.tool_names());
+        self.tools.extend(sent.tool_names().map(str::to_owned));
     }
 }
 
@@ -102,13 +96,6 @@ pub(crate) struct Opening {
     pub(crate) model: String,
     /// The tools' definitions, in JSON.
     pub(crate) tools: String,
-}
-
-impl Opening {
-    pub(super) fn of(api: Format, sent: &Sent<'_>) -> Self {
-        let tools = sent.tools.iter().map(ToString::to_string).collect();
-        Self { api, model: sent.model.to_owned(), tools }
-    }
 }
 
 /// Why a proxy asked for its run to be stopped.

@@ -2,6 +2,7 @@
 
 use std::io;
 
+use ctxlab_models::RequestError;
 use http_body_util::BodyExt as _;
 use hyper::body::Incoming;
 use hyper::header::{HeaderValue, PROXY_AUTHENTICATE};
@@ -10,7 +11,7 @@ use hyper_util::rt::TokioIo;
 use reqwest::redirect::Policy;
 use tokio::net::TcpStream;
 
-use super::forward::{PER_CONNECTION, cause};
+use super::forward::PER_CONNECTION;
 use super::{Body, Shared, refusal, whole};
 
 /// Answers a request that names another host: a `CONNECT`, or one in plain HTTP.
@@ -26,7 +27,7 @@ pub(super) async fn open(shared: &Shared, request: Request<Incoming>) -> Respons
     let opened = if is_connect {
         splice(&target, request).await.map_err(|error| error.to_string())
     } else {
-        relay(request).await.map_err(|error| cause(&error))
+        relay(request).await.map_err(|error| RequestError::from(error).to_string())
     };
     opened.unwrap_or_else(|problem| {
         refusal(StatusCode::BAD_GATEWAY, &format!("cannot reach {target}: {problem}"))

@@ -62,12 +62,7 @@ impl McpSpec {
     ///
     /// Unless every tool says that it only reads, each run has a server and a checkout to itself.
     pub fn start(&self, corpus: &Corpus, base_dir: &Path) -> Result<Vec<Arc<dyn Tool>>, Error> {
-        Ok(self.serve(corpus, base_dir)?.tools())
-    }
-
-    fn serve(&self, corpus: &Corpus, base_dir: &Path) -> Result<Arc<Server>, Error> {
-        Server::start(self, self.place(base_dir)?, corpus)
-            .map_err(|problem| Error::ToolBroken { tool: self.label(), problem })
+        McpServers::default().tools("", self, corpus, base_dir)
     }
 }
 
@@ -97,7 +92,8 @@ impl McpServers {
             (None, Some(offer)) => {
                 Server::known(spec, spec.place(base_dir)?, corpus, offer.clone())
             }
-            (None, None) => spec.serve(corpus, base_dir)?,
+            (None, None) => Server::start(spec, spec.place(base_dir)?, corpus)
+                .map_err(|problem| Error::ToolBroken { tool: spec.label(), problem })?,
         };
         self.latest.insert(key.0.clone(), (key.1.clone(), Arc::clone(&server)));
         self.offers.entry(key).or_insert_with(|| server.offer().clone());

@@ -3,13 +3,12 @@
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Mutex, OnceLock};
 
-use ctxlab_runner::{Error, Message, ModelKind, ModelSpec, Protocol, Role};
+use ctxlab_runner::{Error, Message, ModelSpec, Protocol, Role, UpstreamKind};
 use ollama_rs::models::ModelInfo;
 use serde_json::{Value, json};
 
-use super::error::RequestError;
 use super::http::Endpoint;
-use super::request::{Api, Request};
+use super::request::Request;
 use super::shape::Shape;
 use super::throttle::Throttle;
 use super::{Facts, Server, ollama};
@@ -17,23 +16,25 @@ use crate::route::{Provider, Route, variables};
 use crate::wire::items;
 
 impl Server {
-    pub(crate) async fn connect(spec: ModelSpec) -> Result<Self, Error> {
-        let (api, provider, model) = match spec.kind() {
-            ModelKind::Anthropic(name) => (Api::Anthropic, Provider::Anthropic, name),
-            ModelKind::Ollama(name) => (Api::Ollama, Provider::Ollama, name),
-            ModelKind::OpenAi(name) => (Api::OpenAi, Provider::OpenAi, name),
-            _ => return Err(Error::setting("this model has no server", "check its name")),
-        };
+    pub(crate) async fn connect(
+        spec: ModelSpec,
+        api: Provider,
+        model: &str,
+    ) -> Result<Self, Error> {
         let env = variables();
         // `openai:` names an API, and not the company.
-        if api == Api::OpenAi && spec.endpoints.is_empty() && !env.contains_key("OPENAI_BASE_URL") {
+        if api == Provider::OpenAi
+            && spec.endpoints.is_empty()
+            && !env.contains_key("OPENAI_BASE_URL")
+        {
             let hint =
                 "set OPENAI_BASE_URL or the model's `endpoints`, as in http://localhost:8000/v1";
             return Err(Error::unavailable(&spec.name, "no base URL was given", hint));
         }
-        let route = Route::find(&spec, provider, None, &env)?;
+        let route = Route::find(&spec, api, None, &env)?;
         route.check_key(&spec.name)?;
-        let endpoints = route.upstreams.iter().map(|to| Endpoint::new(to.clone(), api, &spec));
+        let timeout = std::time::Duration::from_secs_f64(spec.timeout_s);
+        let endpoints = route.upstreams.iter().map(|to| Endpoint::new(to, timeout));
         let endpoints = endpoints.collect::<Result<_, _>>()?;
         let mut server = Self {
             route,
@@ -41,7 +42,6 @@ impl Server {
             shape: Mutex::new(Shape::new(&spec)),
             native: AtomicBool::new(spec.protocol != Protocol::Json),
             in_thought: AtomicBool::new(false),
-            api,
             spec,
             endpoints,
             next_lane: AtomicUsize::new(0),
@@ -53,12 +53,12 @@ impl Server {
         };
         for (position, endpoint) in server.endpoints.iter().enumerate() {
             let facts = match api {
-                Api::Anthropic => server.inspect_anthropic(endpoint).await?,
-                Api::Ollama => server.inspect_ollama(endpoint).await?,
-                Api::OpenAi => server.inspect_openai(endpoint).await?,
+                Provider::Anthropic => server.inspect_anthropic(endpoint).await?,
+                Provider::Ollama => server.inspect_ollama(endpoint).await?,
+                _ => server.inspect_openai(endpoint).await?,
             };
             if position > 0 && facts != server.facts {
-                let first = &server.endpoints[0];
+                let (first, endpoint) = (&server.endpoints[0].upstream, &endpoint.upstream);
                 let problem =
                     format!("its digest or window differs between {first} and {endpoint}");
                 return Err(server.unavailable(problem, "serve one build of it at every endpoint"));
@@ -100,7 +100,7 @@ impl Server {
             let others: Vec<_> =
                 others.filter_map(|entry| entry["name"].as_str()).take(20).collect();
             let others = if others.is_empty() { "none".into() } else { others.join(", ") };
-            let problem = format!("{endpoint} does not have it (its models: {others})");
+            let problem = format!("{} does not have it (its models: {others})", endpoint.upstream);
             return Err(self.unavailable(problem, format!("run `ollama pull {model}`")));
         };
         // Proxies and older servers say less; the first request then finds out about tools.
@@ -126,7 +126,9 @@ impl Server {
     /// What the server has at `path`; null if it has nothing there.
     async fn look_up(&self, endpoint: &Endpoint, path: &str) -> Result<Value, Error> {
         match endpoint.get(path).await {
-            Err(error @ (RequestError::Unreachable(_) | RequestError::TimedOut)) => {
+            Err(error)
+                if matches!(error.kind(), UpstreamKind::Unreachable | UpstreamKind::TimedOut) =>
+            {
                 Err(self.refusal(endpoint, &error))
             }
             found => Ok(found.unwrap_or_default()),
@@ -139,10 +141,10 @@ impl Server {
         let request = Request { messages: &messages, ..Request::default() };
         let shape = Shape { limit: 1, ..Shape::new(&self.spec) };
         match self.send(endpoint, &request, &shape).await {
-            Err(mut error @ RequestError::Refused { status: 300..=399 | 401..=405, .. }) => {
-                if let (RequestError::Refused { message, .. }, [_, ..]) = (&mut error, listed) {
-                    let said = ctxlab_runner::text::excerpt(message, 200);
-                    *message = format!("{said} (its models: {})", listed.join(", "));
+            Err(mut error) if matches!(error.status(), 300..=399 | 401..=405) => {
+                if !listed.is_empty() {
+                    let said = ctxlab_runner::text::excerpt(&error.said, 200);
+                    error.upstream.message = format!("{said} (its models: {})", listed.join(", "));
                 }
                 Err(self.refusal(endpoint, &error))
             }

@@ -1,6 +1,5 @@
 //! Why a request has no usable reply, from the many ways in which servers say it.
 
-use std::fmt;
 use std::sync::LazyLock;
 use std::time::Duration;
 
@@ -8,79 +7,63 @@ use ctxlab_io::secrets;
 use ctxlab_runner::{UpstreamError, UpstreamKind, text};
 use regex::Regex;
 use reqwest::header::{HeaderMap, RETRY_AFTER};
-use serde_json::Value;
 
-use crate::wire::{error_in, error_object};
+use crate::wire::{error_in, error_object, parse};
 
-#[derive(Debug)]
-pub(super) enum RequestError {
-    Unreachable(String),
-    TimedOut,
-    /// The reply ended early, or is not what the API promises.
-    Broken(String),
-    /// An error status, or an error object under any status.
-    Refused {
-        status: u16,
-        message: String,
-        retry_after: Option<Duration>,
-        /// The size of the whole body.
-        bytes: usize,
-    },
+/// A request that got no usable reply.
+#[derive(Debug, thiserror::Error)]
+#[error("{upstream}")]
+pub struct RequestError {
+    /// The error as evidence for the runner.
+    pub upstream: UpstreamError,
+    /// The wait that the server asks for.
+    pub retry_after: Option<Duration>,
+    /// More of what a server said than the evidence keeps.
+    pub(super) said: String,
+    /// The size of the whole body.
+    pub(super) bytes: usize,
 }
 
 impl RequestError {
-    /// The refusal in a reply, if it is one. An error under a successful status takes the status
-    /// that its own code names, as some gateways ask.
-    pub(super) fn in_reply(
-        status: u16,
-        headers: &HeaderMap,
-        body: &str,
-        parsed: &Value,
-    ) -> Option<Self> {
-        let (error, is_success) = (error_object(parsed), (200..300).contains(&status));
-        if is_success && error.is_none() {
-            return None;
-        }
-        let code = error.and_then(|error| error["code"].to_string().trim_matches('"').parse().ok());
-        let status = code.filter(|code| is_success && (400..600).contains(code)).unwrap_or(status);
-        let message = error_in(parsed).unwrap_or_else(|| body.to_owned()).replace('\n', " ");
+    fn new(kind: UpstreamKind, message: &str) -> Self {
+        let upstream = UpstreamError::new(kind, message);
+        Self { upstream, retry_after: None, said: String::new(), bytes: 0 }
+    }
+
+    /// The reply ended early, or is not what the API promises.
+    pub(super) fn broken(problem: &str) -> Self {
+        Self::new(UpstreamKind::Other, problem)
+    }
+
+    /// The refusal that a reply is. An error under a successful status takes the status that its own
+    /// code names, as some gateways ask.
+    pub fn of_reply(status: u16, headers: &HeaderMap, body: &str) -> Self {
+        let parsed = parse(body.as_bytes()).unwrap_or_default();
+        let code = error_object(&parsed)
+            .and_then(|error| error["code"].to_string().trim_matches('"').parse().ok());
+        let status =
+            code.filter(|code| status < 300 && (400..600).contains(code)).unwrap_or(status);
+        let said = error_in(&parsed).unwrap_or_else(|| body.to_owned()).replace('\n', " ");
+        let said = text::excerpt(&secrets::remove(&said), 4000);
         let retry_after = delay_in_headers(headers).or_else(|| delay_in_body(body));
-        let (message, bytes) = (text::excerpt(&secrets::remove(&message), 4000), body.len());
-        Some(Self::Refused { status, message, retry_after, bytes })
+        Self {
+            upstream: UpstreamError::refused(Some(status), &said),
+            retry_after,
+            said,
+            bytes: body.len(),
+        }
     }
 
     pub(super) fn status(&self) -> u16 {
-        if let Self::Refused { status, .. } = self { *status } else { 0 }
-    }
-
-    /// The error as evidence for the runner.
-    pub(super) fn upstream(&self) -> UpstreamError {
-        let kind = match self {
-            Self::Unreachable(_) => UpstreamKind::Unreachable,
-            Self::TimedOut => UpstreamKind::TimedOut,
-            Self::Broken(_) => UpstreamKind::Other,
-            Self::Refused { status, message, .. } => {
-                return UpstreamError::refused(Some(*status), message);
-            }
-        };
-        UpstreamError::new(kind, &self.to_string())
+        self.upstream.status.unwrap_or(0)
     }
 
     pub(super) fn kind(&self) -> UpstreamKind {
-        self.upstream().kind
-    }
-
-    /// What the server said, in lower case.
-    pub(super) fn words(&self) -> String {
-        if let Self::Refused { message, .. } = self {
-            message.to_lowercase()
-        } else {
-            String::new()
-        }
+        self.upstream.kind
     }
 
     pub(super) fn mentions(&self, phrases: &[&str]) -> bool {
-        let words = self.words();
+        let words = self.said.to_lowercase();
         phrases.iter().any(|phrase| words.contains(phrase))
     }
 
@@ -107,29 +90,17 @@ impl RequestError {
     }
 }
 
-impl fmt::Display for RequestError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Unreachable(cause) => write!(f, "cannot connect: {cause}"),
-            Self::TimedOut => f.write_str("no reply in time"),
-            Self::Broken(problem) => f.write_str(problem),
-            Self::Refused { status, message, .. } => {
-                write!(f, "HTTP {status}: {}", text::excerpt(message, 400))
-            }
-        }
-    }
-}
-
 impl From<reqwest::Error> for RequestError {
     fn from(error: reqwest::Error) -> Self {
-        let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |e| e.source());
+        // The outer causes repeat the URL, which may hold a password.
+        let causes = std::iter::successors(std::error::Error::source(&error), |e| e.source());
         let cause = causes.last().map(ToString::to_string).unwrap_or_default();
         if error.is_connect() {
-            Self::Unreachable(cause)
+            Self::new(UpstreamKind::Unreachable, &format!("cannot connect: {cause}"))
         } else if error.is_timeout() {
-            Self::TimedOut
+            Self::new(UpstreamKind::TimedOut, "no reply in time")
         } else {
-            Self::Broken(format!("the reply ended early: {cause}"))
+            Self::broken(&format!("the reply broke off: {cause}"))
         }
     }
 }

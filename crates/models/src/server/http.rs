@@ -1,15 +1,14 @@
 //! One JSON request to one endpoint, within its limits.
 
-use std::fmt;
 use std::time::Duration;
 
-use ctxlab_runner::{Error, ModelSpec, text};
-use reqwest::{Client, Method};
-use serde_json::Value;
+use ctxlab_runner::{Error, Usage, text, wait};
+use reqwest::{Client, RequestBuilder};
+use serde_json::{Value, json};
 
 use super::error::RequestError;
-use super::request::Api;
 use crate::upstream::Upstream;
+use crate::wire::{Counts, Format, error_object, parse};
 
 /// For questions about a model, which need no inference.
 const INSPECT_TIMEOUT: Duration = Duration::from_secs(20);
@@ -17,54 +16,59 @@ const MAX_REPLY_BYTES: usize = 64 << 20;
 
 /// One of a model's servers. Paths follow its `/v1`.
 pub(super) struct Endpoint {
-    upstream: Upstream,
+    pub(super) upstream: Upstream,
     client: Client,
     timeout: Duration,
 }
 
 impl Endpoint {
-    pub(super) fn new(mut upstream: Upstream, api: Api, spec: &ModelSpec) -> Result<Self, Error> {
-        if api == Api::Anthropic {
-            upstream = upstream.header("anthropic-version", "2023-06-01")?;
-        }
+    pub(super) fn new(upstream: &Upstream, timeout: Duration) -> Result<Self, Error> {
         let client = upstream.client().map_err(|error| Error::Runtime(text::chain(&error)))?;
-        Ok(Self { upstream, client, timeout: Duration::from_secs_f64(spec.timeout_s) })
+        Ok(Self { upstream: upstream.clone(), client, timeout })
     }
 
     pub(super) async fn get(&self, path: &str) -> Result<Value, RequestError> {
-        self.send(self.request(Method::GET, path).timeout(INSPECT_TIMEOUT)).await
+        send(self.client.get(self.upstream.url(path, None)).timeout(INSPECT_TIMEOUT)).await
     }
 
     pub(super) async fn post(&self, path: &str, body: &Value) -> Result<Value, RequestError> {
-        self.send(self.request(Method::POST, path).timeout(self.timeout).json(body)).await
-    }
-
-    fn request(&self, method: Method, path: &str) -> reqwest::RequestBuilder {
-        self.client.request(method, self.upstream.url(path, None))
-    }
-
-    async fn send(&self, request: reqwest::RequestBuilder) -> Result<Value, RequestError> {
-        let mut response = request.send().await?;
-        let mut bytes = Vec::new();
-        while let Some(chunk) = response.chunk().await? {
-            bytes.extend_from_slice(&chunk);
-            if bytes.len() > MAX_REPLY_BYTES {
-                return Err(RequestError::Broken("the reply is over the limit of 64 MiB".into()));
-            }
-        }
-        let body = String::from_utf8_lossy(&bytes);
-        let parsed = serde_json::from_str::<Value>(&ctxlab_io::without_lone_surrogates(&body));
-        let (status, value) = (response.status().as_u16(), parsed.as_ref().unwrap_or(&Value::Null));
-        if let Some(refusal) = RequestError::in_reply(status, response.headers(), &body, value) {
-            return Err(refusal);
-        }
-        parsed
-            .map_err(|cause| RequestError::Broken(format!("the reply is not whole JSON: {cause}")))
+        send(self.client.post(self.upstream.url(path, None)).timeout(self.timeout).json(body)).await
     }
 }
 
-impl fmt::Display for Endpoint {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.upstream.fmt(f)
+async fn send(request: RequestBuilder) -> Result<Value, RequestError> {
+    let (mut response, mut body) = (request.send().await?, Vec::new());
+    while let Some(chunk) = response.chunk().await? {
+        body.extend_from_slice(&chunk);
+        if body.len() > MAX_REPLY_BYTES {
+            return Err(RequestError::broken("the reply is over the limit of 64 MiB"));
+        }
     }
+    let (status, parsed) = (response.status(), parse(&body));
+    if !status.is_success() || parsed.as_ref().and_then(error_object).is_some() {
+        let body = String::from_utf8_lossy(&body);
+        return Err(RequestError::of_reply(status.as_u16(), response.headers(), &body));
+    }
+    parsed.ok_or_else(|| RequestError::broken("the reply is not whole JSON"))
+}
+
+/// Sends `model` one request of a few tokens, and returns those or the server's error.
+pub fn ping(
+    to: &Upstream,
+    format: Format,
+    model: &str,
+) -> Result<Result<Usage, RequestError>, Error> {
+    let messages = json!([{ "role": "user", "content": "Reply with OK." }]);
+    let chat = json!({ "model": model, "max_tokens": 16, "messages": messages });
+    let (path, body) = match format {
+        Format::Messages => ("/messages", chat),
+        Format::Chat => ("/chat/completions", chat),
+        // It takes no limit under 16.
+        Format::Responses => (
+            "/responses",
+            json!({ "model": model, "max_output_tokens": 16, "store": false, "input": messages }),
+        ),
+    };
+    let reply = wait(Endpoint::new(to, Duration::from_mins(2))?.post(path, &body))?;
+    Ok(reply.map(|reply| Counts::of(&reply)))
 }

@@ -16,18 +16,18 @@ mod throttle;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Mutex, OnceLock};
 
-use ctxlab_runner::{Error, Message, ModelSpec, Protocol, Role};
+use ctxlab_runner::{Error, Message, ModelSpec, Protocol, Role, UpstreamKind};
 
-use self::error::RequestError;
+pub use self::error::RequestError;
 pub(crate) use self::error::delay_in_headers;
 use self::http::Endpoint;
+pub use self::http::ping;
 pub(crate) use self::reply::{Finish, Reply};
-use self::request::Api;
 pub(crate) use self::request::{Request, sendable};
 pub(crate) use self::retry::LIMIT_PATIENCE;
 use self::shape::Shape;
 use self::throttle::Throttle;
-use crate::route::Route;
+use crate::route::{Provider, Route};
 
 /// What a server counted for one prompt of our choosing, sent twice.
 #[derive(Clone, Copy)]
@@ -39,21 +39,20 @@ pub(crate) struct Sample {
 
 /// What a server says of a model when asked.
 #[derive(Default, PartialEq)]
-struct Facts {
-    digest: Option<String>,
+pub(crate) struct Facts {
+    pub(crate) digest: Option<String>,
     window: Option<u64>,
     lacks_tools: bool,
 }
 
 pub(crate) struct Server {
-    api: Api,
     pub(crate) spec: ModelSpec,
     /// The server's own name for the model.
     model: String,
-    route: Route,
+    pub(crate) route: Route,
     endpoints: Vec<Endpoint>,
     next_lane: AtomicUsize,
-    facts: Facts,
+    pub(crate) facts: Facts,
     /// The window that Ollama chose for itself behind `/v1`, where we cannot set it.
     served_window: OnceLock<Option<u64>>,
     /// The most tokens that the server has been shown to read without a cut.
@@ -62,15 +61,11 @@ pub(crate) struct Server {
     native: AtomicBool,
     /// Whether the chat template opens the model's thinking in the prompt.
     in_thought: AtomicBool,
-    shape: Mutex<Shape>,
+    pub(crate) shape: Mutex<Shape>,
     throttle: Throttle,
 }
 
 impl Server {
-    pub(crate) fn digest(&self) -> Option<&str> {
-        self.facts.digest.as_deref()
-    }
-
     pub(crate) fn window(&self) -> Option<u64> {
         let served = self.served_window.get().copied().flatten();
         [self.spec.window, self.facts.window, served].into_iter().flatten().min()
@@ -80,24 +75,15 @@ impl Server {
         self.native.load(Ordering::Relaxed)
     }
 
-    pub(crate) fn default_concurrency(&self) -> usize {
-        self.endpoints.len() * if self.api == Api::Ollama { 1 } else { 4 }
-    }
-
     /// The endpoint for the next conversation. The endpoints take turns.
     pub(crate) fn lane(&self) -> usize {
         self.next_lane.fetch_add(1, Ordering::Relaxed) % self.endpoints.len()
     }
 
-    /// The optional fields that the server has refused so far.
-    pub(crate) fn dropped_fields(&self) -> Vec<String> {
-        ctxlab_io::lock(&self.shape).dropped.iter().cloned().collect()
-    }
-
     /// Whether a request that went without the `dropped` fields had a seed.
     pub(crate) fn sends_seed(&self, dropped: &[String]) -> bool {
         let mut absent = dropped.iter().chain(&self.spec.omit);
-        self.api != Api::Anthropic && !absent.any(|field| field.ends_with("seed"))
+        self.route.provider != Provider::Anthropic && !absent.any(|field| field.ends_with("seed"))
     }
 
     /// Sends one request. A schema that the server does not take is put to the model in words.
@@ -108,7 +94,7 @@ impl Server {
         shape: &Shape,
     ) -> Result<Reply, RequestError> {
         let (mut request, mut messages) = (*request, Vec::new());
-        let is_refused = !shape.sends(&self.spec, self.api.schema_field());
+        let is_refused = !shape.sends(&self.spec, shape::schema_field(self.route.provider));
         if let Some(schema) = request.schema.take_if(|_| is_refused) {
             messages.extend_from_slice(request.messages);
             // A tool loop has explained its actions already.
@@ -120,12 +106,12 @@ impl Server {
             request.messages = &messages;
         }
         let (spec, model) = (&self.spec, &*self.model);
-        let (path, body) = match self.api {
-            Api::Anthropic => ("/messages", anthropic::body(model, spec, &request, shape)),
-            Api::Ollama => {
+        let (path, body) = match self.route.provider {
+            Provider::Anthropic => ("/messages", anthropic::body(model, spec, &request, shape)),
+            Provider::Ollama => {
                 (ollama::CHAT, ollama::body(model, spec, self.window(), &request, shape))
             }
-            Api::OpenAi => ("/chat/completions", openai::body(model, spec, &request, shape)),
+            _ => ("/chat/completions", openai::body(model, spec, &request, shape)),
         };
         let reply = endpoint.post(path, &body).await?;
         if reply["system_fingerprint"] == "fp_ollama" && self.served_window.get().is_none() {
@@ -163,7 +149,7 @@ impl Server {
                 format!("{}{}", rand::random::<u32>(), " word".repeat(tokens as usize * 3 / 2));
             let messages = [Message::new(Role::User, filler)];
             let request = Request { messages: &messages, ..Request::default() };
-            let shape = Shape { limit: 16, ..ctxlab_runner::lock(&self.shape).clone() };
+            let shape = Shape { limit: 16, ..ctxlab_io::lock(&self.shape).clone() };
             let reply = self.send(&self.endpoints[0], &request, &shape).await;
             *proven = reply.ok().and_then(|reply| reply.read()).unwrap_or(u64::MAX);
         }
@@ -191,23 +177,19 @@ impl Server {
 
     /// The error for an endpoint that does not serve us, with the likeliest remedy.
     fn refusal(&self, endpoint: &Endpoint, error: &RequestError) -> Error {
-        let hint = match (error, self.api) {
+        let hint = match self.route.provider {
             _ if error.is_bad_key() => self.route.key_hint(),
-            _ if matches!(error.status(), 402 | 429) || error.mentions(&["usage limits"]) => {
-                "check the account's quota".into()
+            _ if error.kind() == UpstreamKind::NoCredit || error.status() == 429 => {
+                "check the account's credit and quota".into()
             }
-            _ if error.mentions(&["credit balance"]) => "add credit to the account".into(),
-            (_, Api::Anthropic) => {
-                "check the model's name, and the base URL in `endpoints` or ANTHROPIC_BASE_URL"
-                    .into()
-            }
-            (_, Api::Ollama) => {
+            Provider::Ollama => {
                 "start it with `ollama serve`, or set OLLAMA_HOST or the model's `endpoints`".into()
             }
-            (_, Api::OpenAi) => "check the server, the model's name, and the base URL in \
-                `endpoints` or OPENAI_BASE_URL, which usually ends in /v1"
-                .into(),
+            provider => format!(
+                "check the model's name, and the base URL in `endpoints` or {}",
+                provider.address_variable()
+            ),
         };
-        self.unavailable(format!("{endpoint}: {error}"), hint)
+        self.unavailable(format!("{}: {error}", endpoint.upstream), hint)
     }
 }

@@ -5,12 +5,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use ctxlab_runner::{
-    Evidence, Message, Role, ToolCall, UpstreamError, UpstreamKind, Usage, action, thinking,
+    Error, Evidence, Message, Role, ToolCall, UpstreamError, UpstreamKind, Usage, action, thinking,
 };
 use serde_json::{Value, json};
 
 use super::error::RequestError;
-use crate::fault::Fault;
 use crate::wire::{Counts, items, text};
 
 pub(crate) struct Reply {
@@ -52,7 +51,7 @@ impl Reply {
     /// is a text or a list of blocks.
     pub(super) fn parse(reply: &Value) -> Result<Self, RequestError> {
         if reply["done"] == false {
-            return Err(RequestError::Broken("the reply ended before it was done".into()));
+            return Err(RequestError::broken("the reply ended before it was done"));
         }
         let choice = &reply["choices"][0];
         let blocks = reply.get("content").map(|content| json!({ "content": content }));
@@ -79,16 +78,15 @@ impl Reply {
                         "abort" | "timeout" | "pause_turn" | "insufficient_system_resource"
                     ) =>
             {
-                return Err(RequestError::Broken("the server gave the reply up half way".into()));
+                return Err(RequestError::broken("the server gave the reply up half way"));
             }
             _ => Finish::Done,
         };
         if !came.is_object() && finish == Finish::Done {
-            return Err(RequestError::Broken("the reply holds no message".into()));
+            return Err(RequestError::broken("the reply holds no message"));
         }
-        let mut counts = Counts::default();
-        counts.note(reply);
-        let usage = Some(counts.usage()).filter(|usage| usage.total() > 0 && usage.is_plausible());
+        let usage =
+            Some(Counts::of(reply)).filter(|usage| usage.total() > 0 && usage.is_plausible());
         if finish == Finish::Garbled {
             // Its calls are not run, and a history that held them without results would be refused.
             return Ok(Self { usage, ..Self::garbled() });
@@ -156,11 +154,13 @@ impl Reply {
     }
 
     /// Fails if a filter stopped it. What came before the filter is no answer.
-    pub(crate) fn unfiltered(&self) -> Result<(), Fault> {
+    pub(crate) fn unfiltered(&self) -> Result<(), Error> {
         if self.finish != Finish::Filtered {
             return Ok(());
         }
         let message = "the provider's content filter withheld or cut the reply";
-        Err(Evidence::of_request(UpstreamError::new(UpstreamKind::Filtered, message)).into())
+        Err(Error::Completion(
+            Evidence::of_request(UpstreamError::new(UpstreamKind::Filtered, message)).into(),
+        ))
     }
 }

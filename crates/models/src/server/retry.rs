@@ -3,13 +3,12 @@
 use std::time::{Duration, Instant};
 
 use ctxlab_io::lock;
-use ctxlab_runner::{Evidence, Role, UpstreamKind, Usage};
+use ctxlab_runner::{Error, Evidence, Role, UpstreamError, UpstreamKind, Usage};
 
 use super::error::RequestError;
 use super::http::Endpoint;
 use super::shape::Shape;
 use super::{Reply, Request, Server};
-use crate::fault::Fault;
 
 const FIRST_BACK_OFF: Duration = Duration::from_millis(250);
 const MAX_BACK_OFF: Duration = Duration::from_secs(15);
@@ -27,17 +26,17 @@ const NO_TOOLS: [&str; 7] = [
     "--jinja",
 ];
 
-/// The fault of a request that has failed for good.
-fn failed(error: &RequestError, request: &Request<'_>, message: String) -> Fault {
+/// The failure of a request that has failed for good.
+fn failed(error: &RequestError, request: &Request<'_>, message: String) -> Error {
     let has_replied = request.messages.iter().any(|message| message.role == Role::Assistant);
-    let mut evidence = Evidence::of_request(error.upstream()).after_work(has_replied);
+    let mut evidence = Evidence::of_request(error.upstream.clone()).after_work(has_replied);
     evidence.message = message;
-    evidence.into()
+    Error::Completion(evidence.into())
 }
 
 impl Server {
     /// Sends a request until it is answered, moving to the next endpoint after each failure.
-    pub(crate) async fn chat(&self, request: &Request<'_>) -> Result<Reply, Fault> {
+    pub(crate) async fn chat(&self, request: &Request<'_>) -> Result<Reply, Error> {
         let (mut sent, mut failures, mut gone_since) = (0, 0, None);
         let (started, mut retried) = (Instant::now(), Vec::new());
         loop {
@@ -61,12 +60,13 @@ impl Server {
             let may_lift = error.is_limit()
                 && self.throttle.limited_for() < LIMIT_PATIENCE
                 && started.elapsed() < MAX_RETRY_AFTER;
-            if matches!(error, RequestError::Unreachable(_)) {
+            if error.kind() == UpstreamKind::Unreachable {
                 let gone = gone_since.get_or_insert_with(Instant::now).elapsed().as_secs_f64();
                 if gone >= self.spec.reconnect_s && sent as usize + 1 >= self.endpoints.len() {
-                    let problem = format!("{endpoint} has been gone for {gone:.0} s: {error}");
+                    let problem =
+                        format!("{} has been gone for {gone:.0} s: {error}", endpoint.upstream);
                     let hint = "start the server, then run the same command to resume";
-                    return Err(Fault::Fatal(self.unavailable(problem, hint)));
+                    return Err(self.unavailable(problem, hint));
                 }
             } else if failures >= self.spec.retries && !(may_lift && self.spec.retries > 0) {
                 let message = format!("{error} (request {} of {0})", failures + 1);
@@ -75,8 +75,8 @@ impl Server {
                 (failures, gone_since) = (failures + 1, None);
             }
             sent += 1;
-            retried.push(error.upstream());
-            tracing::debug!(%endpoint, %error, "sending a request again");
+            retried.push(error.upstream.clone());
+            tracing::debug!(%endpoint.upstream, %error, "sending a request again");
             tokio::time::sleep(self.pause(&error, sent)).await;
         }
     }
@@ -91,15 +91,15 @@ impl Server {
         loop {
             let error = match self.send(endpoint, request, &shape).await {
                 Ok(reply) => return Ok(self.adopt(shape, reply)),
-                Err(error @ RequestError::Refused { bytes, .. }) if error.is_garbled_call() => {
+                Err(error) if error.is_garbled_call() => {
                     // The error gives no counts, but it quotes what the model wrote.
-                    let usage = Some(Usage::estimate(0, bytes.div_ceil(4) as u64));
+                    let usage = Some(Usage::estimate(0, error.bytes.div_ceil(4) as u64));
                     return Ok(self.adopt(shape, Reply { usage, ..Reply::garbled() }));
                 }
                 Err(error) => error,
             };
             if error.kind() == UpstreamKind::Filtered
-                || !shape.adapt(&error, self.api, &self.spec, request)
+                || !shape.adapt(&error, self.route.provider, &self.spec, request)
             {
                 return Err(error);
             }
@@ -122,14 +122,15 @@ impl Server {
         error: &RequestError,
         endpoint: &Endpoint,
         request: &Request<'_>,
-    ) -> Option<Fault> {
+    ) -> Option<Error> {
         let failed = |message| Some(failed(error, request, message));
-        let fatal = || Some(Fault::Fatal(self.refusal(endpoint, error)));
         match (error.kind(), error.status()) {
             (UpstreamKind::TooLong, _) => failed(format!("the server refused it ({error})")),
-            _ if error.mentions(&NO_TOOLS) && !request.tools.is_empty() => Some(
-                self.give_up_native_tools().map_or_else(Fault::Fatal, |()| Fault::NoNativeTools),
-            ),
+            _ if error.mentions(&NO_TOOLS) && !request.tools.is_empty() => {
+                let refusal = UpstreamError::new(UpstreamKind::Unavailable, "tools were refused");
+                let outage = Error::Completion(Evidence::of_request(refusal).into());
+                Some(self.give_up_native_tools().err().unwrap_or(outage))
+            }
             (UpstreamKind::TimedOut, _) => {
                 failed(format!("no reply within `timeout_s` = {}", self.spec.timeout_s))
             }
@@ -138,7 +139,7 @@ impl Server {
             }
             (UpstreamKind::TooLarge, _) => failed(error.to_string()),
             (UpstreamKind::BadKey | UpstreamKind::NoCredit, _) | (_, 300..=399 | 401..=405) => {
-                fatal()
+                Some(self.refusal(endpoint, error))
             }
             (_, 400 | 406 | 410..=422) => failed(error.to_string()),
             _ => None,
@@ -151,12 +152,10 @@ impl Server {
         let lanes = self.endpoints.len() as u32;
         let doubled = FIRST_BACK_OFF * (1 << ((sent - 1) / lanes).min(8));
         let back_off = doubled.min(MAX_BACK_OFF).mul_f64(rand::random_range(0.5..1.0));
-        match error {
-            RequestError::Refused { retry_after: Some(wait), .. } => {
-                (*wait).min(MAX_RETRY_AFTER) + back_off / 4
-            }
-            RequestError::Unreachable(_) if !sent.is_multiple_of(lanes) => Duration::ZERO,
-            RequestError::Unreachable(_) => back_off.min(Duration::from_secs(2)),
+        match (error.retry_after, error.kind()) {
+            (Some(wait), _) => wait.min(MAX_RETRY_AFTER) + back_off / 4,
+            (_, UpstreamKind::Unreachable) if !sent.is_multiple_of(lanes) => Duration::ZERO,
+            (_, UpstreamKind::Unreachable) => back_off.min(Duration::from_secs(2)),
             _ => back_off,
         }
     }

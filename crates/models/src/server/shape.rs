@@ -9,7 +9,8 @@ use serde_json::Value;
 
 use super::error::RequestError;
 use super::history;
-use super::request::{Api, Request};
+use super::request::Request;
+use crate::route::Provider;
 
 /// With room for fewer tokens of a reply than this, the prompt does not fit.
 const LEAST_LIMIT: u32 = 32;
@@ -20,9 +21,9 @@ const IN_TOOL_SCHEMAS: &str = "tools.*.";
 /// The parts of a request that depend on what its server takes. A change is tried on one request,
 /// and kept for the others only once the server has answered it.
 #[derive(Clone, Debug)]
-pub(super) struct Shape {
+pub(crate) struct Shape {
     /// Optional fields that the server refused, as paths such as `messages.reasoning`.
-    pub(super) dropped: BTreeSet<String>,
+    pub(crate) dropped: BTreeSet<String>,
     /// The server wants `max_completion_tokens` for `max_tokens`.
     pub(super) renames_limit: bool,
     /// The longest reply, for this request only.
@@ -68,20 +69,20 @@ impl Shape {
     pub(super) fn adapt(
         &mut self,
         error: &RequestError,
-        api: Api,
+        api: Provider,
         spec: &ModelSpec,
         request: &Request<'_>,
     ) -> bool {
         if !matches!(error.status(), 200..=299 | 400 | 404 | 422 | 500 | 501) {
             return false;
         }
-        let words = error.words();
+        let words = error.said.to_lowercase();
         if error.kind() == UpstreamKind::TooLong {
-            let room = room(&words, self.limit).filter(|_| api != Api::Ollama);
+            let room = room(&words, self.limit).filter(|_| api != Provider::Ollama);
             return room.map(|room| self.limit = room).is_some();
         }
         let known = self.dropped.len();
-        self.dropped.extend(unknown_keywords(error).filter(|_| api == Api::OpenAi));
+        self.dropped.extend(unknown_keywords(error).filter(|_| api == Provider::OpenAi));
         if self.dropped.len() > known {
             return true;
         }
@@ -91,22 +92,36 @@ impl Shape {
         };
         let wants_other_limit = names("max_completion_tokens")
             || (names("max_tokens") && error.mentions(&["unsupported", "not supported"]));
-        if api == Api::OpenAi && wants_other_limit && !self.renames_limit {
+        if api == Provider::OpenAi && wants_other_limit && !self.renames_limit {
             self.renames_limit = true;
             return true;
         }
         let is_ours = |field: &String| self.sends(spec, field) && !spec.extra.contains_key(field);
-        let own = api.optional_fields().iter().map(|&field| field.to_owned());
+        // The fields that we send, and that a run can do without.
+        let optional: &[&str] = match api {
+            Provider::Anthropic => &["temperature", "cache_control"],
+            Provider::Ollama => &[],
+            _ => &["seed", "temperature"],
+        };
+        let own = optional.iter().map(|&field| field.to_owned());
         let echoed = history::attached(request.messages).map(|key| format!("messages.{key}"));
         let named = own.chain(echoed).filter(is_ours).find(|field| names(field));
         // Servers refuse a schema in too many words to list, and often for one of its keywords.
         let may_be_schema = matches!(error.status(), 400 | 422)
             || error.mentions(&["format", "schema", "structured output", "json mode"]);
-        let schema =
-            request.schema.filter(|_| may_be_schema).map(|_| api.schema_field().to_owned());
+        let schema = request.schema.filter(|_| may_be_schema).map(|_| schema_field(api).to_owned());
         named
             .or(schema.filter(|field| self.sends(spec, field)))
             .is_some_and(|field| self.dropped.insert(field))
+    }
+}
+
+/// The field that holds a reply to a schema.
+pub(super) fn schema_field(api: Provider) -> &'static str {
+    match api {
+        Provider::Anthropic => "output_config",
+        Provider::Ollama => "format",
+        _ => "response_format",
     }
 }
 
@@ -146,8 +161,7 @@ fn unknown_keywords(error: &RequestError) -> impl Iterator<Item = String> {
         let words = r#"Unknown name "([$\w]+)" at 'tools[^']*parameters[^']*': Cannot find field"#;
         Regex::new(words).expect("the pattern is a constant")
     });
-    let said = if let RequestError::Refused { message, .. } = error { message } else { "" };
-    UNKNOWN.captures_iter(said).map(|found| format!("{IN_TOOL_SCHEMAS}{}", &found[1]))
+    UNKNOWN.captures_iter(&error.said).map(|found| format!("{IN_TOOL_SCHEMAS}{}", &found[1]))
 }
 
 /// Removes `keyword` from a schema and from those inside it. A property of that name stays.

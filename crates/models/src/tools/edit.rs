@@ -1,51 +1,46 @@
 //! `edit`: an exact replacement, in the run's own copy of a file.
 
 use ctxlab_corpus::Corpus;
-use ctxlab_runner::{Tool, ToolDefinition, ToolError, ToolOutput, Workspace};
+use ctxlab_runner::{ToolError, ToolOutput, Workspace};
 use serde_json::{Value, json};
 
-use super::text;
+use super::{Builtin, text};
 
-pub(super) struct Edit(ToolDefinition);
-
-impl Edit {
-    pub(super) fn new() -> Self {
-        let about = "Replace the one place in a file where the text old occurs with the text new. \
-            An empty old creates a file.";
-        let arguments = [("path", "string"), ("old", "string"), ("new", "string")];
-        Self(super::define("edit", about, &arguments, 3))
+pub(super) fn tool() -> Builtin {
+    let about = "Replace the one place in a file where the text old occurs with the text new. \
+        An empty old creates a file.";
+    let definition = super::define(
+        "edit",
+        about,
+        &[("path", "string"), ("old", "string"), ("new", "string")],
+        3,
+    );
+    Builtin {
+        definition,
+        call: Box::new(call),
+        ask: |path, word| json!({ "path": format!("{path}.probe"), "old": "", "new": word }),
+        shows: |output, _| output.edited.len() == 1,
     }
 }
 
-impl Tool for Edit {
-    fn definition(&self) -> &ToolDefinition {
-        &self.0
+fn call(arguments: &Value, workspace: &mut Workspace) -> Result<ToolOutput, ToolError> {
+    let path = super::path(arguments)?;
+    let old = text(arguments, &["old", "old_string", "old_str"])?;
+    let new = text(arguments, &["new", "new_string", "new_str"])?;
+    let content = if old.is_empty() {
+        check_new_file(&path, workspace.corpus())?;
+        new.to_owned()
+    } else {
+        replace(&workspace.read(&path)?, old, new)?
+    };
+    if let Some(name) = workspace.encoding(&path)
+        && let Some(lacking) = unwritable(new, name)
+    {
+        let problem = format!("`{path}` is stored as {name}, which has no `{lacking}`");
+        return Err(ToolError::Usage(problem));
     }
-
-    fn call(&self, arguments: &Value, workspace: &mut Workspace) -> Result<ToolOutput, ToolError> {
-        let path = super::path(arguments)?;
-        let old = text(arguments, &["old", "old_string", "old_str"])?;
-        let new = text(arguments, &["new", "new_string", "new_str"])?;
-        let content = if old.is_empty() {
-            check_new_file(&path, workspace.corpus())?;
-            new.to_owned()
-        } else {
-            replace(&workspace.read(&path)?, old, new)?
-        };
-        if let Some(name) = workspace.encoding(&path)
-            && let Some(lacking) = unwritable(new, name)
-        {
-            let problem = format!("`{path}` is stored as {name}, which has no `{lacking}`");
-            return Err(ToolError::Usage(problem));
-        }
-        workspace.write(&path, content);
-        Ok(ToolOutput { edited: vec![path.clone()], ..ToolOutput::new(format!("edited {path}")) })
-    }
-
-    fn probe(&self, corpus: &Corpus) -> Result<(), ToolError> {
-        let ask = |path: &str, word: &str| json!({ "path": format!("{path}.probe"), "old": "", "new": word });
-        super::probe(self, corpus, ask, |output, _| output.edited.len() == 1)
-    }
+    workspace.write(&path, content);
+    Ok(ToolOutput { edited: vec![path.clone()], ..ToolOutput::new(format!("edited {path}")) })
 }
 
 /// The first character of `text` that the encoding called `name` lacks.

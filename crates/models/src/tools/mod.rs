@@ -17,12 +17,35 @@ const ROOM: usize = 4000;
 /// The built-in tool `list`, `search`, `read` or `edit`. Share one between jobs: `search`
 /// remembers its latest results.
 pub fn builtin(name: &str) -> Option<Arc<dyn Tool>> {
-    match name {
-        "list" => Some(Arc::new(list::List::new())),
-        "search" => Some(Arc::new(search::Search::new())),
-        "read" => Some(Arc::new(read::Read::new())),
-        "edit" => Some(Arc::new(edit::Edit::new())),
-        _ => None,
+    let tools = [list::tool(), search::tool(), read::tool(), edit::tool()];
+    Some(Arc::new(tools.into_iter().find(|tool| tool.definition.name == name)?))
+}
+
+type Call = dyn Fn(&Value, &mut Workspace) -> Result<ToolOutput, ToolError> + Send + Sync;
+
+struct Builtin {
+    definition: ToolDefinition,
+    call: Box<Call>,
+    /// The arguments of its probe, made of a real file and a word in it.
+    ask: fn(&str, &str) -> Value,
+    /// Whether the probe's result shows that file.
+    shows: fn(&ToolOutput, &str) -> bool,
+}
+
+impl Tool for Builtin {
+    fn definition(&self) -> &ToolDefinition {
+        &self.definition
+    }
+
+    fn call(&self, arguments: &Value, workspace: &mut Workspace) -> Result<ToolOutput, ToolError> {
+        (self.call)(arguments, workspace)
+    }
+
+    fn probe(&self, corpus: &Corpus) -> Result<(), ToolError> {
+        let (path, word) = known_hit(corpus)?;
+        let output = self.call(&(self.ask)(path, &word), &mut Workspace::new(corpus.clone()))?;
+        let missed = || ToolError::Broken(format!("it missed `{word}` in `{path}`"));
+        (self.shows)(&output, path).then_some(()).ok_or_else(missed)
     }
 }
 
@@ -89,22 +112,6 @@ impl Scope {
             Self::Glob(globs) => globs.is_match(&file.path().to_lowercase()),
         };
         corpus.files().iter().filter(selected).collect()
-    }
-}
-
-/// Calls `tool` with what `ask` makes of a real file and a word in it. The result must `show` it.
-fn probe(
-    tool: &dyn Tool,
-    corpus: &Corpus,
-    ask: impl Fn(&str, &str) -> Value,
-    shows: impl Fn(&ToolOutput, &str) -> bool,
-) -> Result<(), ToolError> {
-    let (path, word) = known_hit(corpus)?;
-    let output = tool.call(&ask(path, &word), &mut Workspace::new(corpus.clone()))?;
-    if shows(&output, path) {
-        Ok(())
-    } else {
-        Err(ToolError::Broken(format!("it missed `{word}` in `{path}`")))
     }
 }
 

@@ -7,12 +7,12 @@ use std::sync::Mutex;
 
 use ctxlab_corpus::{Corpus, File};
 use ctxlab_io::lock;
-use ctxlab_runner::{Tool, ToolDefinition, ToolError, ToolOutput, Workspace, text};
+use ctxlab_runner::{ToolError, ToolOutput, Workspace, text};
 use rayon::prelude::*;
 use regex::{Regex, RegexBuilder};
 use serde_json::{Value, json};
 
-use super::{ROOM, Scope};
+use super::{Builtin, ROOM, Scope};
 
 const FILES_SHOWN: usize = 40;
 const LINES_SHOWN: usize = 20;
@@ -21,43 +21,38 @@ const MAX_PATTERN_BYTES: usize = 1000;
 /// The arms of one task often search for the same things.
 const REMEMBERED: usize = 64;
 
-pub(super) struct Search {
-    definition: ToolDefinition,
-    recent: Mutex<VecDeque<(blake3::Hash, ToolOutput)>>,
-}
+type Recent = Mutex<VecDeque<(blake3::Hash, ToolOutput)>>;
 
-impl Search {
-    pub(super) fn new() -> Self {
-        let about = "Find the lines that match a regular expression, ignoring case, in all files \
-            or those under path.";
-        let arguments = [("pattern", "string"), ("path", "string")];
-        Self { definition: super::define("search", about, &arguments, 1), recent: Mutex::default() }
+pub(super) fn tool() -> Builtin {
+    let about = "Find the lines that match a regular expression, ignoring case, in all files \
+        or those under path.";
+    let definition =
+        super::define("search", about, &[("pattern", "string"), ("path", "string")], 1);
+    let recent = Recent::default();
+    Builtin {
+        definition,
+        call: Box::new(move |arguments, workspace| call(arguments, workspace, &recent)),
+        ask: |path, word| json!({ "pattern": word, "path": path }),
+        shows: |output, path| output.offered == [path],
     }
 }
 
-impl Tool for Search {
-    fn definition(&self) -> &ToolDefinition {
-        &self.definition
+fn call(
+    arguments: &Value,
+    workspace: &Workspace,
+    recent: &Recent,
+) -> Result<ToolOutput, ToolError> {
+    let pattern = super::text(arguments, &["pattern", "query", "regex"])?;
+    let (path, corpus) = (super::path(arguments)?, workspace.corpus());
+    let key = ctxlab_runner::hash([pattern, &path, &corpus.hash()]);
+    if let Some((_, output)) = lock(recent).iter().find(|(known, _)| *known == key) {
+        return Ok(output.clone());
     }
-
-    fn call(&self, arguments: &Value, workspace: &mut Workspace) -> Result<ToolOutput, ToolError> {
-        let pattern = super::text(arguments, &["pattern", "query", "regex"])?;
-        let (path, corpus) = (super::path(arguments)?, workspace.corpus());
-        let key = ctxlab_runner::hash([pattern, &path, &corpus.hash()]);
-        if let Some((_, output)) = lock(&self.recent).iter().find(|(known, _)| *known == key) {
-            return Ok(output.clone());
-        }
-        let output = search(&compile(pattern)?, &Scope::new(&path, corpus)?.files(corpus), corpus)?;
-        let mut recent = lock(&self.recent);
-        recent.truncate(REMEMBERED - 1);
-        recent.push_front((key, output.clone()));
-        Ok(output)
-    }
-
-    fn probe(&self, corpus: &Corpus) -> Result<(), ToolError> {
-        let ask = |path: &str, word: &str| json!({ "pattern": word, "path": path });
-        super::probe(self, corpus, ask, |output, path| output.offered == [path])
-    }
+    let output = search(&compile(pattern)?, &Scope::new(&path, corpus)?.files(corpus), corpus)?;
+    let mut recent = lock(recent);
+    recent.truncate(REMEMBERED - 1);
+    recent.push_front((key, output.clone()));
+    Ok(output)
 }
 
 /// A pattern that is no regular expression, such as `open(`, is taken literally.

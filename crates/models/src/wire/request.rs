@@ -1,6 +1,6 @@
 //! What a request shows to the model.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::json::{items, text};
 
@@ -18,30 +18,6 @@ pub enum Format {
     Responses,
     /// OpenAI chat completions, which most other servers speak too.
     Chat,
-}
-
-impl Format {
-    /// Its path, after `/v1`.
-    pub fn path(self) -> &'static str {
-        match self {
-            Self::Messages => "/messages",
-            Self::Responses => "/responses",
-            Self::Chat => "/chat/completions",
-        }
-    }
-
-    /// A request that costs a few tokens. The Responses API takes no limit under 16.
-    pub fn tiny_request(self, model: &str) -> Value {
-        let messages = json!([{ "role": "user", "content": "Reply with OK." }]);
-        match self {
-            Self::Messages | Self::Chat => {
-                json!({ "model": model, "max_tokens": 16, "messages": messages })
-            }
-            Self::Responses => json!({
-                "model": model, "max_output_tokens": 16, "store": false, "input": messages,
-            }),
-        }
-    }
 }
 
 /// One request in any of the three APIs, whose field names do not clash.

@@ -17,6 +17,13 @@ const APART: [(&str, &str); 4] = [
 pub(crate) struct Counts(Map<String, Value>);
 
 impl Counts {
+    /// The tokens of a whole reply.
+    pub(crate) fn of(reply: &Value) -> Usage {
+        let mut counts = Self::default();
+        counts.note(reply);
+        counts.usage()
+    }
+
     /// Takes the counts in a reply or an event, and says whether its `usage` had any.
     pub(crate) fn note(&mut self, reply: &Value) -> bool {
         let places = [&reply["usage"], &reply["choices"][0]["usage"], &reply["x_groq"]["usage"]];
