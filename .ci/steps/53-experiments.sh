@@ -53,6 +53,8 @@ expect repair 'advice="adopt"' 'fired=[]' 'arm_means={"notes":1,"without":0}' de
 
 echo '-- Codex and OpenCode get the notes in one arm alone.'
 write_spec codex 6 'name = "codex"' 'name = "notes"'
+# Six tasks cannot show that the tokens are within the default limit, even if they are equal.
+echo 'rule.cost_limit = 2' >>codex.toml
 experiment codex codex.toml
 expect codex 'advice="adopt"' 'fired=[]' 'arm_means={"notes":1,"none":0}'
 write_spec opencode 2 'name = "opencode"' 'name = "notes"'
