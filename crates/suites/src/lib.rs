@@ -16,6 +16,7 @@ mod restore;
 mod run;
 mod runner;
 mod sections;
+mod sieve;
 mod suite;
 mod tester;
 mod tree;

@@ -12,8 +12,10 @@ use std::sync::LazyLock;
 
 use ctxlab_corpus::{FileKind, Layout, file_name, has_extension, stem_and_extension};
 use ctxlab_sandbox::{Environment, Patch, Template};
+use rayon::prelude::*;
 use regex::Regex;
 
+use crate::sieve::Sieve;
 use crate::tree::text;
 use crate::{Result, Tester, pattern};
 
@@ -31,8 +33,6 @@ pub struct Fix {
     files: Vec<Changed>,
     /// Each line that it adds to any file, with that file.
     lines: Vec<(String, String)>,
-    /// The longest words of the new code. A file with none of them is not read further.
-    words: Option<regex::bytes::Regex>,
     committed: Option<String>,
 }
 
@@ -43,6 +43,7 @@ struct Changed {
     before: Option<String>,
     new: HashSet<String>,
     kept: HashSet<String>,
+    sieve: Sieve,
     /// The commit's other source files that have this code already, as the fix's author saw them.
     twins: Vec<String>,
 }
@@ -61,12 +62,11 @@ impl Fix {
             let old = pairs(old);
             let (kept, new) = pairs(&after).into_iter().partition(|pair| old.contains(pair));
             if layout.kind(&path) == FileKind::Source {
-                files.push(Changed { path, before, new, kept, twins: Vec::new() });
+                let sieve = Sieve::new(&new);
+                files.push(Changed { path, before, new, kept, sieve, twins: Vec::new() });
             }
         }
-        let words = files.iter().flat_map(Changed::longest_words).collect::<Vec<_>>().join("|");
-        let words = regex::bytes::Regex::new(&words).ok().filter(|_| !words.is_empty());
-        let mut fix = Self { base: base.clone(), files, lines, words, committed: None };
+        let mut fix = Self { base: base.clone(), files, lines, committed: None };
         let (mut twins, mut copies) = (Vec::new(), Vec::new());
         base.read_each(|path, bytes| {
             let found = fix.found_in(bytes).into_iter().map(|at| (path.to_owned(), at));
@@ -122,7 +122,7 @@ impl Fix {
 
     /// The positions of the changed files whose fixed code is in `bytes`.
     fn found_in(&self, bytes: &[u8]) -> Vec<usize> {
-        if !self.words.as_ref().is_some_and(|words| words.is_match(bytes)) {
+        if !self.files.iter().any(|file| file.sieve.admits(bytes)) {
             return Vec::new();
         }
         let statements = statements(&lossy(bytes));
@@ -133,14 +133,6 @@ impl Fix {
 }
 
 impl Changed {
-    fn longest_words(&self) -> Vec<&str> {
-        let words = self.new.iter().filter_map(|pair| {
-            pair.split(|c: char| !c.is_alphanumeric() && c != '_').max_by_key(|word| word.len())
-        });
-        let words: BTreeSet<_> = words.map(|word| (word.len(), word)).collect();
-        words.into_iter().rev().take(16).map(|(_, word)| word).filter(|it| !it.is_empty()).collect()
-    }
-
     /// Whether a file with the statements and pairs `own` holds this file's part of the fix.
     fn is_in(&self, own: &HashSet<String>) -> bool {
         let weigh = |pairs: &HashSet<String>| -> (usize, usize) {
@@ -179,8 +171,7 @@ impl Tester {
                 file.before.as_deref().filter(|_| file_name(&name) == file_name(&file.path));
             Some((path.clone(), before.unwrap_or_default()))
         };
-        let copies: Vec<_> =
-            files.iter().filter(|_| fix.words.is_some()).filter_map(copy).collect();
+        let copies: Vec<_> = files.par_iter().filter_map(copy).collect();
         let mut sandbox = self.sandbox.clone();
         for path in &files {
             let own = copies.iter().find(|(copy, _)| copy == path).map(|(_, text)| *text);
