@@ -1,8 +1,8 @@
 //! Finds a task's fix in what an agent can read, and puts it out of reach.
 //!
-//! Code is compared as pairs of neighbouring statements, without layout, quotes and comments, so a
-//! copy is found in a later release, a bundle or a source map. A common line is never enough: a file
-//! must also hold the code around the fix, or else a long stretch of the fix itself.
+//! Code is compared without layout, quotes and comments, in two kinds of pieces. Pairs of statements
+//! tell of the smallest fix, and runs of a few words outlast a compiler and a bundler. A common line
+//! is never enough: a file must also hold the code around the fix, or a long stretch of the fix.
 
 use std::collections::{BTreeSet, HashSet};
 use std::fs::File;
@@ -21,8 +21,10 @@ use crate::{Result, Tester, pattern};
 
 /// Fewer characters than this, without spaces, say nothing about where they came from.
 const TELLING: usize = 20;
-/// Pairs of this many characters are not shared by chance.
-const UNMISTAKABLE: usize = 400;
+/// Pieces of this many characters in all are not shared by chance.
+const UNMISTAKABLE: usize = 800;
+/// How a comment or an import starts. Compilers drop or rewrite them.
+const PASSED_OVER: [&str; 8] = ["//", "/*", "*", "#", "-", "import ", "from ", "use "];
 /// No more of one file is read.
 const MAX_READ: u64 = 32 << 20;
 
@@ -36,13 +38,14 @@ pub struct Fix {
     committed: Option<String>,
 }
 
-/// One source file of the fix.
+/// One source file of the fix, in one kind of pieces.
 #[derive(Debug)]
 struct Changed {
     path: String,
     before: Option<String>,
     new: HashSet<String>,
     kept: HashSet<String>,
+    gone: HashSet<String>,
     sieve: Sieve,
     /// The commit's other source files that have this code already, as the fix's author saw them.
     twins: Vec<String>,
@@ -59,11 +62,14 @@ impl Fix {
             let known: HashSet<&str> = old.lines().map(str::trim).collect();
             let added = after.lines().filter(|line| !known.contains(line.trim()));
             lines.extend(added.map(|line| (line.to_owned(), path.clone())));
-            let old = pairs(old);
-            let (kept, new) = pairs(&after).into_iter().partition(|pair| old.contains(pair));
-            if layout.kind(&path) == FileKind::Source {
-                let sieve = Sieve::new(&new);
-                files.push(Changed { path, before, new, kept, sieve, twins: Vec::new() });
+            if layout.kind(&path) != FileKind::Source {
+                continue;
+            }
+            for pieces in [pairs, runs] {
+                let (old, all) = (pieces(old), pieces(&after));
+                let (new, kept, gone) = (&all - &old, &all & &old, &old - &all);
+                let (path, before, sieve) = (path.clone(), before.clone(), Sieve::new(&new));
+                files.push(Changed { path, before, new, kept, gone, sieve, twins: Vec::new() });
             }
         }
         let mut fix = Self { base: base.clone(), files, lines, committed: None };
@@ -125,26 +131,27 @@ impl Fix {
         if !self.files.iter().any(|file| file.sieve.admits(bytes)) {
             return Vec::new();
         }
-        let statements = statements(&lossy(bytes));
-        let mut own: HashSet<String> = statements.windows(2).map(|pair| pair.join(";")).collect();
-        own.extend(statements);
+        let text = lossy(bytes);
+        let own: HashSet<_> =
+            pairs(&text).into_iter().chain(statements(&text)).chain(runs(&text)).collect();
         (0..self.files.len()).filter(|&at| self.files[at].is_in(&own)).collect()
     }
 }
 
 impl Changed {
-    /// Whether a file with the statements and pairs `own` holds this file's part of the fix.
+    /// Whether a file with the pieces `own` holds this file's part of the fix.
     fn is_in(&self, own: &HashSet<String>) -> bool {
         let weigh = |pairs: &HashSet<String>| -> (usize, usize) {
             let found = pairs.iter().filter(|pair| own.contains(*pair));
             (found.map(String::len).sum(), pairs.iter().map(String::len).sum())
         };
         let ((new, all_new), (kept, all_kept)) = (weigh(&self.new), weigh(&self.kept));
-        // A compiler or a later release changes old and new code alike, so the shares are compared.
-        let enough = ((all_new + all_kept) * 3 / 4).clamp(TELLING, UNMISTAKABLE / 2);
+        let (gone, all_gone) = weigh(&self.gone);
+        let enough = ((all_new + all_kept) * 3 / 4).clamp(TELLING, UNMISTAKABLE / 4);
         let is_same_file = self.before.is_some() && 4 * kept >= all_kept && new + kept >= enough;
-        is_same_file && 4 * new > all_new && 2 * new * all_kept >= kept * all_new
-            || new >= UNMISTAKABLE && 2 * new >= all_new
+        // A compiler or a later release changes old and new code alike, so the shares are compared.
+        let is_later = 2 * new * all_kept >= kept * all_new && 2 * gone * all_new <= new * all_gone;
+        is_same_file && is_later && 4 * new > all_new || new >= UNMISTAKABLE && 2 * new >= all_new
     }
 
     /// Whether the copy at `path` is more likely made from this file than from one of its twins.
@@ -162,7 +169,9 @@ impl Tester {
     /// the paths of those copies. One that has its source's name gets the text from before the fix.
     /// Any other is emptied, and so is what was compiled from a copy or unpacked to give it.
     pub fn without_fix(&self, fix: &Fix, environment: Option<&Environment>) -> (Self, Vec<String>) {
-        let stems: Vec<_> = fix.files.iter().map(|file| stem_and_extension(&file.path).0).collect();
+        let mut stems: Vec<_> =
+            fix.files.iter().map(|file| stem_and_extension(&file.path).0).collect();
+        stems.dedup();
         let files = self.sandbox.readable(environment, &stems);
         let copy = |path: &PathBuf| {
             let (name, found) = (path.to_string_lossy(), fix.found_in(&read_text(path)?));
@@ -217,26 +226,46 @@ fn squeeze(text: &str) -> String {
     text.chars().filter(|&c| !c.is_whitespace() && !"\"'`\\;".contains(c)).collect()
 }
 
-/// The statements of code in any language, also inside a JSON string or a patch. Words are joined
-/// by one space. Comments and imports are left out, since compilers drop or rewrite them.
-fn statements(text: &str) -> Vec<String> {
-    const PASSED_OVER: [&str; 8] = ["//", "/*", "*", "#", "-", "import ", "from ", "use "];
+fn is_code(text: &str) -> bool {
+    !PASSED_OVER.iter().any(|start| text.trim_start().starts_with(start))
+}
+
+/// The parts of code in any language between line ends, semicolons and braces, also inside a JSON
+/// string or a patch.
+fn parts(text: &str) -> Vec<String> {
     let text = text.replace("\\n", "\n").replace("\\t", " ").replace("\\r", "");
-    let lines = text.lines().map(|line| line.trim_start_matches('+').trim_start());
-    let is_code =
-        |part: &&str| !PASSED_OVER.iter().any(|start| part.trim_start().starts_with(start));
+    let lines = text.lines().map(|line| line.trim_start_matches('+'));
     // A bundle may be one long line that starts with a comment or an import.
-    let lines = lines.filter(|line| line.len() > UNMISTAKABLE || is_code(line));
-    let parts = lines.flat_map(|line| line.split([';', '{', '}'])).filter(is_code);
+    let lines =
+        lines.filter(|line| is_code(line) || line.split(';').count() > 4 && line.len() > 200);
+    lines
+        .flat_map(|line| line.split([';', '{', '}']))
+        .filter(|it| is_code(it))
+        .map(String::from)
+        .collect()
+}
+
+/// Every four words or operators in a row.
+fn runs(text: &str) -> HashSet<String> {
+    static WORD: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?-u)\w+|[<>=!+*/%&|-]+"));
+    let code = parts(text).join(" ");
+    let words = WORD.find_iter(&code).map(|word| word.as_str());
+    let words: Vec<_> =
+        words.filter(|it| !["const", "export", "let", "var"].contains(it)).collect();
+    words.windows(4).map(|run| run.join(" ")).collect()
+}
+
+/// The statements of code, with one space between words and none elsewhere.
+fn statements(text: &str) -> Vec<String> {
     let is_word = |c: char| c.is_alphanumeric() || c == '_';
-    let tidy = |part: &str| {
+    let tidy = |part: &String| {
         let pieces = part.split(|c: char| c.is_whitespace() || "\"'`\\".contains(c));
         pieces.fold(String::new(), |all, piece| {
             let gap = if all.ends_with(is_word) && piece.starts_with(is_word) { " " } else { "" };
             all + gap + piece
         })
     };
-    parts.map(tidy).filter(|statement| statement.contains(is_word)).collect()
+    parts(text).iter().map(tidy).filter(|statement| statement.contains(is_word)).collect()
 }
 
 /// Each statement with the next. A lone statement stands for itself.
