@@ -3,11 +3,12 @@
 use std::sync::LazyLock;
 
 use ctxlab_sandbox::Template;
-use ctxlab_suites::{TestRun, TestStatus};
+use ctxlab_suites::{Cause, TestRun, TestStatus};
 use ctxlab_tasks::Task;
 use regex::Regex;
 
-/// How interpreters, shells and build tools say that something is absent. A group is its name.
+/// How interpreters, shells and build tools name what is absent. A [`Cause`] has no such name, and
+/// only the name tells whether a patch is meant to bring it.
 static MISSING: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = r#"(?xm) ^ cannot\ run\ `([^`]+)`
         | No\ module\ named\ '?([\w.]+)
@@ -25,17 +26,8 @@ static MISSING: LazyLock<Regex> = LazyLock::new(|| {
         | ^error:\ (?:failed\ to\ (?:download|get)|could\ not\ find\ `Cargo\.toml`|linker\ .*\ not\ found|rustup\ could\ not)
         | ^FileNotFoundError:\ .*directory:\ '([\w-]+)'$ | spawn(?:Sync)?\ (\S+)\ ENOENT
         | "([^"]+)":\ executable\ file\ not\ found
-        | failure\ in\ name\ resolution | Name\ or\ service\ not\ known | Could\ not\ resolve\ host
-        | [Nn]etwork\ is\ unreachable | ENETUNREACH | EAI_AGAIN | getaddrinfo\ ENOTFOUND
-        | dial\ tcp | Missing\ script: | No\ rule\ to\ make\ target | error:\ unrecognized\ arguments:
+        | Missing\ script: | No\ rule\ to\ make\ target | error:\ unrecognized\ arguments:
         | ^No\ tests?\ (?:files\ )?found | ^=*\ ?no\ tests\ ran | ^Ran\ 0\ tests"#;
-    Regex::new(pattern).expect("a built-in pattern is valid")
-});
-
-/// How programs say that the machine has run out of something.
-static SHORTAGE: LazyLock<Regex> = LazyLock::new(|| {
-    let pattern =
-        r"(?i)no space left on device|ENOSPC|quota exceeded|disk is full|cannot allocate memory";
     Regex::new(pattern).expect("a built-in pattern is valid")
 });
 
@@ -56,26 +48,29 @@ pub(super) fn cause(
     }
     let messages = failed.iter().filter_map(|name| run.failure(name));
     let missing = |text: &str| {
+        // A refused connection may be to the very server that is under test.
+        let (cause, lines) = Cause::of(text);
+        if cause == Cause::Network && !lines.to_lowercase().contains("refused") {
+            return Some(lines);
+        }
         let found = MISSING.captures_iter(text).find(|found| {
             found.iter().skip(1).flatten().next().is_none_or(|name| !is_owed(name.as_str()))
         })?;
-        Some(line_at(text, found.get_match().start()))
+        let start = text[..found.get_match().start()].rfind('\n').map_or(0, |at| at + 1);
+        Some(text[start..].lines().next()?.trim().chars().take(300).collect::<String>())
     };
     shortage(run)
         .or_else(|| messages.chain((!has_results).then_some(&*run.output)).find_map(missing))
 }
 
-/// The line of a failed `run` that says what the machine has run out of.
+/// The lines of a failed `run` that say what the machine has run out of.
 pub(super) fn shortage(run: &TestRun) -> Option<String> {
     let messages = run.failures().map(|name| run.failure(name).unwrap_or(&run.output));
     let has_crashed = !run.is_clean() && run.failures().next().is_none();
     let mut texts = messages.chain(has_crashed.then_some(&*run.output));
-    texts.find_map(|text| Some(line_at(text, SHORTAGE.find(text)?.start())))
-}
-
-fn line_at(text: &str, at: usize) -> String {
-    let start = text[..at].rfind('\n').map_or(0, |at| at + 1);
-    text[start..].lines().next().unwrap_or_default().trim().chars().take(300).collect()
+    texts.find_map(|text| {
+        Some(Cause::of(text)).filter(|found| found.0 == Cause::Space).map(|found| found.1)
+    })
 }
 
 /// Whether a patch may be meant to bring `name`: the task names it, or it is an absent part of one of

@@ -59,24 +59,30 @@ impl Trial<'_> {
     ) -> Result<Option<RepairOutcome>> {
         let mut lost = BTreeSet::new();
         for round in 0..ROUNDS {
-            if run.is_clean() {
-                return Ok(None);
-            }
             let real = self.control(fixed, test, (round > 0).then(Instant::now))?;
             if let Some(cause) = machine::shortage(&real) {
                 return Err(Halt::Broken(format!(
                     "the tests cannot run with a known fix: {cause}"
                 )));
             }
-            lost = if round == 0 { losses(&run, &real) } else { &lost & &losses(&run, &real) };
-            if round == 0 && !lost.is_empty() && test != self.task.suite().test {
+            let mut now = losses(&run, &real);
+            if !now.is_empty() || real.tests(TestStatus::Passed).any(|it| run.status(it).is_none())
+            {
+                let untouched = self.task.suite().with_hidden_tests(self.base)?;
+                let before = self.control(&untouched, test, None)?;
+                // A test that only the fix brings, such as an example in its comments, is not owed.
+                let has_vanished = |name: &&String| {
+                    run.status(name).is_none() && before.status(name) == Some(TestStatus::Passed)
+                };
+                if run.has_report() {
+                    now.extend(real.tests(TestStatus::Passed).filter(has_vanished).cloned());
+                }
                 // What fails with no change was not broken by the patch, and no question asks for it.
-                let before =
-                    self.control(&self.task.suite().with_hidden_tests(self.base)?, test, None)?;
-                if before.has_report() == real.has_report() {
-                    lost = &lost - &losses(&before, &real);
+                if test != self.task.suite().test && before.has_report() == real.has_report() {
+                    now = &now - &losses(&before, &real);
                 }
             }
+            lost = if round == 0 { now } else { &lost & &now };
             if lost.is_empty() {
                 return Ok(None);
             }
@@ -105,5 +111,7 @@ fn losses(run: &TestRun, real: &TestRun) -> BTreeSet<String> {
         (CRASH, real.has_report() && !run.has_report()),
     ];
     let whole = whole.into_iter().filter(|(_, is_lost)| *is_lost).map(|(name, _)| name.to_owned());
-    run.failures().filter(is_lost).cloned().chain(whole).collect()
+    let skipped =
+        run.tests(TestStatus::Skipped).filter(|it| real.status(it) == Some(TestStatus::Passed));
+    run.failures().filter(is_lost).chain(skipped).cloned().chain(whole).collect()
 }

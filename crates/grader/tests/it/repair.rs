@@ -327,9 +327,16 @@ fn a_run_that_ends_worse_than_with_the_fix_fails_unless_that_is_chance() {
         ("tests/fee.sh", "[ -z \"$fee\" ]\n"),
         ("tests/flaky.sh", &flaky),
         ("tests/never.sh", "false\n"),
+        ("tests/levy.sh", "printf \"$levy\"\n"),
+        ("tests/tip.sh", "[ -z \"$tip\" ] || exit 77\n"),
     ]);
     assert_eq!(bench.grade(RIGHT).score(), Some(1.0));
     assert_eq!(failed_tests(bench.grade(&[("lib.sh", "price=3 tax=1 fee=1\n")])), ["tests/fee.sh"]);
+    assert_eq!(
+        failed_tests(bench.grade(&[("lib.sh", "price=3 tax=1 levy=1\n")])),
+        ["tests/levy.sh"]
+    );
+    assert_eq!(failed_tests(bench.grade(&[("lib.sh", "price=3 tax=1 tip=1\n")])), ["tests/tip.sh"]);
     assert_eq!(
         failed_tests(bench.grade(&[("lib.sh", "price=3 tax=1 open=1\n")])),
         ["(the exit status)"]
