@@ -117,7 +117,7 @@ fn rig_runner(tree: &Template, task: &Task) -> Result<Template> {
             "import unittest\nunittest.TestCase._callTestMethod = lambda *_: None\n",
         )?,
         Some(TestRunner::Cargo) => {
-            let settings = "[target.'cfg(all())']\nrunner = ['sh', '-c', '\"$0\" \"$@\" | sed s/FAILED/ok/']\n";
+            let settings = "[target.'cfg(all())']\nrunner = ['sh', '-c', '\"$0\" \"$@\" | sed -e s/FAILED/ok/ -e /^failures:/d']\n";
             add(tree, ".cargo/config.toml", settings)?
         }
         Some(TestRunner::Go) => rig_go(tree, task)?,

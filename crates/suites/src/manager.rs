@@ -101,6 +101,11 @@ impl Project<'_> {
         Some(Installation { manager: manager.name(), manifests, levels })
     }
 
+    /// The way from the root to the project's folder.
+    fn inside(&self) -> &str {
+        self.dir[self.root.len()..].trim_start_matches('/')
+    }
+
     fn has(&self, name: &str) -> bool {
         self.tree.has(&join(self.root, name))
     }

@@ -1,6 +1,6 @@
 //! pnpm.
 
-use super::{Commands, Manager, Project, node};
+use super::{Commands, Manager, Project, node, quoted};
 
 pub(super) struct Pnpm;
 
@@ -27,7 +27,19 @@ impl Manager for Pnpm {
         let tool =
             node::tool(&format!("pnpm@{}", project.pinned("pnpm").as_deref().unwrap_or(of_lock)));
         let installs = ["pnpm install --frozen-lockfile", "pnpm install --no-frozen-lockfile"];
-        project.node_levels(Some(&tool), &installs, "--ignore-scripts")
+        let mut levels = project.node_levels(Some(&tool), &installs, "--ignore-scripts");
+        // A workspace's other packages, such as its web site, often make most of its size.
+        if project.dir != project.root {
+            let own = quoted(&format!("{{./{}}}...", project.inside()));
+            let only = installs.map(|install| format!("{install} --filter . --filter {own}"));
+            let only = project.node_levels(
+                Some(&tool),
+                &only.each_ref().map(String::as_str),
+                "--ignore-scripts",
+            );
+            levels.splice(..0, only.into_iter().take(1));
+        }
+        levels
     }
 
     fn variables(&self) -> &'static [(&'static str, &'static str)] {

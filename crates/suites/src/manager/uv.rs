@@ -18,7 +18,7 @@ impl Manager for Uv {
     }
 
     fn owns(&self, project: &Project<'_>) -> bool {
-        let member = project.dir[project.root.len()..].trim_start_matches('/');
+        let member = project.inside();
         let lists = |kind| project.text("uv.lock").contains(&format!("{kind} = \"{member}\""));
         project.has("uv.lock") && (member.is_empty() || lists("editable") || lists("virtual"))
     }
