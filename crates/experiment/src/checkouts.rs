@@ -3,11 +3,12 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicBool;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use ctxlab_corpus::{Git, Globs, Repo};
 use ctxlab_grader::RepairGrader;
+use ctxlab_io::lock;
 use ctxlab_sandbox::{Checkout, Isolation, Patch, Sandbox, Template};
 use ctxlab_tasks::Task;
 
@@ -61,10 +62,6 @@ pub(crate) struct Checkouts {
     work_trees: Mutex<Vec<(usize, Template)>>,
     commits: Mutex<Vec<((usize, String), Template)>>,
     sandboxes: Mutex<Vec<(Sandbox, Arc<RepairGrader>)>>,
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Checkouts {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{Read as _, Seek as _, SeekFrom, Write as _};
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use ctxlab_io::Git;
 
@@ -97,7 +97,7 @@ impl Spool {
     }
 
     pub(crate) fn add(self: &Arc<Self>, mode: Mode, bytes: &[u8]) -> Result<Entry> {
-        let mut file = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut file = ctxlab_io::lock(&self.0);
         let offset =
             file.seek(SeekFrom::End(0)).and_then(|end| file.write_all(bytes).map(|()| end));
         let offset = offset.map_err(Error::file("write in", &std::env::temp_dir()))?;
@@ -106,7 +106,7 @@ impl Spool {
     }
 
     fn read(&self, offset: u64, length: usize) -> Result<Vec<u8>> {
-        let mut file = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut file = ctxlab_io::lock(&self.0);
         let mut bytes = vec![0; length];
         let read = file.seek(SeekFrom::Start(offset)).and_then(|_| file.read_exact(&mut bytes));
         read.map_err(Error::file("read in", &std::env::temp_dir()))?;

@@ -16,6 +16,7 @@ use crate::{
 
 /// The version of the cache's layout. It is part of each environment's name.
 const VERSION: u32 = 2;
+const TIME_LIMIT: Duration = Duration::from_mins(30);
 const WARM_UP: Duration = Duration::from_secs(30);
 /// The number of overlays is limited, because every command mounts each of them and set-up can add
 /// hundreds of folders to a workspace.
@@ -156,12 +157,12 @@ fn run(checkout: &Checkout, setup: &Setup) -> Result<bool> {
     for argv in &setup.commands {
         let settings = Settings::lend(checkout, argv)?;
         let command = checkout.command(argv.iter().map(|word| checkout.expand(word)));
-        let finished = settings.apply(command).online().timeout(setup.timeout).run()?;
+        let finished = settings.apply(command).online().timeout(TIME_LIMIT).run()?;
         tracing::debug!(?argv, code = finished.code, elapsed = ?finished.elapsed, "ran set-up");
         if !finished.success() {
             let ending = match finished.code {
                 Some(code) => format!("failed with status {code}"),
-                None if finished.timed_out => format!("took over {} s", setup.timeout.as_secs()),
+                None if finished.timed_out => format!("took over {} s", TIME_LIMIT.as_secs()),
                 None => "was killed".into(),
             };
             let output = [last_lines(&finished.stdout), last_lines(&finished.stderr)].join("\n");

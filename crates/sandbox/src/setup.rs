@@ -1,7 +1,6 @@
 //! How to prepare an environment.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::Duration;
 
 use crate::{Template, name};
 
@@ -21,37 +20,21 @@ const TOOL_HOMES: [(&str, &str); 7] = [
 /// In arguments, variables and `PATH` folders, `{env}` stands for the environment's own folder and
 /// `{checkout}` for the checkout. Both are kept: what the commands put in `{env}`, and the new
 /// files that they leave in the checkout. Their edits to the template's files are not.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[must_use]
 pub struct Setup {
     pub(crate) commands: Vec<Vec<String>>,
     pub(crate) variables: BTreeMap<String, String>,
     pub(crate) path: Vec<String>,
-    pub(crate) timeout: Duration,
     pub(crate) warm_up: Option<(String, Vec<String>)>,
     key_files: BTreeSet<String>,
 }
 
-impl Default for Setup {
-    fn default() -> Self {
-        Self {
-            commands: Vec::new(),
-            variables: TOOL_HOMES
-                .iter()
-                .map(|&(name, value)| (name.into(), value.into()))
-                .collect(),
-            path: Vec::new(),
-            timeout: Duration::from_mins(30),
-            warm_up: None,
-            key_files: BTreeSet::new(),
-        }
-    }
-}
-
 impl Setup {
-    /// No commands yet, and 30 minutes for each.
+    /// No commands yet. Each will get 30 minutes.
     pub fn new() -> Self {
-        Self::default()
+        let variables = TOOL_HOMES.iter().map(|&(name, value)| (name.into(), value.into()));
+        Self { variables: variables.collect(), ..Self::default() }
     }
 
     /// Adds a command. It runs in the checkout, with the network and with the user's settings for
@@ -82,12 +65,6 @@ impl Setup {
     /// Puts a folder on their `PATH`, after those added so far and before the machine's own.
     pub fn path(mut self, folder: impl Into<String>) -> Self {
         self.path.push(folder.into());
-        self
-    }
-
-    /// Limits the time of each set-up command.
-    pub fn timeout(mut self, timeout: Duration) -> Self {
-        self.timeout = timeout;
         self
     }
 

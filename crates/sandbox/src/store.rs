@@ -112,9 +112,10 @@ pub(crate) fn keep(checkout: &Checkout, products: Vec<Name>, dir: &Path) -> Resu
             let bytes = copy::content(path).map_err(Error::file("read", path))?;
             if is_relocated && memchr::memmem::find(&bytes, &manifest.root).is_some() {
                 manifest.mentions.extend(path.strip_prefix(dir).ok().map(os::bytes_of));
-            } else if metadata.is_symlink() {
+            }
+            if metadata.is_symlink() {
                 let target = os::path_of(&bytes);
-                if target.is_absolute() && target.exists() {
+                if target.is_absolute() && !target.starts_with(source.path()) && target.exists() {
                     manifest.toolchains.insert(bytes);
                 }
             // Python's bytecode holds the time of its source, which must therefore keep it.

@@ -13,7 +13,7 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::net::{Ipv4Addr, TcpListener};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use std::time::Duration;
 use std::{env, fmt};
 
@@ -49,7 +49,7 @@ impl Isolation {
     /// Runs a trivial program this way, and gives [`Error::NoIsolation`] if that fails.
     pub(crate) fn check(&self) -> Result<()> {
         static WORKING: Mutex<Vec<Isolation>> = Mutex::new(Vec::new());
-        let mut working = WORKING.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut working = ctxlab_io::lock(&WORKING);
         if *self == Self::None || working.contains(self) {
             return Ok(());
         }

@@ -17,8 +17,8 @@ use std::os::unix::net::UnixDatagram;
 use std::os::unix::process::CommandExt as _;
 use std::path::Path;
 use std::process::{Command, Stdio};
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Mutex, PoisonError};
 
 use rustix::io::{FdFlags, fcntl_setfd};
 use rustix::net::{
@@ -159,7 +159,7 @@ pub(super) fn overlays(root: &Path, overlays: &[Overlay]) -> io::Result<Vec<Moun
 pub(crate) fn has_overlays(dir: &Path) -> bool {
     static KNOWN: Mutex<Vec<(std::path::PathBuf, bool)>> = Mutex::new(Vec::new());
     let cache = dir.parent().unwrap_or(dir);
-    let mut known = KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut known = ctxlab_io::lock(&KNOWN);
     if let Some((_, works)) = known.iter().find(|(other, _)| other == cache) {
         return *works;
     }

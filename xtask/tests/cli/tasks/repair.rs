@@ -104,6 +104,70 @@ fn tests_that_cannot_run_are_named_as_the_cause_and_tried_again() {
 }
 
 #[test]
+fn a_failure_of_the_machine_is_not_remembered() {
+    let lab = history();
+    let full = format!("! cat {} && [ $price = 8 ]\n", lab.path("full").display());
+    let files = [("shop.sh", "price=8\n"), ("tests/stamp.sh", &full)];
+    lab.commit("r", "Fix the amount charged for a large stamp in shop.sh", &files);
+    let test = "sh -c '. ./shop.sh; . ./\"$0\"' {files}";
+    let count = || {
+        let args =
+            ["tasks", "mine", "r", "--repair", "--sandbox", "none", "--json", "--test", test];
+        lab.run(&args).ok().json()["count"].as_u64().unwrap()
+    };
+    lab.write("full", "No space left on device");
+    let without_space = count();
+    std::fs::remove_file(lab.path("full")).unwrap();
+    assert_eq!(count(), without_space + 1);
+}
+
+#[test]
+fn an_interrupted_mining_has_its_tasks_so_far() {
+    use std::sync::Arc;
+    use std::sync::atomic::{AtomicBool, Ordering};
+
+    use ctxlab_sandbox::{Isolation, Sandbox};
+    use ctxlab_tasks::{Error, Miner, RepairMiner};
+    let (lab, stop) = (history(), Arc::new(AtomicBool::new(false)));
+    let sandbox = Sandbox::new(Isolation::None).unwrap().cache(lab.path("own"));
+    let miner = RepairMiner::new(Miner::new(lab.path("r")), sandbox).cache(lab.path("own")).jobs(1);
+    let miner = miner.test(["sh", "run.sh", "{junit}", "{files}"]).stop(Arc::clone(&stop));
+    let mined = miner.mine(|progress| stop.store(progress.kept > 0, Ordering::SeqCst));
+    let Err(Error::Stopped(so_far)) = mined else { panic!("{mined:?}") };
+    assert_eq!(so_far.tasks.len(), 1);
+    assert_eq!(so_far.tasks[0].fail_to_pass, ["tests/coupon.sh"]);
+}
+
+/// A stand-in for npm, which installs the manifest itself as the project's one dependency.
+#[cfg(unix)]
+#[test]
+fn an_older_environment_is_built_only_for_a_fix_that_fails_in_the_newest() {
+    use std::os::unix::fs::PermissionsExt as _;
+    let lab = Lab::new();
+    let npm = "#!/bin/sh\n[ $1 = test ] && exec sh a.test.js\nmkdir node_modules; cp package.json node_modules\n";
+    let executable = std::fs::Permissions::from_mode(0o755);
+    std::fs::set_permissions(lab.write("bin/npm", npm).path("bin/npm"), executable).unwrap();
+    let mut manifests = Vec::new();
+    for (version, noun, needs) in [(1, "coffee", "v1"), (2, "parcel", "v"), (3, "refund", "v")] {
+        let package = format!(r#"{{"description": "v{version}", "scripts": {{"test": "ava"}}}}"#);
+        manifests.push(lab.commit(
+            "r",
+            "Upgrade",
+            &[("package.json", &package), ("a.js", "a = 0\n")],
+        ));
+        let test = format!("grep {needs} node_modules/package.json && grep {noun} a.js\n");
+        let files = [("a.js", &*format!("a = {noun}\n")), ("a.test.js", &test)];
+        lab.commit("r", &format!("Fix the amount charged for a large {noun}"), &files);
+    }
+    let path = format!("{}:{}", lab.path("bin").display(), std::env::var("PATH").unwrap());
+    let mut mine = lab.command(&["tasks", "mine", "r", "--repair", "--sandbox", "none", "--json"]);
+    let mined = Ran::of(mine.env("PATH", path)).ok().json();
+    let revs: Vec<_> =
+        mined["tasks"].as_array().unwrap().iter().map(|it| &it["setup_rev"]).collect();
+    assert_eq!(json!(revs), json!([manifests[2], manifests[2], manifests[0]]));
+}
+
+#[test]
 fn a_planted_task_keeps_its_set_up() {
     let lab = Lab::new();
     let suite = "cat built && grep -q 'a + b' money.py || { echo 'the total was 1, expected 5'; exit 1; }\n";
