@@ -51,7 +51,10 @@ impl Observer for Stderr {
     fn progress(&mut self, progress: &Progress) {
         let &Progress { stage, done, total, failed, tokens, cost, projected_cost, .. } = progress;
         let what = match stage {
-            Stage::Mining => "repair tasks found".to_owned(),
+            Stage::Mining => format!(
+                "repair tasks found among {}",
+                ctxlab_words::count(progress.candidates, "candidate")
+            ),
             Stage::Checks => "tasks whose tests were tried".to_owned(),
             Stage::Tests => "runs tested".to_owned(),
             Stage::Packets => "tasks packed".to_owned(),

@@ -68,6 +68,10 @@ impl Format {
             let is_managed = model.capabilities().is_managed;
             model.max_turns.take_if(|turns| self < Self::V3 && is_managed && *turns == 8);
         }
+        if self < Self::V3 {
+            // Repair tasks had the same filters.
+            spec.tasks.filters = spec.tasks.filters.clone().for_localisation();
+        }
         if self == Self::V1 && !spec.names_candidates {
             // Every arm but the defaults and the second of an A/A pair was a candidate, even `none`.
             let mut rule = spec.rule.clone();

@@ -52,6 +52,8 @@ pub struct Progress {
     pub done: usize,
     /// All its steps.
     pub total: usize,
+    /// In mining, the changes that came with tests. It is known before anything is installed.
+    pub candidates: usize,
     /// Runs that failed.
     pub failed: usize,
     /// The tokens of all runs in the folder.
@@ -64,7 +66,16 @@ pub struct Progress {
 
 impl Progress {
     pub(crate) fn of(stage: Stage, done: usize, total: usize) -> Self {
-        Self { stage, done, total, failed: 0, tokens: 0, cost: None, projected_cost: None }
+        Self {
+            stage,
+            done,
+            total,
+            candidates: 0,
+            failed: 0,
+            tokens: 0,
+            cost: None,
+            projected_cost: None,
+        }
     }
 }
 

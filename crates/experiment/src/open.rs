@@ -85,6 +85,8 @@ impl OpenStudy {
                 corpora: &corpora,
                 checkouts: &checkouts,
                 watch,
+                stored: (earlier.as_ref())
+                    .map_or(&[], |plan| tasks::stored_repairs(plan, &spec, &corpora)),
             }
             .gather()?,
         };

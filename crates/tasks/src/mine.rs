@@ -27,11 +27,21 @@ use crate::error::{Error, Result};
 use crate::leak::{answer_in_question, redact};
 use crate::task::Task;
 use candidates::Candidate;
-use gold::GoldFinder;
+use gold::{Fixed, GoldFinder};
 use history::Commit;
+use message::ChangeKind;
 
 /// Fixes to one git process: enough to spread the cost of its start, and few enough to bound memory.
 const BATCH: usize = 400;
+
+/// What the tasks will ask for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Purpose {
+    /// The files to change.
+    Localisation,
+    /// The change itself. The tasks are then only candidates, which their tests have yet to prove.
+    Repair,
+}
 
 /// Mines one repository, bare or not. A folder inside a work tree means only that folder.
 #[derive(Clone, Debug)]
@@ -44,13 +54,14 @@ pub struct Miner {
     issues: Issues,
     at_least: usize,
     limit: usize,
+    purpose: Purpose,
 }
 
 /// The tasks of a history, and what became of its other commits.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Mined {
-    /// Newest first.
+    /// Newest first. Among repair tasks, chores come last.
     pub tasks: Vec<Task>,
     /// The newest commit that was read.
     pub head: String,
@@ -71,6 +82,7 @@ impl Miner {
             issues: Issues::default(),
             at_least: 1,
             limit: usize::MAX,
+            purpose: Purpose::Localisation,
         }
     }
 
@@ -134,7 +146,10 @@ impl Miner {
             }
             head => head?,
         };
-        let mut filters = self.filters.clone();
+        let mut filters = match self.purpose {
+            Purpose::Localisation => self.filters.clone().for_localisation(),
+            Purpose::Repair => self.filters.clone().for_repairs(),
+        };
         filters.freeze = filters.freeze.map(|rev| git.resolve(&rev)).transpose()?;
         let range =
             filters.freeze.as_ref().map_or(head.clone(), |freeze| format!("{freeze}..{head}"));
@@ -181,11 +196,11 @@ impl Miner {
         let mut funnel = Funnel { commits: commits.len(), ..Funnel::default() };
         let name = self.name.clone().unwrap_or_else(|| repository_name(&self.path));
         let issues = self.issues.of(git, &name);
-        let candidates: Vec<Candidate> = candidates::read(commits, filters, &issues)
+        let candidates: Vec<Candidate> = candidates::read(commits, filters, &issues, self.purpose)
             .into_iter()
             .filter_map(|candidate| candidate.map_err(|reason| funnel.count(reason)).ok())
             .collect();
-        let finder = GoldFinder::new(git, layout, filters)?;
+        let finder = GoldFinder::new(git, layout, filters, self.purpose)?;
         let limit = self.limit;
         // Under a limit, the work goes in waves so that it can stop early.
         let batch = limit.saturating_mul(2).clamp(16, BATCH);
@@ -207,18 +222,22 @@ impl Miner {
                 let is_part =
                     history::merges_of(commits, position).any(|merge| kept.contains(&merge));
                 let gold = Dropped::PartOfMerge.when(is_part).and(gold);
-                match gold
-                    .and_then(|gold| task(&name, &commits[position], candidate, gold, filters))
+                let fix = &commits[position];
+                match gold.and_then(|gold| Ok((task(&name, fix, candidate, &gold, filters)?, gold)))
                 {
-                    Ok(task) if !usable(&task) => funnel.count(Dropped::Unusable),
-                    Ok(task) => {
+                    Ok((task, _)) if !usable(&task) => funnel.count(Dropped::Unusable),
+                    Ok((task, gold)) => {
                         kept.insert(position);
-                        tasks.push(task);
+                        tasks.push((task, fix, gold));
                     }
                     Err(reason) => funnel.count(reason),
                 }
             }
         }
+        let tasks: Vec<Task> = match self.purpose {
+            Purpose::Localisation => tasks.into_iter().map(|(task, ..)| task).collect(),
+            Purpose::Repair => in_order_of_trial(tasks, &mut funnel),
+        };
         funnel.kept = tasks.len();
         let (commits, words) = (funnel.commits, filters.words());
         tracing::info!(repo = name, commits, words, tasks = funnel.kept, "mined the history");
@@ -226,18 +245,43 @@ impl Miner {
     }
 }
 
+/// The candidates for repair tasks, each with its size and kind as its tier. Of commits that make
+/// one change, as a backport and its original do, only the oldest is left. Chores go last, since
+/// their tests seldom prove anything and they have little behaviour to ask for.
+fn in_order_of_trial(found: Vec<(Task, &Commit, Vec<Fixed>)>, funnel: &mut Funnel) -> Vec<Task> {
+    let (mut seen, mut tasks) = (HashSet::new(), Vec::new());
+    for (mut task, commit, files) in found.into_iter().rev() {
+        let size = match (files.len(), gold::lines_changed(&files)) {
+            (1, ..=20) => "small",
+            (..=3, ..=120) => "medium",
+            _ => "large",
+        };
+        if !seen.insert(files) {
+            funnel.count(Dropped::SameChange);
+            continue;
+        }
+        let kind = ChangeKind::of(message::own_words(&commit.message));
+        task.tier = Some(format!("{size} {}", kind.name()));
+        tasks.push((kind == ChangeKind::Chore, task));
+    }
+    tasks.reverse();
+    tasks.sort_by_key(|&(is_chore, _)| is_chore);
+    tasks.into_iter().map(|(_, task)| task).collect()
+}
+
 fn task(
     repo: &str,
     fix: &Commit,
     candidate: &Candidate,
-    gold: Vec<String>,
+    gold: &[Fixed],
     filters: &Filters,
 ) -> Result<Task, Dropped> {
     let mut task =
         Task::new(format!("{}-{:.12}", repo.replace('/', "__"), fix.id), &candidate.question);
     task.repo = Some(repo.to_owned());
     task.rev = filters.freeze.clone().or_else(|| fix.parents.first().cloned());
-    task.gold_files = gold;
+    task.gold_files =
+        gold.iter().filter(|file| !file.is_new).map(|file| file.path.clone()).collect();
     task.fix = Some(fix.id.clone());
     task.origin = Some(candidate.issue.map_or("commit".into(), |number| format!("issue {number}")));
     match filters.leaks {

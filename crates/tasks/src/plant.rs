@@ -15,13 +15,13 @@ use ctxlab_suites::{TestRun, Tester};
 use ctxlab_syntax::has_syntax_error;
 use serde::Serialize;
 
+pub(crate) use sanitise::Sanitiser;
 pub use sanitise::Symptom;
 
 use crate::error::{Error, Result};
 use crate::leak::redact;
 use crate::task::{Mutation, Task};
 use mutate::SyntaxPlanter;
-use sanitise::Sanitiser;
 use scratch::MutantTester;
 
 /// Why a [`Planter`] or a [`Reporter`] could not do its job. It ends the planting.

@@ -9,6 +9,16 @@ pub(crate) fn pattern(source: &str) -> Regex {
     Regex::new(source).expect("a built-in pattern is valid")
 }
 
+/// Declares patterns that are compiled on first use.
+macro_rules! patterns {
+    ($($(#[$doc:meta])* $visibility:vis $name:ident = $source:literal;)*) => {$(
+        $(#[$doc])*
+        $visibility static $name: std::sync::LazyLock<regex::Regex> =
+            std::sync::LazyLock::new(|| $crate::text::pattern($source));
+    )*};
+}
+pub(crate) use patterns;
+
 /// Whether `c` can be part of an identifier. Scripts without spaces may touch a name.
 fn joins(c: char) -> bool {
     c.is_ascii_alphanumeric() || c == '_'

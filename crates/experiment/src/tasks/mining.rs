@@ -1,5 +1,6 @@
 //! Tasks from the repositories' histories.
 
+use std::cell::Cell;
 use std::sync::Arc;
 
 use ctxlab_corpus::{Git, Repo};
@@ -44,9 +45,8 @@ impl Gatherer<'_, '_> {
             tasks.extend(found.tasks.into_iter().map(|mut task| {
                 task.class =
                     Some(if task.test.is_some() { "repair" } else { "localisation" }.into());
-                task.tier = Some(
-                    if task.gold_files.len() == 1 { "one file" } else { "several files" }.into(),
-                );
+                let size = if task.gold_files.len() == 1 { "one file" } else { "several files" };
+                task.tier.get_or_insert_with(|| size.into());
                 task
             }));
             let (head, filters, funnel) = (found.head, found.filters, found.funnel);
@@ -79,17 +79,30 @@ impl Gatherer<'_, '_> {
                         .is_ok_and(|flaws| flaws.is_empty())
             };
             let found = if repairs {
+                let candidates = Cell::new(0);
+                let tell = |kept, wanted| {
+                    let progress = Progress::of(Stage::Mining, kept, wanted);
+                    self.watch.progress(Progress { candidates: candidates.get(), ..progress });
+                };
                 let show = |found: &ctxlab_tasks::Progress| {
                     tracing::debug!("{found}");
-                    self.watch.progress(Progress::of(Stage::Mining, found.kept, found.wanted));
-                };
-                self.repair_miner(miner)?.mine_where(is_usable, show).inspect(|found| {
-                    // The history may have run out before the limit, which also ends the stage.
-                    let kept = found.tasks.len();
-                    if kept < self.spec.mining_limit() {
-                        self.watch.progress(Progress::of(Stage::Mining, kept, kept));
+                    if let ctxlab_tasks::Step::Found { candidates: count } = found.step {
+                        candidates.set(count);
                     }
-                })
+                    tell(found.kept, found.wanted);
+                };
+                let stored =
+                    self.stored.iter().filter(|it| it.repo.as_deref() == Some(repo.name()));
+                self.repair_miner(miner)?
+                    .keeping(stored.cloned())
+                    .mine_where(is_usable, show)
+                    .inspect(|found| {
+                        // The history may have run out before the limit, which also ends the stage.
+                        let kept = found.tasks.len();
+                        if kept < self.spec.mining_limit() {
+                            tell(kept, kept);
+                        }
+                    })
             } else {
                 miner.mine_where(is_usable)
             };

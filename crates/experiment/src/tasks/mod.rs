@@ -29,6 +29,8 @@ pub(crate) struct Gatherer<'a, 'w> {
     pub(crate) corpora: &'a Corpora,
     pub(crate) checkouts: &'a Checkouts,
     pub(crate) watch: &'a Watch<'w>,
+    /// The repair tasks that the folder has runs of, which mining is to keep.
+    pub(crate) stored: &'a [Task],
 }
 
 impl Gatherer<'_, '_> {
@@ -61,10 +63,23 @@ impl Gatherer<'_, '_> {
 /// Whether `plan` holds the tasks that were mined from these very histories, under these settings.
 /// A resumed folder then keeps them, even where a later release would mine others.
 pub(crate) fn are_as_mined(plan: &Plan, spec: &Spec, corpora: &Corpora) -> bool {
-    let heads = plan.sourcing.mined.iter().map(|mined| (&*mined.repo, Some(&*mined.head)));
-    (&plan.spec().tasks, &plan.spec().corpus) == (&spec.tasks, &spec.corpus)
+    is_of_same_history(plan, spec, corpora)
+        && plan.spec().tasks.limit == spec.tasks.limit
         // An export of issues may have changed, and only mining again would show it.
         && (spec.tasks.issues.is_empty() || !plan.version.hashes_inputs())
+}
+
+/// The repair tasks of `plan`, if only more or fewer are wanted. Their questions and set-ups would
+/// come out otherwise from another release, or on another day.
+pub(crate) fn stored_repairs<'a>(plan: &'a Plan, spec: &Spec, corpora: &Corpora) -> &'a [Task] {
+    let are_repairs = plan.tasks().iter().all(|task| task.test.is_some());
+    if are_repairs && is_of_same_history(plan, spec, corpora) { plan.tasks() } else { &[] }
+}
+
+fn is_of_same_history(plan: &Plan, spec: &Spec, corpora: &Corpora) -> bool {
+    let heads = plan.sourcing.mined.iter().map(|mined| (&*mined.repo, Some(&*mined.head)));
+    let then = TasksSpec { limit: spec.tasks.limit, ..plan.spec().tasks.clone() };
+    (&then, &plan.spec().corpus) == (&spec.tasks, &spec.corpus)
         && heads.eq(corpora.repos().map(|repo| (repo.name(), repo.commit())))
 }
 
@@ -92,7 +107,8 @@ impl TasksSpec {
             "[tasks.splits]: `held_out_percent` is over 100",
             "give 0 to 100"
         );
-        let is_mining = !self.issues.is_empty() || self.filters != Filters::default();
+        let is_mining = !self.issues.is_empty()
+            || self.filters.clone().for_localisation() != Filters::default().for_localisation();
         ensure!(
             !(self.file.is_some() && is_mining),
             "[tasks]: `issues` and `filters` are for mining, and `file` is given",

@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use rayon::prelude::*;
 
+use super::Purpose;
 use super::filters::{Dropped, Filters};
 use super::history::{Commit, merges_of};
 use super::issues::Tracker;
@@ -22,6 +23,7 @@ pub(super) fn read(
     commits: &[Commit],
     filters: &Filters,
     issues: &Tracker,
+    purpose: Purpose,
 ) -> Vec<Result<Candidate, Dropped>> {
     let reverts = commits.iter().filter(|commit| message::is_revert(&commit.message));
     let reverted: HashSet<&str> =
@@ -35,7 +37,7 @@ pub(super) fn read(
         .into_par_iter()
         .map(|position| {
             let reverted = was_reverted(position) || merges_of(commits, position).any(was_reverted);
-            candidate(position, &commits[position], reverted, filters, issues)
+            candidate(position, &commits[position], reverted, filters, issues, purpose)
         })
         .collect();
     drop_repeats(commits, &mut all);
@@ -48,25 +50,28 @@ fn candidate(
     reverted: bool,
     filters: &Filters,
     issues: &Tracker,
+    purpose: Purpose,
 ) -> Result<Candidate, Dropped> {
     let issue = issues.closed_by(commit);
     let words = message::own_words(&commit.message);
     let subject = message::subject(words);
     Dropped::Root.when(commit.parents.is_empty())?;
     Dropped::Merge.when(commit.parents.len() > 1 && words.is_empty() && issue.is_none())?;
-    Dropped::Bot.when(message::is_bot(&commit.author))?;
+    // Who made a change, and what they called it, says nothing against one that tests will prove.
+    let is_unproven = purpose == Purpose::Localisation;
+    Dropped::Bot.when(is_unproven && message::is_bot(&commit.author))?;
     Dropped::Revert.when(message::is_revert(words))?;
     Dropped::Reverted.when(reverted)?;
-    Dropped::VersionBump.when(message::is_version_bump(subject))?;
-    Dropped::Formatting.when(message::is_formatting(subject))?;
-    Dropped::Chore.when(message::is_chore(subject))?;
+    Dropped::VersionBump.when(is_unproven && message::is_version_bump(subject))?;
+    Dropped::Formatting.when(is_unproven && message::is_formatting(subject))?;
+    Dropped::Chore.when(is_unproven && message::is_chore(subject))?;
     let question = if let Some(issue) = issue {
         // An issue written once the fix exists is often written from it.
         Dropped::IssueAfterFix.when(issue.created > commit.time)?;
         issue.text.clone()
     } else {
         Dropped::NoIssue.when(filters.issues_only)?;
-        Dropped::NotAFix.when(filters.fixes_only && !message::is_fix(words))?;
+        Dropped::NotAFix.when(filters.fixes_only == Some(true) && !message::is_fix(words))?;
         message::question(words)
     };
     Dropped::Vague.when(message::is_vague(&question, filters.words()))?;

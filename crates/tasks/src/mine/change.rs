@@ -1,6 +1,6 @@
 //! What a commit did to one file, once comments and layout are set aside.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -14,9 +14,8 @@ pub(super) enum Change {
     /// Only a version number.
     Version,
     Code {
-        /// Lines of code added or removed.
-        lines: usize,
-        removed: Vec<String>,
+        /// How much more often each line of code is there, for those where that is not zero.
+        balance: BTreeMap<String, isize>,
     },
 }
 
@@ -42,11 +41,7 @@ impl Change {
         if !balance.is_empty() && balance.keys().all(|line| VERSION.is_match(line)) {
             return Self::Version;
         }
-        let removed = balance.iter().filter(|(_, count)| **count < 0);
-        Self::Code {
-            lines: balance.values().map(|count| count.unsigned_abs()).sum(),
-            removed: removed.map(|(line, _)| (*line).to_owned()).collect(),
-        }
+        Self::Code { balance: balance.into_iter().map(|(line, by)| (line.into(), by)).collect() }
     }
 }
 
@@ -156,6 +151,9 @@ mod tests {
             "\"\"\"Doc.\"\"\"\nx = a // 2\n",
             "\"\"\"Doc.\"\"\"\nx = a // 3\n",
         );
-        assert_eq!(fix, Change::Code { lines: 2, removed: vec!["x = a // 2".into()] });
+        assert_eq!(
+            fix,
+            Change::Code { balance: [("x = a // 2".into(), -1), ("x = a // 3".into(), 1)].into() }
+        );
     }
 }

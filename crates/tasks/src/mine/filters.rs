@@ -8,19 +8,21 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// Which commits become tasks.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Filters {
-    /// The most source files that a fix may change.
-    pub max_files: usize,
-    /// The most lines of code that a fix may add and remove.
-    pub max_lines: usize,
+    /// The most source files that a fix may change. Default: 3, or 10 for repair tasks.
+    pub max_files: Option<usize>,
+    /// The most lines of code that a fix may add and remove. Default: 120, or 600 for repair tasks.
+    pub max_lines: Option<usize>,
     /// The fewest words of a question, not counting those like "fix", "bug" and "the".
     /// Default: four; two if that leaves under 30 tasks, and one if that leaves under 10.
+    /// For repair tasks it is one, since their tests say more.
     pub min_words: Option<usize>,
-    /// Take only commits whose message says that they fix something.
-    pub fixes_only: bool,
+    /// Take only commits whose message says that they fix something. Default: true, but false for
+    /// repair tasks.
+    pub fixes_only: Option<bool>,
     /// Take only fixes whose question is an issue from the export.
     pub issues_only: bool,
     /// What to do with a question that names a gold file.
@@ -38,40 +40,50 @@ pub struct Filters {
     pub exclude: Vec<String>,
 }
 
-impl Default for Filters {
-    fn default() -> Self {
+impl Filters {
+    /// These filters with the sizes and the kinds of change that localisation tasks have by default.
+    #[must_use]
+    pub fn for_localisation(self) -> Self {
+        self.with_defaults(3, 120, true)
+    }
+
+    /// Tests prove a repair task, so it needs neither a small change nor a telling message.
+    pub(super) fn for_repairs(self) -> Self {
+        let min_words = self.min_words.or(Some(1));
+        Self { min_words, leaks: Leaks::Keep, ..self.with_defaults(10, 600, false) }
+    }
+
+    fn with_defaults(self, files: usize, lines: usize, fixes_only: bool) -> Self {
         Self {
-            max_files: 3,
-            max_lines: 120,
-            min_words: None,
-            fixes_only: true,
-            issues_only: false,
-            leaks: Leaks::Drop,
-            widen_below: None,
-            freeze: None,
-            include: Vec::new(),
-            exclude: Vec::new(),
+            max_files: self.max_files.or(Some(files)),
+            max_lines: self.max_lines.or(Some(lines)),
+            fixes_only: self.fixes_only.or(Some(fixes_only)),
+            ..self
         }
     }
-}
 
-impl Filters {
     pub(super) fn words(&self) -> usize {
         self.min_words.unwrap_or(4)
     }
 
     pub(super) fn widened(&self) -> Self {
         let leaks = if self.leaks == Leaks::Drop { Leaks::Redact } else { self.leaks };
-        Self { fixes_only: false, min_words: Some(self.words().min(1)), leaks, ..self.clone() }
+        Self {
+            fixes_only: Some(false),
+            min_words: Some(self.words().min(1)),
+            leaks,
+            ..self.clone()
+        }
     }
 }
 
 /// What to do with a mined question that names a gold file.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Leaks {
     /// Leave the task out.
+    #[default]
     Drop,
     /// Put `[…]` for the name.
     Redact,
@@ -98,6 +110,7 @@ pub enum Dropped {
     NotAFix,
     Vague,
     Duplicate,
+    SameChange,
     PartOfMerge,
     NoSource,
     NewFile,
@@ -143,6 +156,7 @@ impl fmt::Display for Dropped {
             Self::NotAFix => "not a fix",
             Self::Vague => "question too vague",
             Self::Duplicate => "same question as an earlier fix",
+            Self::SameChange => "same change as an earlier commit",
             Self::PartOfMerge => "part of a merge that is a task",
             Self::NoSource => "no source file changed",
             Self::NewFile => "adds a source file",

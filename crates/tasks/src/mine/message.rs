@@ -2,15 +2,9 @@
 
 use std::sync::LazyLock;
 
-use regex::{Captures, Regex};
+use regex::Captures;
 
-use crate::text::{is_compound, pattern};
-
-macro_rules! patterns {
-    ($($(#[$doc:meta])* $name:ident = $source:literal;)*) => {
-        $($(#[$doc])* static $name: LazyLock<Regex> = LazyLock::new(|| pattern($source));)*
-    };
-}
+use crate::text::{is_compound, patterns};
 
 // `(?-u:\b)` keeps the fast engine at work on messages that are not ASCII.
 patterns! {
@@ -42,6 +36,8 @@ patterns! {
         | repair\w* | handle[sd]? | resolve[sd]? | wrong\w* | incorrect\w* | broken | panics? | leaks? | overflow | deadlock
         | don't | do\ not | no\ longer | off.by.one | corrig\w+ | arregl\w+ | beh[eo]b\w+ )(?-u:\b) | 修复 | 修正 | 수정 | исправ";
     FEATURE = r"(?i)^(add|support|implement|introduc|provid|expos|document|optimi[sz]|new )|^feat[(:!]";
+    /// The type of a conventional commit.
+    TYPE = r"(?i)^(fix|feat|perf|refactor|chore|docs?|tests?|ci|build|style)[(:!]";
     /// A release line, a ticket number, a type with its scope, or a subsystem.
     PREFIX = r"(?x) ^(?: \[[^\]]{1,30}\]:?\s* | [A-Z]{2,10}-\d+:?\s+ | (?i:fix\w*|refs|closes)\ \#\d+[^a-z]*?(?:,[^-]*)?\s--?\s+
         | [\w./-]{1,30}(?:\([^)]*\))?!?:\s+ )";
@@ -134,6 +130,41 @@ pub(super) fn is_fix(message: &str) -> bool {
     let subject = subject(message);
     let is_feature = FEATURE.is_match(subject) || FEATURE.is_match(without_prefix(subject));
     FIX.is_match(&REFERENCE.replace_all(subject, "")) || CLOSES.is_match(message) && !is_feature
+}
+
+/// What sort of change a message announces.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum ChangeKind {
+    Fix,
+    Feature,
+    /// Its author expects no change of behaviour.
+    Chore,
+    Other,
+}
+
+impl ChangeKind {
+    pub(super) fn of(message: &str) -> Self {
+        let subject = subject(message);
+        match TYPE.captures(subject).map(|found| found[1].to_ascii_lowercase()).as_deref() {
+            Some("fix") => Self::Fix,
+            Some("feat") => Self::Feature,
+            Some("perf") => Self::Other,
+            Some(_) => Self::Chore,
+            None if FEATURE.is_match(without_prefix(subject)) => Self::Feature,
+            None if is_fix(message) => Self::Fix,
+            None if is_chore(subject) || is_formatting(subject) => Self::Chore,
+            None => Self::Other,
+        }
+    }
+
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Self::Fix => "fix",
+            Self::Feature => "feature",
+            Self::Chore => "chore",
+            Self::Other => "change",
+        }
+    }
 }
 
 fn without_prefix(mut subject: &str) -> &str {

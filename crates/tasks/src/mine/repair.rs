@@ -1,8 +1,8 @@
 //! Repair tasks from a git history: fixes whose own tests fail before them and pass after them.
 
-mod fairness;
 mod progress;
 mod proof;
+mod question;
 mod setups;
 mod validate;
 
@@ -17,14 +17,16 @@ use ctxlab_sandbox::Sandbox;
 use ctxlab_suites::Tester;
 
 pub use self::progress::{Progress, Step};
-use super::{Dropped, Filters, Funnel, Leaks, Mined, Miner};
+use super::{Dropped, Filters, Funnel, Mined, Miner, Purpose};
 use crate::error::{Error, Result};
+use crate::plant::Reporter;
 use crate::task::Task;
+use question::Tickets;
 use validate::{Rejected, Validation, Validator};
 
 /// The number of tasks to stop at if the miner has no limit, since each costs four test runs.
 const DEFAULT_LIMIT: usize = 40;
-/// With fewer tasks than this, changes that are not called fixes are tried too.
+/// With fewer tasks than this, a mining of fixes alone tries other changes too.
 const DEFAULT_WIDEN_BELOW: usize = 10;
 /// After this many fixes in a row whose tests cannot run, older ones are not tried.
 const PATIENCE: usize = 8;
@@ -46,15 +48,17 @@ pub struct RepairMiner {
     jobs: usize,
     cache: PathBuf,
     fresh: bool,
+    tickets: Option<Tickets>,
+    known: Vec<Task>,
     stop: Arc<AtomicBool>,
 }
 
 impl RepairMiner {
-    /// Validates in `sandbox` the fixes that `miner` finds, newest first, until its limit is
-    /// reached. The default limit is 40. A question may name a gold file, whatever `leaks` says.
+    /// Validates in `sandbox` the changes that `miner` finds, newest first, until its limit is
+    /// reached. The default limit is 40, and the filters have their defaults for repair tasks.
     pub fn new(miner: Miner, sandbox: Sandbox) -> Self {
         Self {
-            miner,
+            miner: Miner { purpose: Purpose::Repair, ..miner },
             tester: Tester::new(sandbox),
             test: None,
             setup: None,
@@ -62,6 +66,8 @@ impl RepairMiner {
             jobs: std::thread::available_parallelism().map_or(1, NonZero::get),
             cache: ctxlab_io::cache_dir(),
             fresh: false,
+            tickets: None,
+            known: Vec::new(),
             stop: Arc::default(),
         }
     }
@@ -98,6 +104,17 @@ impl RepairMiner {
         Self { fresh, ..self }
     }
 
+    /// Has `reporter` rewrite each question that is no issue as a user's ticket. It sees neither the
+    /// fix nor what was said of its code. Its tickets are cached under its `name`.
+    pub fn reporter(self, name: &str, reporter: impl Reporter + Send + Sync + 'static) -> Self {
+        Self { tickets: Some(Tickets { name: name.into(), reporter: Arc::new(reporter) }), ..self }
+    }
+
+    /// Starts with `tasks`, which an earlier mining of this history gave. They stay as they are.
+    pub fn keeping(self, tasks: impl IntoIterator<Item = Task>) -> Self {
+        Self { known: tasks.into_iter().collect(), ..self }
+    }
+
     /// Once `flag` is set, mining fails with [`Error::Stopped`], which has the tasks so far.
     pub fn stop(self, flag: Arc<AtomicBool>) -> Self {
         Self { tester: self.tester.stop(Arc::clone(&flag)), stop: flag, ..self }
@@ -130,19 +147,21 @@ impl RepairMiner {
             limit,
             usable,
             progress,
-            verdicts: HashMap::new(),
+            verdicts: (self.known.iter())
+                .map(|task| (task.id.clone(), (0, Ok(task.clone().into()))))
+                .collect(),
             started: Instant::now(),
             proved: 0,
         };
-        let narrow = Filters { leaks: Leaks::Keep, widen_below: Some(0), ..filters.clone() };
+        let narrow = Filters { widen_below: Some(0), ..filters.clone() };
         let mut mined = sifter.sift(narrow.clone(), &HashSet::new())?;
         let enough = filters.widen_below.unwrap_or(DEFAULT_WIDEN_BELOW).min(limit);
         let is_hopeless =
             mined.tasks.is_empty() && mined.funnel.dropped.contains_key(&Dropped::NotTried);
-        if mined.tasks.len() < enough && filters.fixes_only && !is_hopeless {
+        if mined.tasks.len() < enough && filters.fixes_only == Some(true) && !is_hopeless {
             let fixes = mined.tasks.iter().map(|task| task.id.clone()).collect();
             sifter.limit = enough;
-            let wider = sifter.sift(Filters { fixes_only: false, ..narrow }, &fixes)?;
+            let wider = sifter.sift(Filters { fixes_only: Some(false), ..narrow }, &fixes)?;
             if wider.tasks.len() > mined.tasks.len() {
                 mined = Mined { funnel: Funnel { widened: true, ..wider.funnel }, ..wider };
             }
@@ -180,7 +199,9 @@ impl<U: FnMut(&Task) -> bool, P: FnMut(&Progress)> Sifter<'_, U, P> {
     fn sift(&mut self, filters: Filters, preferred: &HashSet<String>) -> Result<Mined> {
         let miner = Miner { filters, limit: usize::MAX, at_least: 0, ..self.repair.miner.clone() };
         let mut mined = miner.mine()?;
-        let candidates = std::mem::take(&mut mined.tasks);
+        let mut candidates = self.repair.known.clone();
+        let is_new = |task: &Task| self.repair.known.iter().all(|known| known.id != task.id);
+        candidates.extend(mined.tasks.drain(..).filter(is_new));
         let mut order: Vec<&Task> = candidates.iter().collect();
         order.sort_by_key(|task| !preferred.contains(&task.id));
         self.tell(Step::Found { candidates: order.len() }, 0);
@@ -310,6 +331,6 @@ impl<U: FnMut(&Task) -> bool, P: FnMut(&Progress)> Sifter<'_, U, P> {
 impl Dropped {
     /// Whether a fix can only be dropped for this reason once its tests have run.
     fn needs_a_run(self) -> bool {
-        matches!(self, Self::FailsAfterFix | Self::PassesBeforeFix | Self::Flaky)
+        matches!(self, Self::FailsAfterFix | Self::PassesBeforeFix | Self::Flaky | Self::Vague)
     }
 }

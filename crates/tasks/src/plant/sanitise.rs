@@ -10,7 +10,7 @@ use regex::{Captures, Regex};
 
 use crate::error::Result;
 use crate::paths;
-use crate::text::{is_compound, pattern};
+use crate::text::{is_compound, pattern, whole_matches};
 
 const MAX_LINES: usize = 16;
 const MAX_LINE_BYTES: usize = 240;
@@ -53,7 +53,7 @@ static COLOUR: LazyLock<Regex> = LazyLock::new(|| pattern(r"\x1b\[[0-9;]*[A-Za-z
 
 /// A failure with its paths, symbols, endpoints, ids, source lines and status lines taken out.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Symptom(String);
+pub struct Symptom(pub(crate) String);
 
 impl Symptom {
     /// The text.
@@ -69,13 +69,15 @@ impl fmt::Display for Symptom {
 }
 
 #[derive(Default)]
-pub(super) struct Sanitiser {
+pub(crate) struct Sanitiser {
     /// What the code defines, and in lower case what its files and folders are called.
     names: HashSet<String>,
     /// Hashes of the lines of its code, which tracebacks quote.
     code: HashSet<u64>,
     /// The lines of a passing run without their digits, which say nothing about a failure.
     routine: HashSet<String>,
+    /// Text whose names and values stay as they are.
+    spelled: String,
 }
 
 impl Sanitiser {
@@ -104,9 +106,16 @@ impl Sanitiser {
         Ok(sanitiser)
     }
 
+    /// For the failure of `tests` that the reader must make pass. What they spell out is what they
+    /// expect, so it stays. `code` is the files whose lines a traceback may quote.
+    pub(crate) fn beside_tests<'a>(code: impl Iterator<Item = &'a str>, tests: &str) -> Self {
+        let code = code.flat_map(str::lines).map(fingerprint).collect();
+        Self { code, spelled: tests.to_owned(), ..Self::default() }
+    }
+
     /// Removes from `output`, the tests' failure under `mutant`, whatever would reveal the fault.
     /// It is `None` if nothing useful is left.
-    pub(super) fn symptom(&self, output: &str, mutant: &str) -> Option<Symptom> {
+    pub(crate) fn symptom(&self, output: &str, mutant: &str) -> Option<Symptom> {
         let mutant: HashSet<u64> = mutant.lines().map(fingerprint).collect();
         let output = COLOUR.replace_all(output, "");
         let mut lines: Vec<String> = Vec::new();
@@ -142,8 +151,14 @@ impl Sanitiser {
     }
 
     fn blank(&self, line: &str) -> String {
+        let is_spelled = |text: &str| whole_matches(&self.spelled, text).next().is_some();
         let line = BLANKS.iter().fold(line.to_owned(), |line, (what, blank)| {
-            what.replace_all(&line, *blank).into_owned()
+            let blanked = what.replace_all(&line, |found: &Captures<'_>| {
+                let mut text = String::new();
+                found.expand(if is_spelled(&found[0]) { "$0" } else { blank }, &mut text);
+                text
+            });
+            blanked.into_owned()
         });
         let blanked = NAME.replace_all(&line, |found: &Captures<'_>| {
             let whole = &found[0];
@@ -155,7 +170,9 @@ impl Sanitiser {
                 is_ours(part)
                     || is_compound(part) && !part.ends_with("Error") && !part.ends_with("Exception")
             };
-            if name.contains('.') && paths::looks_like_file(name) {
+            if is_spelled(whole) {
+                whole.to_owned()
+            } else if name.contains('.') && paths::looks_like_file(name) {
                 "[path]".to_owned()
             } else if !whole.starts_with(['[', '\\'])
                 && (is_ours(whole) || whole.split(['.', ':', '-']).any(is_code))

@@ -18,6 +18,10 @@ const PLANT: &str = "You test a test suite by planting a bug. Change one line of
 const REPORT: &str = "You use a program and cannot see its code. Write a bug report of two or three sentences \
     from this output: what happened, and what you expected. Keep the values. Words in [brackets] were \
     removed; do not guess them.";
+const REWRITE: &str = "You use a program and cannot see its code. Rewrite these notes as the ticket that \
+    you would file: a title, what happens now, and what should happen. Keep every case, and keep names, values \
+    and messages exactly. Do not say how or where to change the code. Words in [brackets] were removed; do not \
+    guess them. Reply with the ticket alone.";
 
 pub(super) struct Agent(Model);
 
@@ -41,6 +45,15 @@ impl Agent {
 impl Reporter for Agent {
     fn report(&self, symptom: &Symptom) -> Result<String, AgentError> {
         Ok(self.0.complete(&Prompt::new(symptom.as_str()).system(REPORT))?.text)
+    }
+}
+
+/// A reporter that is given all that is known of a change's behaviour, and must lose none of it.
+pub(super) struct Rewriter(pub(super) Agent);
+
+impl Reporter for Rewriter {
+    fn report(&self, notes: &Symptom) -> Result<String, AgentError> {
+        Ok(self.0.0.complete(&Prompt::new(notes.as_str()).system(REWRITE))?.text)
     }
 }
 

@@ -8,6 +8,7 @@ use ctxlab_tasks::{Filters, Issues, Leaks, Mined, Miner, RepairMiner};
 use ctxlab_words::count;
 use serde_json::json;
 
+use super::agents::{Agent, Rewriter};
 use super::{Delivery, words};
 use crate::output::{Output, Status, note, warn};
 
@@ -34,22 +35,25 @@ pub(super) struct Args {
     /// Keep only the newest N tasks [default: all, or 40 with --repair]
     #[arg(long, value_name = "N")]
     limit: Option<usize>,
-    /// The most source files that a fix may change
-    #[arg(long, value_name = "N", default_value_t = Filters::default().max_files)]
-    max_files: usize,
-    /// The most lines of code that a fix may add and remove
-    #[arg(long, value_name = "N", default_value_t = Filters::default().max_lines)]
-    max_lines: usize,
-    /// The fewest telling words of a question [default: 4, or fewer in a terse history]
+    /// The most source files that a fix may change [default: 3, or 10 with --repair]
+    #[arg(long, value_name = "N")]
+    max_files: Option<usize>,
+    /// The most lines of code that a fix may add and remove [default: 120, or 600 with --repair]
+    #[arg(long, value_name = "N")]
+    max_lines: Option<usize>,
+    /// The fewest telling words of a question [default: 4, or fewer in a terse history; 1 with --repair]
     #[arg(long, value_name = "N")]
     min_words: Option<usize>,
-    /// Take any small change, not only fixes
+    /// Take any small change, not only fixes, as --repair does
     #[arg(long)]
     any_change: bool,
+    /// Take only changes that are called fixes, also with --repair
+    #[arg(long, conflicts_with = "any_change")]
+    fixes_only: bool,
     /// What to do with a question that names a gold file
     #[arg(long, default_value = "drop", value_parser = ["drop", "redact", "keep"])]
     leaks: String,
-    /// Widen the filters if they give fewer than N tasks; 0 never does [default: 1, or 10 with --repair]
+    /// Widen the filters if they give fewer than N tasks; 0 never does [default: 1, or 10 with --repair --fixes-only]
     #[arg(long, value_name = "N")]
     widen_below: Option<usize>,
     /// Take only fixes whose gold files all match (repeatable)
@@ -79,6 +83,12 @@ pub(super) struct Args {
     /// Validate every fix again, whatever the cache holds
     #[arg(long, requires = "repair")]
     fresh: bool,
+    /// Have this model rewrite each question as a user's ticket, without seeing the fix
+    #[arg(long, value_name = "MODEL", requires = "repair")]
+    reporter: Option<String>,
+    /// The base URL of the reporter's server, for an `openai:` or `ollama:` model
+    #[arg(long, value_name = "URL", requires = "reporter")]
+    endpoint: Option<String>,
     #[command(flatten)]
     delivery: Delivery,
 }
@@ -91,7 +101,7 @@ pub(super) fn run(args: &Args, output: Output) -> anyhow::Result<Status> {
     filters.max_files = args.max_files;
     filters.max_lines = args.max_lines;
     filters.min_words = args.min_words;
-    filters.fixes_only = !args.any_change;
+    filters.fixes_only = (args.fixes_only || args.any_change).then_some(args.fixes_only);
     filters.issues_only = args.issues_only;
     filters.leaks = serde_json::from_value::<Leaks>(json!(args.leaks))?;
     filters.widen_below = args.widen_below.or((!args.repair).then_some(1));
@@ -147,6 +157,9 @@ fn repairs(args: &Args, miner: Miner) -> anyhow::Result<(Mined, bool)> {
     }
     if let Some(jobs) = args.jobs {
         miner = miner.jobs(jobs.into());
+    }
+    if let Some(name) = &args.reporter {
+        miner = miner.reporter(name, Rewriter(Agent::connect(name, args.endpoint.as_deref())?));
     }
     note("running each fix's tests before and after it; dependencies are installed on first use");
     match miner.mine(|progress| note(progress)) {

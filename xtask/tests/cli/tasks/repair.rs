@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::mock::{Mock, Reply};
 use crate::support::{Lab, Ran};
 
 /// Writes JUnit XML with a case for each script that it is given.
@@ -90,6 +91,67 @@ fn a_fix_is_a_task_only_if_its_tests_fail_before_it_and_pass_after_it() {
         check(&tasks).fails(1, &[]).json()["counts"],
         json!({ "tests-broken": 1, "already-passes": 1 })
     );
+}
+
+/// A fix whose message spells it out, a feature in a new file, a chore, and the fix's backport.
+fn varied_history() -> Lab {
+    let lab = Lab::new();
+    let start = [("run.sh", RUNNER), ("shop.sh", "net_rate=1\n"), ("tests/old.sh", "true\n")];
+    lab.commit("r", "Start", &start);
+    let mut shop = String::from("net_rate=1\nfee=$net_rate\n");
+    let fix = |message| {
+        let test = "[ \"$fee\" = 1 ] || { echo \"no fee in $0\"; false; }\n";
+        let entry = "---\n'shop': patch\n---\n\nEvery parcel has a fee of one.\n";
+        let fixed = "net_rate=1\nfee=$net_rate\n";
+        lab.commit(
+            "r",
+            message,
+            &[("shop.sh", fixed), ("tests/fee.sh", test), (".changeset/a.md", entry)],
+        );
+    };
+    fix("fix: charge for parcels\n\nParcels shipped for free. Set the fee from `net_rate`.");
+    lab.commit("r", "Undo", &[("shop.sh", "net_rate=1\n"), ("tests/fee.sh", "true\n")]);
+    fix("[1.x] Bring the parcel charge back");
+    shop += ". ./gift.sh\n";
+    let gift =
+        [("shop.sh", &*shop), ("gift.sh", "gift=2\n"), ("tests/gift.sh", "[ \"$gift\" = 2 ]\n")];
+    lab.commit("r", "Add gift wrapping for two coins", &gift);
+    shop += "tax=3\n";
+    let tax = [("shop.sh", &*shop), ("tests/tax.sh", "[ \"$tax\" = 3 ]\n")];
+    lab.commit("r", "chore: keep the tax of three coins", &tax);
+    lab
+}
+
+#[test]
+fn any_proved_change_is_a_task_and_its_question_tells_only_of_behaviour() {
+    let lab = varied_history();
+    let ran = mine(&lab, &[]).fails(0, &["4 candidates"]);
+    let mined = ran.json();
+    let tasks = mined["tasks"].as_array().unwrap();
+    let tiers: Vec<_> = tasks.iter().map(|task| &task["tier"]).collect();
+    assert_eq!(tiers, ["medium feature", "small fix", "small chore"]);
+    assert_eq!(mined["funnel"]["dropped"]["same-change"], 1);
+    assert_eq!(tasks[0]["gold_files"], json!(["shop.sh"]));
+    let asked = tasks[1]["question"].as_str().unwrap();
+    let told = "charge for parcels\n\nParcels shipped for free.\n\nEvery parcel has a fee of one.\n\n\
+                These cases fail now:\n- fee";
+    assert!(asked.starts_with(told) && !asked.contains("net_rate"), "{asked}");
+
+    let fixes = mine(&lab, &["--fixes-only", "--widen-below", "0"]).ok().json();
+    assert_eq!(fixes["tasks"], json!([tasks[1]]));
+}
+
+#[test]
+fn a_reporter_rewrites_each_question_once_and_never_sees_the_fix() {
+    let lab = varied_history();
+    let mock = Mock::start(|request| match request.question() {
+        asked if asked.contains("net_rate") => Reply::error(400, "it saw the fix"),
+        asked => Reply::say(format!("Ticket: {}", asked.lines().next().unwrap())),
+    });
+    let flags = ["--reporter", "openai:m", "--endpoint", &mock.url()];
+    let mined = mine(&lab, &flags).ok().json();
+    assert_eq!(mined["tasks"][1]["question"], "Ticket: charge for parcels");
+    assert_eq!((mine(&lab, &flags).ok().json(), mock.count()), (mined, 3));
 }
 
 #[test]

@@ -5,11 +5,25 @@ use std::time::Duration;
 
 use ctxlab_sandbox::{Environment, Patch, Template};
 use ctxlab_suites::{Cause, TestRun, TestStatus, Tester};
+use serde::{Deserialize, Serialize};
 
-use super::validate::{Rejected, Validation};
+use super::question::Failures;
+use super::validate::Rejected;
 use crate::error::Result;
 use crate::mine::Dropped;
 use crate::task::Task;
+
+/// Only this much is kept of what a failing test said.
+const MAX_FAILURE_BYTES: usize = 8 << 10;
+
+pub(super) type Proof = Result<Box<Proved>, Rejected>;
+
+/// A task that still lacks its final question.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Proved {
+    pub(super) task: Task,
+    pub(super) failures: Failures,
+}
 
 /// Runs the tests of `task` after `fix` and before it, on the files that grading would make, and
 /// then repeats those that decide.
@@ -18,7 +32,7 @@ pub(super) fn prove(
     environment: Option<&Environment>,
     (task, base, fix): (&Task, &Template, &Patch),
     timeout: Duration,
-) -> Result<Validation> {
+) -> Result<Proof> {
     let suite = task.suite();
     let (fixed, _) = tester.with_patch(base, environment, suite, fix)?;
     let with_fix = tester.checkout(&fixed, environment)?;
@@ -74,9 +88,17 @@ pub(super) fn prove(
         [&before_again, &after_again].iter().all(|run| run.status(name) != Some(TestStatus::Failed))
     };
     let keeps = (&passing - &deciding).into_iter().filter(is_steady);
-    Ok(Ok(Box::new(Task {
+    let failure = |name: &String| {
+        // A test whose file did not load has no result of its own.
+        let of_file = || before.failures().find_map(|name| before.failure(name));
+        let said = before.failure(name).or_else(of_file).unwrap_or(&before.output);
+        (name.clone(), said[..said.floor_char_boundary(MAX_FAILURE_BYTES)].to_owned())
+    };
+    let failures = fixes.iter().map(failure).collect();
+    let task = Task {
         fail_to_pass: fixes.into_iter().filter(|_| is_named).collect(),
         pass_to_pass: keeps.filter(|_| is_named).collect(),
         ..task.clone()
-    })))
+    };
+    Ok(Ok(Box::new(Proved { task, failures })))
 }

@@ -11,14 +11,16 @@ use ctxlab_sandbox::{Environment, Patch, Template};
 use ctxlab_suites::{Cause, Commands, Fix, Recipe, TestRun, Tree, hidden_tests};
 use serde::{Deserialize, Serialize};
 
+use super::RepairMiner;
+use super::proof::{self, Proof, Proved};
+use super::question::Asker;
 use super::setups::{self, Source};
-use super::{RepairMiner, fairness, proof};
 use crate::error::{Error, Result};
 use crate::mine::Dropped;
 use crate::task::Task;
 
 /// The version of the cached validations. It changes whenever validation would decide otherwise.
-const FORMAT: u32 = 2;
+const FORMAT: u32 = 3;
 /// The most bytes of patches that a task holds.
 const MAX_PATCH: usize = 2 << 20;
 
@@ -34,7 +36,7 @@ pub(super) struct Rejected {
 }
 
 impl Rejected {
-    fn new(why: Dropped, detail: impl Into<String>) -> Self {
+    pub(super) fn new(why: Dropped, detail: impl Into<String>) -> Self {
         Self { why, detail: detail.into(), cause: Cause::Unknown, was_killed: false }
     }
 
@@ -98,6 +100,20 @@ impl<'a> Validator<'a> {
 
     /// The repair task for `candidate` or why there is none, and whether that came from the cache.
     pub(super) fn verdict(&self, candidate: &Task) -> Result<(Validation, bool)> {
+        let (Proved { mut task, failures }, cached) = match self.proof(candidate)? {
+            (Ok(proved), cached) => (*proved, cached),
+            (Err(rejected), cached) => return Ok((Err(rejected), cached)),
+        };
+        let RepairMiner { miner, tickets, cache, .. } = self.miner;
+        let asker = Asker::new(&miner.path, &task)?;
+        let Some(question) = asker.question(&failures, tickets.as_ref(), cache)? else {
+            return Ok((Err(Dropped::Vague.into()), cached));
+        };
+        (task.question, task.tier) = (question, candidate.tier.clone());
+        Ok((Ok(task.into()), cached))
+    }
+
+    fn proof(&self, candidate: &Task) -> Result<(Proof, bool)> {
         let RepairMiner { tester, test, setup, timeout, cache, fresh, .. } = self.miner;
         let Task { id, repo, rev, fix, question, gold_files, origin, .. } = candidate;
         let key = serde_json::json!([
@@ -139,7 +155,7 @@ impl<'a> Validator<'a> {
         Ok((verdict, false))
     }
 
-    fn validate(&self, candidate: &Task) -> Result<Validation> {
+    fn validate(&self, candidate: &Task) -> Result<Proof> {
         let commit = |rev: &Option<String>| {
             Template::commit(&self.miner.miner.path, rev.as_deref().unwrap_or_default())
         };
@@ -167,34 +183,18 @@ impl<'a> Validator<'a> {
         if test_patch.as_str().len() + fix_patch.as_str().len() > MAX_PATCH {
             return Ok(Err(Dropped::TooManyLines.into()));
         }
-        let (git, rev) =
-            (Git::new(&self.miner.miner.path), candidate.rev.as_deref().unwrap_or_default());
-        let is_known = |words: &str| git.run(&["grep", "-qIFw", "-e", words, rev, "--"]).is_ok();
-        let message = git.text(&[
-            "rev-list",
-            "-n1",
-            "--format=%B",
-            candidate.fix.as_deref().unwrap_or_default(),
-            "--",
-        ])?;
-        let asked = fairness::with_scope(
-            &candidate.question,
-            message.split_once('\n').unwrap_or_default().1,
-        );
-        let question = match fairness::question(asked, [&base, &tests, &code], &changed, is_known) {
-            Ok(question) => question,
-            Err(needed) => return Ok(Err(Rejected::new(Dropped::Unfair, needed))),
-        };
         let fix = Fix::new(&base, &fix_patch)?;
         if let Some(path) = fix.committed() {
             return Ok(Err(Rejected::new(Dropped::FixInReach, format!("`{path}` holds it"))));
         }
         let task = Task {
-            question,
             test_patch: Some(test_patch.as_str().into()),
             fix_patch: Some(fix_patch.as_str().into()),
             ..candidate.clone()
         };
+        if let Some(rejected) = Asker::new(&self.miner.miner.path, &task)?.unfairness() {
+            return Ok(Err(rejected));
+        }
         let mut search =
             Search { task, base: &base, patch: &fix_patch, fix, recipes, tried: HashSet::new() };
         match (&self.miner.setup, detected.first()) {
@@ -218,7 +218,7 @@ impl<'a> Validator<'a> {
     }
 
     /// Tries the newest environment of `recipe`'s project, and older ones only while those may help.
-    fn search(&self, search: &mut Search<'_>, recipe: &Recipe) -> Result<Validation> {
+    fn search(&self, search: &mut Search<'_>, recipe: &Recipe) -> Result<Proof> {
         let (base, git) = (search.base, Git::new(&self.miner.miner.path));
         let Some(own) =
             recipe.installation(&Tree::new(&search.task.suite().with_hidden_tests(base)?))
@@ -260,12 +260,7 @@ impl<'a> Validator<'a> {
     /// Tries each level of `source` with each recipe until the tests run. If they never do, the
     /// first attempt says why. Copies of the fix in the environment are a reason to try an older
     /// one, and are hidden if this `is_last`.
-    fn try_source(
-        &self,
-        search: &mut Search<'_>,
-        source: &Source,
-        is_last: bool,
-    ) -> Result<Validation> {
+    fn try_source(&self, search: &mut Search<'_>, source: &Source, is_last: bool) -> Result<Proof> {
         let mut first = None;
         search.task.setup_rev.clone_from(&source.rev);
         for level in &source.levels {
