@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use ctxlab_stats::{Power, Rule, RuleKind};
 use serde::Serialize;
 
+use crate::amend::{self, Consent};
 use crate::error::Result;
 use crate::estimate::Estimate;
 use crate::findings;
@@ -116,10 +117,14 @@ fn clash(study: &OpenStudy) -> Option<String> {
     let folder = &study.folder;
     let earlier = study.earlier.as_ref()?;
     let changes = earlier.changes_to(&study.plan).join("; ");
-    (!changes.is_empty()).then(|| {
-        let folder = folder.path().display();
-        format!("`{folder}` holds runs of another plan ({changes}), so this one needs a new folder or an amendment")
-})
+    let consent = Consent { reason: None, is_extension: false };
+    if changes.is_empty() || amend::reason(earlier, &study.plan, folder, consent).is_some() {
+        return None;
+    }
+    Some(format!(
+        "`{}` holds runs of another plan ({changes}), so this one needs a new folder or an amendment",
+        folder.path().display()
+    ))
 }
 
 pub(crate) fn of(study: &OpenStudy, packets: &Packets) -> Result<Forecast> {

@@ -66,7 +66,7 @@ pub struct ArmCost {
 
 impl Cost {
     /// Puts the figures per case and per correct answer on the runs that `verdict` compares. They stay
-    /// means over all attempts in a verdict of format 1, and for an arm whose runs gave no counts.
+    /// means over all attempts for an arm whose runs gave no counts.
     pub(crate) fn align_with(&mut self, verdict: &ctxlab_stats::Verdict) {
         for (name, arm) in &mut self.arms {
             let score = verdict.arm_means.get(name).copied().unwrap_or(0.0);
