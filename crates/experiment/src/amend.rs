@@ -111,12 +111,15 @@ fn ending(plan: &Plan, folder: &Folder) -> Option<StoredVerdict> {
 
 /// Whether runs of `plan` are still to be made in `folder`, or so many failed that they must be repeated.
 pub(crate) fn is_unfinished(plan: &Plan, folder: &Folder) -> bool {
-    ending(plan, folder).is_none_or(|StoredVerdict { complete, runs, answered, past, .. }| {
-        let has_ended = complete || runs >= plan.run_order().len() * plan.runs_per_task();
-        !has_ended
-            || (past.advice.as_deref() == Some("invalid")
-                && answered.is_some_and(|answered| answered < runs))
-    })
+    ending(plan, folder).is_none_or(
+        |StoredVerdict { complete, runs, answered, past, outages, .. }| {
+            let has_ended = complete || runs >= plan.run_order().len() * plan.runs_per_task();
+            !has_ended
+                || (past.advice.as_deref() == Some("undecided") && outages > 0)
+                || (past.advice.as_deref() == Some("invalid")
+                    && answered.is_some_and(|answered| answered < runs))
+        },
+    )
 }
 
 /// Whether the verdict of `plan` found an arm without its treatment.

@@ -115,6 +115,8 @@ pub(crate) struct StoredVerdict {
     pub(crate) answered: Option<usize>,
     planned_runs: usize,
     pub(crate) complete: bool,
+    #[serde(default)]
+    pub(crate) outages: usize,
     arm_means: BTreeMap<String, f64>,
     pub(crate) guards: Guards,
 }

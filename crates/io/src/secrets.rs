@@ -35,8 +35,9 @@ const MARK: &str = "[key]";
 const TAG_DIGITS: usize = 5;
 
 /// A word of a name that ends in one of these says that the value is a credential.
-const TELLING: [&str; 9] = [
+const TELLING: [&str; 10] = [
     "COOKIE",
+    "CREDENTIALS",
     "KEY",
     "TOKEN",
     "SECRET",
@@ -335,7 +336,9 @@ impl Secrets {
 fn is_named_credential(name: &str, value: &str) -> bool {
     let name = name.to_ascii_uppercase();
     let words = || name.split(|c: char| !c.is_ascii_alphanumeric());
-    let is_telling = words().any(|word| TELLING.iter().any(|end| word.ends_with(end)));
+    // These two are also the ends of ordinary words.
+    let is_telling = matches!(words().next_back(), Some("PASS" | "PAT"))
+        || words().any(|word| TELLING.iter().any(|end| word.ends_with(end)));
     let is_pointing = words().next_back().is_some_and(|last| POINTING.contains(&last));
     is_telling && !is_pointing && !(value.starts_with('/') && Path::new(value).exists())
 }

@@ -45,7 +45,7 @@ pub struct Verdict {
     pub planned_runs: usize,
     /// Whether the plan ran to its end, or to where its sequential rule settled it.
     pub complete: bool,
-    /// Runs that an outage ended, and that running the experiment again repeats.
+    /// Runs that an outage or the limit on cost ended, and that running the experiment again repeats.
     pub outages: usize,
     /// The headline: the mechanical grading, without the tasks that a guard leaves out.
     #[serde(flatten)]
@@ -161,8 +161,9 @@ pub(crate) fn reach(ledger: &mut Ledger) -> Result<Verdict> {
         figures,
         folder: ledger.folder.path().to_owned(),
         outages: (ledger.tally.endings.failed.iter())
-            .filter_map(|((.., cause), runs)| {
-                (*cause == ctxlab_runner::Cause::Outage).then_some(runs)
+            .filter_map(|((_, kind, cause), runs)| {
+                let was_stopped = *kind == ctxlab_runner::FailureKind::Interrupted;
+                (was_stopped || *cause == ctxlab_runner::Cause::Outage).then_some(runs)
             })
             .sum(),
         answered: ledger.tally.endings.answered.values().sum(),

@@ -85,7 +85,8 @@ impl Streak {
             self.runs.push(labels(run));
             return (Vec::new(), None);
         }
-        let (tasks, answer) = (self.tasks.len(), text::excerpt(&run.answer, 120));
+        let (tasks, answer) =
+            (self.tasks.len(), text::excerpt(&ctxlab_io::secrets::remove(&run.answer), 120));
         let message = format!("{tasks} different tasks in a row got the answer {answer:?}");
         let mut withdrawn = std::mem::take(&mut self.runs);
         for run in withdrawn.iter_mut().chain([run]) {
