@@ -52,6 +52,11 @@ pub(crate) trait Manager: Sync {
     /// under `{env}/tools`, where tests and agents find it too.
     fn levels(&self, project: &Project<'_>) -> Vec<Vec<Commands>>;
 
+    /// See [`Installation::pins`].
+    fn pins(&self, _project: &Project<'_>) -> Option<(String, &'static str)> {
+        None
+    }
+
     /// The variables with which it later uses what it installed, without the network.
     fn variables(&self) -> &'static [(&'static str, &'static str)] {
         &[]
@@ -78,6 +83,9 @@ pub struct Installation {
     pub manager: &'static str,
     /// The files that decide what it installs.
     pub manifests: Vec<String>,
+    /// If tests run only with the very versions that their own commit locks, the lock file and a
+    /// pattern for its lines that pin them. No newer environment can then serve a task.
+    pub pins: Option<(String, &'static str)>,
     /// Each level installs more than the one before, for tests that do not run in that. Within a
     /// level, each set-up is for the case that the one before fails.
     pub levels: Vec<Vec<Commands>>,
@@ -98,7 +106,12 @@ impl Project<'_> {
         levels.dedup();
         let is_manifest = |name: &str| manager.manifests().contains(&name);
         let manifests = inputs(self.tree, is_manifest, levels.iter().flatten().flatten());
-        Some(Installation { manager: manager.name(), manifests, levels })
+        Some(Installation {
+            manager: manager.name(),
+            manifests,
+            pins: manager.pins(&project),
+            levels,
+        })
     }
 
     /// The way from the root to the project's folder.

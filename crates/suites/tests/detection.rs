@@ -141,4 +141,7 @@ fn changed_data_runs_the_tests_beside_it() {
     ];
     assert_eq!(commands(&files), ["c: cargo test --offline --no-fail-fast --test=it"]);
     installs(&files, "cd ./c && cargo fetch");
+    assert_eq!(detect(&files).1.pins, None);
+    let locked = detect(&[&[("Cargo.lock", "")][..], &files[..]].concat()).1;
+    assert_eq!(locked.pins.unwrap().0, "Cargo.lock");
 }

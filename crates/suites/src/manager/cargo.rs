@@ -1,6 +1,7 @@
 //! Cargo.
 
 use super::{Commands, Manager, Project, quoted, shell};
+use crate::tree::{ancestors, join};
 
 /// Empties the repository's own code in set-up's checkout, so that only dependencies are compiled.
 /// That is faster, and leaves nothing of one commit's code for the checkouts of others.
@@ -15,6 +16,13 @@ impl Manager for Cargo {
 
     fn manifests(&self) -> &'static [&'static str] {
         &["Cargo.lock", "Cargo.toml"]
+    }
+
+    fn pins(&self, project: &Project<'_>) -> Option<(String, &'static str)> {
+        let manifest = join(project.dir, "Cargo.toml");
+        let mut locks = ancestors(&manifest).map(|dir| join(dir, "Cargo.lock"));
+        let lock = locks.find(|path| project.tree.has(path))?;
+        Some((lock, "^(checksum|source) = "))
     }
 
     fn levels(&self, project: &Project<'_>) -> Vec<Vec<Commands>> {

@@ -1,6 +1,7 @@
 //! Go modules.
 
 use super::{Commands, Manager, Project};
+use crate::tree::join;
 
 /// Only dependencies are built, since the environment also serves other commits.
 const INSTALL: &str = "go mod download && { go install $(go list -e -deps -test \
@@ -15,6 +16,10 @@ impl Manager for Go {
 
     fn manifests(&self) -> &'static [&'static str] {
         &["go.mod", "go.sum", "go.work"]
+    }
+
+    fn pins(&self, project: &Project<'_>) -> Option<(String, &'static str)> {
+        Some((join(project.dir, "go.mod"), "."))
     }
 
     fn levels(&self, project: &Project<'_>) -> Vec<Vec<Commands>> {

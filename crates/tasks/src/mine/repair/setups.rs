@@ -28,8 +28,17 @@ impl Source {
 
 /// The commits to install from for a task at `rev`, newest first. Each is the last to change
 /// `own`'s manifests: before `head`, before the end of the task's period, and before the task. The
-/// last cannot hold anything of the fix.
+/// last cannot hold anything of the fix. If versions must be exact, only the commit that pinned the
+/// task's own is of use.
 pub(super) fn commits(git: &Git, head: &str, rev: &str, own: &Installation) -> Result<Vec<String>> {
+    if let Some((lock, pattern)) = &own.pins {
+        let changes = format!("-G{pattern}");
+        let log = ["log", "-n1", "-s", "--first-parent", "--root", "--no-show-signature"];
+        let found = git.text(&[&log[..], &["--format=%H", &changes, rev, "--", lock]].concat())?;
+        if !found.is_empty() {
+            return Ok(vec![found]);
+        }
+    }
     let time: u64 = git
         .text(&["rev-list", "-n1", "--timestamp", rev, "--"])?
         .split(' ')
