@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use ctxlab_io::secrets;
-use ctxlab_runner::{Error, text};
+use ctxlab_runner::{Error, ToolError, text};
 use reqwest_rmcp::header::{HeaderMap, RETRY_AFTER};
 use reqwest_rmcp::{Client, Url};
 use rmcp::transport::DynamicTransportError;
@@ -86,6 +86,14 @@ pub(super) async fn patiently<T, E, F: Future<Output = Result<T, E>>>(
             _ => return result,
         }
         pause = (pause * 2).min(Duration::from_secs(4));
+    }
+}
+
+/// A transport's error with the causes that rmcp leaves out, such as a refused certificate.
+pub(super) fn explained(failed: &DynamicTransportError) -> ToolError {
+    match failed.error.downcast_ref::<StreamableHttpError<reqwest_rmcp::Error>>() {
+        Some(StreamableHttpError::Client(error)) => ToolError::broken(error),
+        _ => ToolError::broken(&*failed.error),
     }
 }
 

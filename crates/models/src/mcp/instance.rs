@@ -15,7 +15,7 @@ use rmcp::transport::DynamicTransportError;
 use rmcp::{RoleClient, ServiceExt as _};
 use serde_json::{Value, json};
 
-use super::hosted::{Hosted, patiently};
+use super::hosted::{Hosted, explained, patiently};
 use super::result;
 use super::spec::McpSpec;
 use super::stdio::Child;
@@ -56,9 +56,7 @@ impl Instance {
                     },
                 );
                 let link = within(spec.timeout_s, start)?.map_err(|error| match error {
-                    ClientInitializeError::TransportError { error, .. } => {
-                        ToolError::broken(&*error.error)
-                    }
+                    ClientInitializeError::TransportError { error, .. } => explained(&error),
                     error => broken(&error),
                 });
                 (link?, None, None)
@@ -152,9 +150,7 @@ impl Instance {
             }
             Err(error) => {
                 self.spend();
-                return Err(ToolError::broken(
-                    unsent(&error).map_or(&error, |failed| &*failed.error),
-                ));
+                return Err(unsent(&error).map_or_else(|| ToolError::broken(&error), explained));
             }
         };
         let said = self.shown(&result::as_text(&json!(result)));
