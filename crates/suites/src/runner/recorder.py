@@ -9,6 +9,7 @@ import json
 import os
 import sys
 import unittest
+from typing import Any
 
 PATH = os.path.splitext(os.path.abspath(__file__))[0] + ".json"
 
@@ -29,13 +30,14 @@ class Recorder(unittest.TextTestResult):
             *[(test, "failed", message) for test, message in self.failures + self.errors],
         ]
         # A subtest's result is its parent's.
-        cases = [(getattr(test, "test_case", test), *rest) for test, *rest in results]
+        cases = [(getattr(test, "test_case", test), status, text) for test, status, text in results]
+        rows = [(case.id(), case.shortDescription(), status, text) for case, status, text in cases]
         with open(PATH, "w") as file:
-            json.dump([(case.id(), case.shortDescription(), *rest) for case, *rest in cases], file)
+            json.dump(rows, file)
 
 
 class Runner(unittest.TextTestRunner):
-    resultclass = Recorder
+    resultclass: Any = Recorder
 
 
 if __name__ == "__main__":
