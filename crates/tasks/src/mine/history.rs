@@ -97,9 +97,12 @@ pub(super) struct Changed {
 pub(super) fn changes(git: &Git, pairs: &[(&str, &str)]) -> Result<Vec<Vec<Changed>>> {
     let input: String =
         pairs.iter().flat_map(|&(commit, base)| [commit, " ", base, "\n"]).collect();
-    let args =
-        ["diff-tree", "--stdin", "--always", "--raw", "--relative", "-r", "-z", "-M", "-l400"];
-    let output = offline(git).feed(&args, input).map_err(unfetched)?;
+    let diff = |renames: &str| {
+        let args = ["diff-tree", "--stdin", "--always", "--raw", "--relative", "-r", "-z", "-l400"];
+        offline(git).feed(&[&args[..], &[renames]].concat(), input.as_str())
+    };
+    // Git reads files to find one that was renamed and edited, and a clone may lack its largest.
+    let output = diff("-M").or_else(|_| diff("-M100%")).map_err(unfetched)?;
     let output = String::from_utf8_lossy(&output);
     let mut all: Vec<Vec<Changed>> = Vec::with_capacity(pairs.len());
     let mut fields = output.split_terminator('\0');
