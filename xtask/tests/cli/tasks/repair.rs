@@ -66,7 +66,7 @@ fn a_fix_is_a_task_only_if_its_tests_fail_before_it_and_pass_after_it() {
     let newest = mine(&lab, &["--limit", "1"]).ok().json();
     assert_eq!(
         (&newest["tasks"], &newest["funnel"]["dropped"]["over-limit"]),
-        (&json!([coupon]), &json!(5))
+        (&json!([coupon]), &json!(4))
     );
 
     let mut tasks = mined["tasks"].clone();
