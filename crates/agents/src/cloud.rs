@@ -76,7 +76,8 @@ fn is_on(env: &Variables, name: &str) -> bool {
 fn register_file(variable: &str, path: &str) {
     let Ok(text) = ctxlab_io::read_text(path.as_ref(), 1 << 20) else { return };
     let lines = text.lines().filter_map(|line| line.split_once('='));
-    for (name, value) in lines.chain([(variable.trim_end_matches("_FILE"), &*text)]) {
+    let token = variable.ends_with("_TOKEN_FILE").then_some(("token", &*text));
+    for (name, value) in lines.chain(token) {
         secrets::register_settings(&serde_json::json!({ name.trim(): value.trim() }));
     }
     secrets::register_settings(&serde_json::from_str(&text).unwrap_or_default());

@@ -65,7 +65,7 @@ fn the_decision_comes_first_and_every_guard_is_listed() {
         "| map against listing | +0.500 |",
     ];
     assert!(order.map(|text| markdown.find(text).expect(text)).is_sorted());
-    assert!(markdown.contains("**Guards:** 1 fired, 2 passed, 26 not applicable."));
+    assert!(markdown.contains("**Guards:** 1 fired, 2 passed, 27 not applicable."));
     assert_eq!(report.html().unwrap(), report.html().unwrap());
 }
 
