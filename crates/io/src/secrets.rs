@@ -35,8 +35,9 @@ const MARK: &str = "[key]";
 const TAG_DIGITS: usize = 5;
 
 /// A word of a name that ends in one of these says that the value is a credential.
-const TELLING: [&str; 9] = [
+const TELLING: [&str; 10] = [
     "COOKIE",
+    "CREDENTIALS",
     "KEY",
     "TOKEN",
     "SECRET",
