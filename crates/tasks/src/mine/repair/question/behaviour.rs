@@ -216,7 +216,7 @@ mod tests {
         check(
             "An empty cart crashed `check_out`, e.g. after a\nrefund. `add_up` read its first row. It is \
              all in till.py today.\n\nReplace the lookup with something safer. Empty carts now \
-             cost nothing, thanks to `isinstance`.\n\nshow_total ignores `net_price` for gifts.",
+             cost nothing because of `isinstance`.\n\nshow_total ignores `net_price` for gifts.",
             &[
                 "An empty cart crashed `check_out`, e.g. after a refund.",
                 "Empty carts now cost nothing",
