@@ -27,7 +27,7 @@ pub(crate) const UNREPORTED: &str = "The agent reported no tokens. Only its prom
 pub struct Cost {
     /// All its tokens.
     pub tokens: Usage,
-    /// All its money in dollars, where prices are known.
+    /// All its money in dollars, if the prices of every arm and judge are known.
     pub estimated_cost: Option<f64>,
     /// Where the money figures come from: the least direct source that any arm needed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -140,11 +140,11 @@ pub(super) fn add(ledger: &Ledger, evidence: &mut Evidence) -> Result<Cost> {
     }
     let judging = &ledger.tally.judging;
     let judges = (!judging.is_empty()).then(|| judging.iter().copied().sum::<Bill>());
+    let judges_cost: Option<f64> = judging.iter().map(|bill| bill.cost).sum();
     let is_judge = |grading: &Grading| grading.grader.model.is_some();
     notes.extend(match judges {
-        Some(Bill { tokens, cost }) => {
-            let cost = cost.filter(|_| judging.iter().all(|bill| bill.cost.is_some()));
-            let cost = cost.map_or("an unknown cost".into(), dollars);
+        Some(Bill { tokens, .. }) => {
+            let cost = judges_cost.map_or("an unknown cost".into(), dollars);
             Some(format!("The judges used {} more tokens, at {cost}.", tokens.total()))
         }
         None => ledger
@@ -174,10 +174,9 @@ pub(super) fn add(ledger: &Ledger, evidence: &mut Evidence) -> Result<Cost> {
         notes.extend(cache_note(minimum, &Packets::load_index(ledger.folder)?));
     }
     evidence.sections.push(TextTable { title: SPENDING.into(), note: notes.join(" "), rows });
-    let estimated_cost = source.and_then(|_| arms.values().map(|arm| arm.cost).sum());
-    let Bill { tokens, cost } = judges.unwrap_or_default();
-    total += Usage { partial: false, ..tokens };
-    let estimated_cost = estimated_cost.map(|runs: f64| runs + cost.unwrap_or(0.0));
+    let estimated_cost =
+        source.and_then(|_| arms.values().map(|arm| arm.cost).chain([judges_cost]).sum());
+    total += Usage { partial: false, ..judges.unwrap_or_default().tokens };
     Ok(Cost { tokens: total, estimated_cost, source, arms, judges, notes })
 }
 
