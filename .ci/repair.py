@@ -94,8 +94,12 @@ PROJECTS = {
         "shop.py",
     ),
     "uv-lock": locked_python("uv", '"$UV" lock', GROUPS),
-    "poetry-lock": locked_python("poetry", '"$UV" tool run poetry lock', GROUPS + "[tool.poetry]\npackage-mode = false\n"),
-    "pdm-lock": locked_python("pdm", '"$UV" tool run "pdm[locked]" lock', GROUPS + "[tool.pdm]\ndistribution = false\n"),
+    "poetry-lock": locked_python(
+        "poetry", '"$UV" tool run poetry lock', GROUPS + "[tool.poetry]\npackage-mode = false\n"
+    ),
+    "pdm-lock": locked_python(
+        "pdm", '"$UV" tool run "pdm[locked]" lock', GROUPS + "[tool.pdm]\ndistribution = false\n"
+    ),
     "hashes": replace(
         with_pytest({"pyproject.toml": PROJECT_TABLE}),
         lock='echo six | "$UV" pip compile --generate-hashes --output-file requirements.txt -',
