@@ -213,7 +213,9 @@ fn controls_are_clean_and_subagents_are_metered() {
 #[ignore = "needs the real agents"]
 fn opencode_speaks_both_of_openais_apis() {
     for model in ["opencode:openai/gpt-5", "opencode:local/vendor/small"] {
-        let (outcome, _) = Arm::control(model).play("Shell('echo $((6 * 7))'), Say('{results}')");
+        // Another provider gets OpenAI's key only if the spec names it.
+        let arm = Arm::control(model).with(|spec| spec.api_key_env = Some("OPENAI_API_KEY".into()));
+        let (outcome, _) = arm.play("Shell('echo $((6 * 7))'), Say('{results}')");
         assert_eq!(outcome.answer.trim(), "42");
         assert_metered(&outcome, 2);
     }
