@@ -49,6 +49,7 @@ mod open;
 mod own_files;
 mod packets;
 mod page;
+mod parallel;
 mod plan;
 mod ranking;
 mod receipts;

@@ -7,5 +7,5 @@ mod sheet;
 
 pub(crate) use self::judges::Panel;
 pub(crate) use self::mechanical::{grade, grade_as};
-pub(crate) use self::repairs::{check, in_parallel};
+pub(crate) use self::repairs::check;
 pub(crate) use self::sheet::{export_sheet, import_sheet};

@@ -17,6 +17,7 @@ use crate::evidence::some;
 use crate::ledger::{Cell, Line};
 use crate::observer::{Progress, Stage, Warning, Watch};
 use crate::open::OpenStudy;
+use crate::parallel::in_parallel;
 
 /// Checks that the tests of `tasks` can run, before any of their runs is paid for. Broken tests are
 /// an error if there are enough to void the experiment, and otherwise a warning.
@@ -129,30 +130,6 @@ pub(super) fn grade(
         due.retain(|_| settled.next() == Some(false));
     }
     Ok(())
-}
-
-/// Does `work` on every core, starting the items in order. The threads are not those of the common
-/// pool, since the work holds locks while it uses that pool itself.
-pub(crate) fn in_parallel<T: Sync, R: Send>(
-    items: &[T],
-    work: impl Fn(&T) -> Result<R> + Sync,
-) -> Result<Vec<R>> {
-    let next = AtomicUsize::new(0);
-    let worker = || {
-        let taken = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
-        let done = taken.map_while(|at| Some(work(items.get(at)?).map(|result| (at, result))));
-        done.collect::<Result<Vec<_>>>().inspect_err(|_| next.store(items.len(), Ordering::Relaxed))
-    };
-    let mut done = std::thread::scope(|scope| {
-        let threads: Vec<_> =
-            (0..rayon::current_num_threads()).map(|_| scope.spawn(worker)).collect();
-        let ended = threads
-            .into_iter()
-            .map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
-        ended.collect::<Result<Vec<_>>>().map(|all| all.into_iter().flatten().collect::<Vec<_>>())
-    })?;
-    done.sort_by_key(|&(at, _)| at);
-    Ok(done.into_iter().map(|(_, result)| result).collect())
 }
 
 fn site(study: &OpenStudy, task: &Task) -> Result<Site> {

@@ -10,8 +10,8 @@ use ctxlab_tasks::Task;
 use crate::checkouts::Site;
 use crate::corpora::Corpora;
 use crate::error::{Context as _, Result};
-use crate::grades::in_parallel;
 use crate::native::{Context, read_skill};
+use crate::parallel::in_parallel;
 use crate::spec::{ArmSpec, LARGEST_TEXT};
 
 /// Removes from `tasks` those whose fix is in reach, and says for each where. The `settled` ones
