@@ -33,6 +33,8 @@ const MAX_READ: u64 = 32 << 20;
 pub struct Fix {
     base: Template,
     files: Vec<Changed>,
+    /// The pieces of all of `files`. No other piece of a file that is searched needs to be kept.
+    pieces: HashSet<String>,
     /// Each line that it adds to any file, with that file.
     lines: Vec<(String, String)>,
     committed: Option<String>,
@@ -72,7 +74,9 @@ impl Fix {
                 files.push(Changed { path, before, new, kept, gone, sieve, twins: Vec::new() });
             }
         }
-        let mut fix = Self { base: base.clone(), files, lines, committed: None };
+        let sets = files.iter().flat_map(|file| [&file.new, &file.kept, &file.gone]);
+        let pieces: HashSet<String> = sets.flatten().cloned().collect();
+        let mut fix = Self { base: base.clone(), files, pieces, lines, committed: None };
         let (mut twins, mut copies) = (Vec::new(), Vec::new());
         base.read_each(|path, bytes| {
             let found = fix.found_in(bytes).into_iter().map(|at| (path.to_owned(), at));
@@ -132,8 +136,10 @@ impl Fix {
             return Vec::new();
         }
         let text = lossy(bytes);
-        let own: HashSet<_> =
-            pairs(&text).into_iter().chain(statements(&text)).chain(runs(&text)).collect();
+        let (all, mut own) =
+            (statements(&text), runs_where(&text, |run| self.pieces.contains(run)));
+        own.extend(all.windows(2).map(|pair| pair.join(";")).filter(|it| self.pieces.contains(it)));
+        own.extend(all.into_iter().filter(|it| self.pieces.contains(it)));
         (0..self.files.len()).filter(|&at| self.files[at].is_in(&own)).collect()
     }
 }
@@ -247,12 +253,25 @@ fn parts(text: &str) -> Vec<String> {
 
 /// Every four words or operators in a row.
 fn runs(text: &str) -> HashSet<String> {
+    runs_where(text, |_| true)
+}
+
+fn runs_where(text: &str, is_wanted: impl Fn(&str) -> bool) -> HashSet<String> {
     static WORD: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?-u)\w+|[<>=!+*/%&|-]+"));
     let code = parts(text).join(" ");
     let words = WORD.find_iter(&code).map(|word| word.as_str());
     let words: Vec<_> =
         words.filter(|it| !["const", "export", "let", "var"].contains(it)).collect();
-    words.windows(4).map(|run| run.join(" ")).collect()
+    // A bundle has millions of runs, so they share one buffer.
+    let (mut found, mut run) = (HashSet::new(), String::new());
+    for four in words.windows(4) {
+        run.clear();
+        run.extend([four[0], " ", four[1], " ", four[2], " ", four[3]]);
+        if is_wanted(&run) {
+            found.insert(run.clone());
+        }
+    }
+    found
 }
 
 /// The statements of code, with one space between words and none elsewhere.

@@ -264,6 +264,8 @@ impl<'a> Validator<'a> {
         let mut first = None;
         search.task.setup_rev.clone_from(&source.rev);
         for level in &source.levels {
+            // The recipes share the level's environment, which is therefore searched once.
+            let mut searched = None;
             for (at, recipe) in search.recipes.clone().into_iter().enumerate() {
                 search.task.test_dir = Some(recipe.dir).filter(|dir| !dir.is_empty());
                 (search.task.test, search.task.test_runner) = (Some(recipe.test), recipe.runner);
@@ -275,8 +277,9 @@ impl<'a> Validator<'a> {
                 if at == 0 && !search.tried.insert(setup) {
                     break;
                 }
-                let (tester, copies) =
-                    self.miner.tester.without_fix(&search.fix, environment.as_ref());
+                let (tester, copies) = &*searched.get_or_insert_with(|| {
+                    self.miner.tester.without_fix(&search.fix, environment.as_ref())
+                });
                 let in_reach = copies
                     .first()
                     .map(|it| Rejected::new(Dropped::FixInReach, format!("`{it}` holds it")));
@@ -284,7 +287,7 @@ impl<'a> Validator<'a> {
                     return Ok(Err(rejected));
                 }
                 let subject = (&search.task, search.base, search.patch);
-                match proof::prove(&tester, environment.as_ref(), subject, self.miner.timeout)? {
+                match proof::prove(tester, environment.as_ref(), subject, self.miner.timeout)? {
                     Err(rejected) if rejected.is_obstacle() && rejected.may_be_versions() => {
                         tracing::info!(
                             task = search.task.id,
