@@ -103,14 +103,15 @@ onPage("the first screen needs no script", "baseline/report.html", { javaScriptE
   for (const words of [
     /No model answered/,
     /listing default A list of the files' paths/,
-    /template tested One fixed text/,
+    // The baseline cannot follow a template, so that arm takes no part in the decision.
+    /template for reference One fixed text/,
     /built-in searcher baseline, with tools to list, search and read/,
     /40 questions about code, each run 2 times/,
     /The share of the right files that an answer names/,
   ]) {
     assert.match(text, words);
   }
-  assert.equal(text.match(/97\.5% interval: /g).length, 2);
+  assert.equal(text.match(/95% interval: /g).length, 2);
   for (const { name, status } of verdict.guards) {
     assert.equal(await page.textContent(`#guard-${name} .pill`), status.replace("-", " "));
   }
