@@ -5,9 +5,10 @@ use std::fs::{self, File};
 use std::path::Path;
 use std::time::SystemTime;
 
-use ctxlab_io::Git;
+use ctxlab_io::{Git, secrets};
 use walkdir::WalkDir;
 
+use crate::entry::Place;
 use crate::temporary::Temporary;
 use crate::{Error, Result, Template, copy, repository};
 
@@ -24,14 +25,18 @@ const ATTRIBUTES: &str = "* -text -eol -filter -ident -working-tree-encoding\n";
 pub(crate) fn check_out(template: &Template, cache: &Path, tree: &Path) -> Result<()> {
     let git_dir = tree.join(".git");
     let failed = Error::file("write", &git_dir);
-    // The cache only saves time, so the work goes on without it if it is read-only or full.
-    match copy_repository(template, cache, &git_dir) {
-        Err(Error::Io(error)) => {
-            tracing::debug!(%error, "checking out without the cache");
-            copy::remove(&git_dir).map_err(&failed)?;
-            repository::create(&git_dir, &[("main", template.entries())])?;
-        }
-        copied => copied?,
+    let is_copied = !has_added_secret(template)
+        && match copy_repository(template, cache, &git_dir) {
+            // The cache only saves time, so the work goes on without it if it is read-only or full.
+            Err(Error::Io(error)) => {
+                tracing::debug!(%error, "checking out without the cache");
+                copy::remove(&git_dir).map_err(&failed)?;
+                false
+            }
+            copied => copied.map(|()| true)?,
+        };
+    if !is_copied {
+        repository::create(&git_dir, &[("main", template.entries())])?;
     }
     fs::write(git_dir.join("config"), CONFIG).map_err(&failed)?;
     fs::create_dir(git_dir.join("info")).map_err(&failed)?;
@@ -43,6 +48,12 @@ pub(crate) fn check_out(template: &Template, cache: &Path, tree: &Path) -> Resul
         Git::new(tree).isolated().run(&["update-ref", &format!("refs/tags/{tag}"), "HEAD"])?;
     }
     Ok(())
+}
+
+/// Whether a patch or an arm put a secret into `template`. CI saves the cache, so it must not get it.
+fn has_added_secret(template: &Template) -> bool {
+    let mut places = template.entries().values().map(|entry| &entry.place);
+    places.any(|place| matches!(place, Place::Memory(bytes) if secrets::is_in(bytes)))
 }
 
 fn copy_repository(template: &Template, cache: &Path, to: &Path) -> Result<()> {

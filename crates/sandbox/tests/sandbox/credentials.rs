@@ -70,3 +70,16 @@ fn set_up_borrows_only_its_own_credentials_and_leaves_none() {
     let sources = sh(&checkout, "cat $CTXLAB_ENV/direct_url");
     assert_eq!(sources, "https://pip.test/first https://xxxxxxxxxxxxxxxxxpip.test/simple\n");
 }
+
+#[test]
+fn a_key_that_a_patch_adds_is_in_the_checkout_and_not_in_the_cache() {
+    ctxlab_io::secrets::register("canary9patched");
+    let world = World::new();
+    world.sh("echo 1 >a; save");
+    let checkout = world.checkout(&world.head());
+    sh(&checkout, "echo canary9patched >b");
+    let patched = world.head().patched(&checkout.diff().unwrap()).unwrap();
+    assert_eq!(sh(&world.checkout(&patched), "git show HEAD:b"), "canary9patched\n");
+    let stored = std::fs::read_dir(world.path("cache/sandbox/repositories")).unwrap();
+    assert_eq!(stored.count(), 1);
+}
