@@ -131,7 +131,7 @@ fn doctor_says_when_most_fixes_are_lost_to_tests_that_do_not_run() {
         lab.commit("repo", &message, &[("price.py", &text), ("tests/test_price.py", &text)]);
     }
     let spec = "corpus.repos = [{ path = 'repo', rev = 'HEAD' }]\npacket.unit = 'chars'\n\
-                tasks = { repair = true, test = 'sh run.sh' }\n\
+                tasks = { repair = true, test = 'sh run.sh', setup = ['true'] }\n\
                 model = { name = 'command:true', sandbox = 'none' }\n\
                 arm = [{ name = 'none' }, { name = 'listing' }]\n";
     let said = lab.write("ctxlab.toml", spec).run(&["doctor"]).ok().stdout;

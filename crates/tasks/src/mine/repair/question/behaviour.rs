@@ -219,7 +219,6 @@ mod tests {
              cost nothing because of `isinstance`.\n\nshow_total ignores `net_price` for gifts.",
             &[
                 "An empty cart crashed `check_out`, e.g. after a refund.",
-                "Empty carts now cost nothing",
                 "show_total ignores `net_price` for gifts.",
             ],
         );
