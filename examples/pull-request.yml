@@ -1,10 +1,10 @@
-# Checks a pull request that changes the notes for coding agents. Copy it to .github/workflows/,
+# Checks a pull request that changes the notes or the set-up of a coding agent. Copy it to .github/workflows/,
 # and set the secret ANTHROPIC_API_KEY and the variable CTXLAB_GIT (the URL that you install ctxlab from).
 name: Notes for agents
 
 on:
   pull_request:
-    paths: ["**/AGENTS.md", "**/AGENTS.override.md", "**/CLAUDE.md", "**/.claude/**"]
+    paths: ["**/AGENTS.md", "**/AGENTS.override.md", "**/CLAUDE.md", "**/.claude/**", ".mcp.json"]
 
 permissions:
   contents: read

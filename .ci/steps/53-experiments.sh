@@ -89,6 +89,27 @@ experiment marked marked.toml
 expect marked 'advice="invalid"' complete=false
 grep -q 'byte order mark' log
 
+echo '-- A change to the set-up is tested: it denies the shell, and adds one server that starts and one that cannot.'
+mkdir shop/{.claude,.codex}
+cp "$server" shop/.claude/finder.py
+cp "$server" shop/.codex/finder.py
+echo '{"permissions": {"deny": ["Bash"], "allow": ["Read"]}}' >shop/.claude/settings.json
+echo '{"mcpServers": {"finder": {"command": "python3", "args": [".claude/finder.py", "."]}, "gone": {"command": "false"}}}' >shop/.mcp.json
+printf '[mcp_servers.finder]\ncommand = "python3"\nargs = [".codex/finder.py", "."]\n[mcp_servers.gone]\ncommand = "false"\n' >shop/.codex/config.toml
+echo '{"mcp": {"finder": {"type": "local", "command": ["python3", ".opencode/finder.py", "."]}, "gone": {"type": "local", "command": ["false"]}}}' >shop/opencode.json
+mkdir shop/.opencode
+cp "$server" shop/.opencode/finder.py
+commit 'Change the set-up'
+if experiment denied --repo shop --preset change --model claude-code >/dev/null; then exit 1; fi
+expect denied 'advice="harmful"' 'arm_means={"base":1,"head":0}' 'delivery/head/unavailable={"gone":7}'
+grep -q 'permissions.allow. in .claude/settings.json is not tested' log
+grep -q 'change to .codex/config.toml is not tested' log
+for agent in codex opencode; do
+  write_spec "$agent-config" 2 "name = \"$agent\"" 'name = "config"'
+  experiment "$agent-config" "$agent-config.toml"
+  expect "$agent-config" 'delivery/config/unavailable={"gone":2}'
+done
+
 echo '-- The limit on cost stops a first run that would never end, with no prices given.'
 write_spec tireless 2 'name = "claude-code:tireless", concurrency = 1' 'name = "notes"'
 experiment tireless tireless.toml --max-cost 0.003

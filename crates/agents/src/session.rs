@@ -70,6 +70,7 @@ impl Session<'_> {
             seed: self.seed,
             max_turns: spec.max_turns,
             mcp: &mcp,
+            trusts_project: self.native.project_servers.is_some(),
             unwanted_tools: self.unwanted_tools,
             args: arguments,
         });

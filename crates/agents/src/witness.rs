@@ -71,6 +71,9 @@ impl Witness<'_> {
                 delivery.leaked.push(mark.name.clone());
             }
         }
+        let is_down = |name: &&String| !has_server(self.agent, self.shown, name, &[]);
+        delivery.unavailable =
+            native.project_servers.iter().flatten().filter(is_down).cloned().collect();
         delivery.proven = true;
         Ok(())
     }

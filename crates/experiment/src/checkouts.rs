@@ -47,6 +47,8 @@ pub(crate) struct Changes {
     pub(crate) pages: Vec<(String, Vec<u8>)>,
     /// Files that it gets in any case.
     pub(crate) files: Vec<(String, Vec<u8>)>,
+    /// Where its set-up comes from. A file that is as it is there keeps its mode, or stays a link.
+    pub(crate) originals: Template,
 }
 
 /// Makes checkouts, from any thread. Nothing is read or checked until one is asked for.
@@ -161,7 +163,12 @@ impl Checkouts {
         });
         let pages = changes.pages.iter().filter(|(path, _)| !base.contains(path));
         for (path, bytes) in pages.chain(&changes.files) {
-            files = files.with_file(path, bytes)?;
+            let original = &changes.originals;
+            files = if original.contains(path) && original.read(path)?.as_ref() == Some(bytes) {
+                files.with_files_of(original, |other| other == path)
+            } else {
+                files.with_file(path, bytes)?
+            };
         }
         Ok(files)
     }

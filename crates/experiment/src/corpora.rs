@@ -152,6 +152,11 @@ impl Corpora {
         Ok(TaskCorpus { visible: task.planted(&indexed)?, indexed, own })
     }
 
+    /// The position of the only repository; `None` if there are several.
+    pub(crate) fn sole(&self) -> Option<usize> {
+        (self.members.len() == 1).then_some(0)
+    }
+
     /// The repository that `corpus` was read from; `None` if it holds several.
     pub(crate) fn position_of(&self, corpus: &Corpus) -> Option<usize> {
         let [only] = corpus.repos() else { return None };

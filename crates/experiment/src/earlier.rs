@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
 use crate::folder::{Folder, read_document};
-use crate::spec::{Models, Spec};
+use crate::spec::{Models, Spec, Strings};
 
 /// The version of today's rules.
 pub(crate) const RULES: u32 = ctxlab_stats::Verdict::VERSION;
@@ -50,6 +50,12 @@ impl Format {
         self == Self::V1
     }
 
+    /// Whether an agent gets only the notes that it would load by itself, with the pages in which the
+    /// arms differ, on the tasks that those notes fit.
+    pub(crate) fn places_notes_exactly(self) -> bool {
+        self >= Self::V3
+    }
+
     /// A spec's list of globs as it is written today, when a comma separates them.
     pub(crate) fn glob_list(self, list: &str) -> String {
         let globs = ctxlab_corpus::Globs::split(&[list.to_owned()]);
@@ -71,6 +77,13 @@ impl Format {
         if self < Self::V3 {
             // Repair tasks had the same filters.
             spec.tasks.filters = spec.tasks.filters.clone().for_localisation();
+        }
+        for arm in spec
+            .arms
+            .iter_mut()
+            .filter(|arm| self < Self::V3 && spec.preset.is_some() && arm.is_config())
+        {
+            arm.kind = Some(Strings::One("notes".into()));
         }
         if self == Self::V1 && !spec.names_candidates {
             // Every arm but the defaults and the second of an A/A pair was a candidate, even `none`.

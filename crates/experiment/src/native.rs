@@ -1,16 +1,18 @@
 //! Context that reaches a coding agent where the agent itself looks for it.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fs;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
-use ctxlab_agents::{Notes, mcp_mark, skill_mark};
+use ctxlab_agents::{Notes, Reliance, mcp_mark, skill_mark};
 use ctxlab_models::McpSpec;
 use ctxlab_runner::{ModelSpec, Native, Skill};
+use ctxlab_sandbox::Template;
 use serde_json::json;
 
 use crate::checkouts::Checkouts;
+use crate::earlier::Format;
 use crate::error::{Error, Result, ensure};
 use crate::spec::{ArmSpec, Models, Spec};
 
@@ -25,6 +27,7 @@ pub(crate) struct Context<'a> {
     /// The folder that the spec's paths are relative to.
     pub(crate) base: &'a Path,
     pub(crate) memo: &'a Memo,
+    pub(crate) format: Format,
 }
 
 /// The key for notes that have been read: the arm that has them, the arm whose agent loads them,
@@ -70,9 +73,19 @@ impl Context<'_> {
     ) -> Result<Notes> {
         let Some(name) = arm.notes_file() else { return Ok(Notes::default()) };
         let files = self.checkouts.tree(position, arm.rev.as_deref())?;
+        let read =
+            if self.format.places_notes_exactly() { Notes::of } else { Notes::of_every_folder };
         let notes = match arm.file {
-            None => Notes::of(model, &files, &[])?,
-            Some(_) if files.contains(name) => Notes::of(model, &files, &[name.to_owned()])?,
+            None if arm.is_config() => {
+                ensure!(
+                    self.models[&arm.name].capabilities().loads_notes,
+                    format!("arm `{}`: only a coding agent can be given a `config`", arm.name),
+                    "name one, set `native_notes = true` for a `command:` agent, or use the kind `notes`"
+                );
+                return Ok(read(model, &files, &[])?.with_configuration(model, &files)?);
+            }
+            None => read(model, &files, &[])?,
+            Some(_) if files.contains(name) => read(model, &files, &[name.to_owned()])?,
             Some(_) => Notes::default(),
         };
         let beside = self.base.join(name);
@@ -83,11 +96,76 @@ impl Context<'_> {
         Ok(notes)
     }
 
+    /// Whether another arm's notes have the page `path` otherwise. It is then part of the treatment.
+    pub(crate) fn is_contested(
+        &self,
+        path: &str,
+        own: &[u8],
+        position: Option<usize>,
+    ) -> Result<bool> {
+        let mut is_contested = false;
+        for arm in self.spec.arms.iter().filter(|_| self.format.places_notes_exactly()) {
+            is_contested |=
+                self.notes(arm, position)?.pages().get(path).is_some_and(|other| other != own);
+        }
+        Ok(is_contested)
+    }
+
+    /// What the notes of all arms rely on in the repository at `position`.
+    pub(crate) fn reliance(&self, position: usize) -> Result<Reliance> {
+        let mut reliance = Reliance::default();
+        // The baseline searcher follows no notes.
+        let heeds = |arm: &&ArmSpec| {
+            arm.notes_file().is_some() && !self.models[&arm.name].capabilities().is_searcher
+        };
+        for arm in
+            self.spec.arms.iter().filter(heeds).filter(|_| self.format.places_notes_exactly())
+        {
+            let source = self.checkouts.tree(Some(position), arm.rev.as_deref())?;
+            reliance.add(&*self.notes(arm, Some(position))?, &source)?;
+        }
+        Ok(reliance)
+    }
+
+    /// Sentences on the settings, and on the changes between the arms' revisions, that no run tests.
+    pub(crate) fn untested(&self, position: Option<usize>) -> Result<BTreeSet<String>> {
+        let (mut untested, mut versions, mut given) = (BTreeSet::new(), Vec::new(), Vec::new());
+        for arm in self.spec.arms.iter().filter(|arm| arm.rev.is_some() || arm.is_config()) {
+            let notes = self.notes(arm, position)?;
+            untested.extend(notes.untested().iter().cloned());
+            versions.push(self.checkouts.tree(position, arm.rev.as_deref())?);
+            given.push((arm, notes));
+        }
+        let paths: BTreeSet<_> = versions
+            .iter()
+            .flat_map(Template::paths)
+            .filter(|path| ctxlab_agents::is_agent_file(path))
+            .collect();
+        for path in paths {
+            let is_given = given.iter().any(|(arm, notes)| {
+                if self.models[&arm.name].capabilities().loads_notes {
+                    notes.covers(&path)
+                } else {
+                    arm.notes_file() == Some(&path)
+                }
+            });
+            let texts = versions
+                .iter()
+                .map(|files| files.read(&path))
+                .collect::<Result<BTreeSet<_>, _>>()?;
+            if !is_given && texts.len() > 1 {
+                untested.insert(format!("The change to {path} is not tested, since these arms' model does not get that file."));
+            }
+        }
+        Ok(untested)
+    }
+
     /// What the agent of `arm` is given beside its checkout, and what its requests must and must
     /// not hold.
     pub(crate) fn native(&self, arm: &ArmSpec, position: Option<usize>) -> Result<Native> {
         let (mut native, own) = (Native::default(), self.notes(arm, position)?);
         native.expect = own.expect();
+        native.project_servers = arm.is_config().then(|| own.servers().to_vec());
         native.skills =
             arm.skills.iter().map(|dir| read_skill(&self.base.join(dir))).collect::<Result<_>>()?;
         for (name, server) in self.servers() {

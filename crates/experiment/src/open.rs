@@ -74,36 +74,40 @@ impl OpenStudy {
         };
         inputs.extend(models.values().flat_map(inputs::settings_of).filter(was_there));
         warn_of_unmatched_globs(&spec, &corpora, watch);
+        let (base, notes) = (&*local.base, Memo::default());
+        let context = Context {
+            spec: &spec,
+            models: &models,
+            checkouts: &checkouts,
+            base,
+            memo: &notes,
+            format,
+        };
+        let reliance = (0..repos.len()).map(|at| context.reliance(at)).collect::<Result<_>>()?;
+        let gatherer = Gatherer {
+            spec: &spec.tasks,
+            models: &models,
+            base,
+            corpora: &corpora,
+            checkouts: &checkouts,
+            watch,
+            stored: (earlier.as_ref())
+                .map_or(&[], |plan| tasks::stored_repairs(plan, &spec, &corpora)),
+            reliance,
+        };
         let (mut tasks, mut sourcing) = match &earlier {
             Some(plan) if tasks::are_as_mined(plan, &spec, &corpora) => {
                 (plan.tasks().to_vec(), plan.sourcing.clone())
             }
-            _ => Gatherer {
-                spec: &spec.tasks,
-                models: &models,
-                base: &local.base,
-                corpora: &corpora,
-                checkouts: &checkouts,
-                watch,
-                stored: (earlier.as_ref())
-                    .map_or(&[], |plan| tasks::stored_repairs(plan, &spec, &corpora)),
-            }
-            .gather()?,
+            _ => gatherer.gather()?,
         };
         let has_same_arms = |plan: &&Plan| {
             let Registered { spec: before, repos: pins, inputs: hashes, .. } = &plan.registered;
             (&before.arms, pins, hashes) == (&spec.registered().arms, &repos, &inputs)
         };
         let settled = earlier.as_ref().filter(has_same_arms).map(Plan::tasks).unwrap_or_default();
-        let notes = Memo::default();
-        let context = Context {
-            spec: &spec,
-            models: &models,
-            checkouts: &checkouts,
-            base: &local.base,
-            memo: &notes,
-        };
         sourcing.in_reach.extend(tasks::reach::leave_out(&mut tasks, settled, &context, &corpora)?);
+        sourcing.stale = gatherer.stale_among(&tasks)?;
         let unpinned = tasks.iter().any(|task| task.rev.is_none());
         let corpus = unpinned.then(|| corpora.whole()).transpose()?.map(|corpus| corpus.hash());
         let decides_by_cost = spec.rule.kind.weighs_saving()
@@ -164,7 +168,14 @@ impl OpenStudy {
 
     pub(crate) fn context(&self) -> Context<'_> {
         let Self { spec, models, checkouts, notes, .. } = self;
-        Context { spec, models, checkouts, base: self.base(), memo: notes }
+        Context {
+            spec,
+            models,
+            checkouts,
+            base: self.base(),
+            memo: notes,
+            format: self.plan.version,
+        }
     }
 
     pub(crate) fn test_isolation(&self) -> Isolation {

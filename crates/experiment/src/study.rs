@@ -66,10 +66,15 @@ impl Study {
         self
     }
 
-    /// Whether every arm takes its notes from a revision, and those notes are all the same. There is
+    /// Whether every arm takes its notes from a revision, and all get the same files. There is
     /// then nothing to compare. This is quick, and needs no model.
     pub fn has_nothing_to_compare(&self) -> Result<bool> {
         same_notes::have_same_notes(&self.spec)
+    }
+
+    /// Sentences on what differs between the arms' revisions, or is in their settings, and cannot be tested.
+    pub fn untested(&self) -> Result<Vec<String>> {
+        same_notes::untested(&self.spec)
     }
 
     /// Checks everything that could stop the experiment, and writes nothing in its folder. A
@@ -157,7 +162,8 @@ fn conduct(
     packets.save(&study.plan, &study.folder)?;
     tasks::record_use(&study.plan)?;
 
-    let order = study.plan.run_order();
+    let mut order = study.plan.run_order();
+    order.retain(|_| !study.plan.is_too_stale());
     let is_held =
         |task: &Task, arm: &str| (1..=study.spec.replicates).all(|n| log.holds(&task.id, arm, n));
     let mut unpaid = order.clone();
@@ -175,7 +181,7 @@ fn conduct(
 
     let mut looks = early_looks.into_iter();
     let mut ledger = loop {
-        let due = &order[..looks.next().unwrap_or(order.len())];
+        let due = &order[..looks.next().unwrap_or(usize::MAX).min(order.len())];
         let ending = runs::execute(&study, due, &packets, models, &mut log, left, watch)?;
         let mut ledger = Ledger::read(&study.plan, &study.folder)?;
         grades::grade(&study, &mut ledger, watch)?;

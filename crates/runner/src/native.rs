@@ -14,6 +14,8 @@ pub struct Native {
     pub mcp: Vec<McpServer>,
     /// Skills.
     pub skills: Vec<Skill>,
+    /// If the agent is to load the set-up in its checkout, the MCP servers that this names.
+    pub project_servers: Option<Vec<String>>,
     /// Texts that must appear in the agent's requests to its model.
     pub expect: Vec<Mark>,
     /// Texts that must not.
@@ -113,6 +115,9 @@ pub struct Delivery {
     /// The tools whose calls were denied.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub denied: Vec<String>,
+    /// The servers of the checkout's own set-up whose tools were not offered.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unavailable: Vec<String>,
     /// How often each tool or skill was used.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub uses: BTreeMap<String, u32>,

@@ -126,8 +126,15 @@ pub(crate) fn run(args: &Args, output: Output) -> anyhow::Result<Status> {
     let is_check = spec.is_for_pull_request();
     let mut study = Study::new(spec);
     if is_check && study.has_nothing_to_compare()? {
-        let text = "The notes are the same at both revisions, so there is nothing to test.\n";
-        output.result(&serde_json::json!({ "unchanged": true }), || text.to_owned())?;
+        let untested = study.untested()?;
+        let mut document = serde_json::json!({ "unchanged": true });
+        let mut lines =
+            vec!["The agent gets the same at both revisions, so no run is made.".to_owned()];
+        if !untested.is_empty() {
+            document["untested"] = untested.clone().into();
+            lines.extend(untested);
+        }
+        output.result(&document, || lines.join("\n") + "\n")?;
         return Ok(Status::Done);
     }
     if let Some(out) = &args.out {

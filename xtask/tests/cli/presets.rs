@@ -240,3 +240,74 @@ fn a_pull_request_passes_only_once_its_check_has_finished() {
     counted(&lab, "change", &["--shard", "1/2", "--out", "half"]).0.fails(1, &["did not finish"]);
     lab.run(&["merge", "half", "--partial", "--out", "all"]).fails(1, &["did not finish"]);
 }
+
+#[cfg(unix)]
+#[test]
+fn a_config_arm_gets_the_set_up_of_its_revision_with_its_modes_links_and_changed_pages() {
+    let lab = lab(2);
+    let files = [
+        ("AGENTS.md", "Read docs/how.md first.\n"),
+        ("docs/how.md", "old\n"),
+        (".agents/skills/a/SKILL.md", "A.\n"),
+    ];
+    lab.commit("repo", "Link a page", &files);
+    lab.write("repo/.claude/hook.sh", "#!/bin/sh\necho hooked\n");
+    Ran::of(
+        lab.program("sh")
+            .args(["-c", "cd repo/.claude; chmod +x hook.sh; ln -s ../.agents/skills"]),
+    )
+    .ok();
+    lab.commit("repo", "Add a hook", &[("docs/how.md", "new\n")]);
+    let spec = "corpus.repos = [{ path = 'repo', rev = 'HEAD' }]\ntasks.file = 'tasks.csv'\n\
+                model = { name = 'command:sh agent.sh', native_notes = true }\n\
+                arm = [{ name = 'base', kind = 'config', rev = 'HEAD~1' }, { name = 'config' }]\n";
+    lab.write(
+        "agent.sh",
+        "echo $(cat docs/how.md .claude/skills/a/SKILL.md; .claude/hook.sh) $(cksum)\n",
+    );
+    lab.write("ctxlab.toml", spec).experiment(&[]).ok();
+    for run in
+        lab.read("out/runs.jsonl").lines().map(|line| serde_json::from_str::<Value>(line).unwrap())
+    {
+        let seen = run["answer"].as_str().unwrap().split(char::is_numeric).next().unwrap();
+        assert_eq!(seen, if run["arm"] == "base" { "old " } else { "new A. hooked " });
+    }
+}
+
+#[test]
+fn a_change_that_the_model_never_gets_is_named() {
+    let lab = lab(2);
+    lab.commit("repo", "Deny edits", &[(".claude/settings.json", "{}")]);
+    let untested = preset(&lab, "change", &[]).ok().json()["untested"].to_string();
+    assert!(untested.contains(".claude/settings.json is not tested"), "{untested}");
+
+    lab.commit("repo", "Change both", &[(".mcp.json", "{}"), ("AGENTS.md", "LOOK.\n")]);
+    preset(&lab, "change", &[]).fails(0, &[".mcp.json is not tested"]);
+    assert!(lab.read("out/summary.md").contains("mcp.json is not tested"));
+}
+
+#[test]
+fn tasks_that_the_notes_do_not_fit_are_passed_over_and_never_decide() {
+    let lab = Lab::new();
+    lab.write("agent.sh", "cksum\n").history("repo", 4);
+    let notes = [
+        ("AGENTS.md", "Run `make check` on `lib/core.py`.\n"),
+        ("lib/core.py", "X = 0\n"),
+        ("Makefile", "check:\n"),
+    ];
+    lab.commit("repo", "Write notes", &notes);
+    let flags = ["--preset", "agents-md", "--repo", "repo", "--model", "command:sh agent.sh"];
+    let verdict = lab.experiment(&flags).fails(2, &["`check`, `lib/core.py`"]).json();
+    assert_eq!(json!([verdict["advice"], verdict["runs"]]), json!(["invalid", 0]));
+
+    for (n, noun) in ["discount", "shipping", "voucher"].into_iter().enumerate() {
+        let message = format!("Fix the wrong rounding of the {noun} amount at the till");
+        lab.commit("repo", &message, &[("lib/core.py", &format!("X = {}\n", n + 1))]);
+    }
+    let verdict = lab.experiment(&flags).ok().json();
+    assert_eq!(crate::fixtures::guard(&verdict, "notes-stale").0, "passed");
+    assert!(
+        verdict["runs"] == 6 && verdict["limits"].to_string().contains("passed over"),
+        "{verdict}"
+    );
+}

@@ -9,7 +9,7 @@ use ctxlab_runner::{
 };
 use serde_json::{Map, Value, json};
 
-use super::{Agent, AgentProfile, Launch, Setting, milliseconds};
+use super::{Agent, AgentProfile, Launch, Project, Setting, milliseconds};
 use crate::access::Access;
 use crate::cloud::{Cloud, pick};
 use crate::report::{Printed, Report, State, ToolUse, blocks};
@@ -44,6 +44,16 @@ impl Agent for ClaudeCode {
                 &["AGENTS.md"],
                 &["AGENTS.override.md"],
             ],
+            fallback: None,
+            project: Project {
+                paths: &[".claude", ".mcp.json"],
+                servers: (".mcp.json", "/mcpServers"),
+                untestable: &[
+                    (".claude/settings.json", "/permissions/allow"),
+                    (".claude/settings.json", "/permissions/defaultMode"),
+                    (".claude/settings.json", "/enabledPlugins"),
+                ],
+            },
             loads_rules: true,
             max_bytes: usize::MAX,
             skills: ".claude/skills",
@@ -77,7 +87,8 @@ impl Agent for ClaudeCode {
     fn launch(&self, setting: &Setting<'_>) -> Launch {
         let mut launch = Launch::default();
         launch.args(["--print", "--output-format", "stream-json", "--verbose"]);
-        launch.args(["--dangerously-skip-permissions", "--strict-mcp-config"]);
+        launch.args(["--dangerously-skip-permissions"]);
+        launch.args((!setting.trusts_project).then_some("--strict-mcp-config"));
         launch.args(setting.model.into_iter().flat_map(|model| ["--model", model]));
         // Without IS_SANDBOX it refuses to skip permissions as root, which CI jobs often are.
         launch.switch_on(&["CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "IS_SANDBOX"]);

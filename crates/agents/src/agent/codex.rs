@@ -5,7 +5,7 @@ use ctxlab_models::{Provider, Route, Variables};
 use ctxlab_runner::{Error, Evidence, ModelSpec, UpstreamError};
 use serde_json::{Value, json};
 
-use super::{Agent, AgentProfile, Launch, Setting};
+use super::{Agent, AgentProfile, Launch, Project, Setting};
 use crate::access::Access;
 use crate::report::{Printed, Report, State, ToolUse, blocks};
 use crate::witness::tool_name;
@@ -34,6 +34,16 @@ impl Agent for Codex {
                 &["AGENTS.md"],
                 &["CLAUDE.md", ".claude/CLAUDE.md"],
             ],
+            fallback: None,
+            project: Project {
+                paths: &[".agents", ".codex"],
+                servers: (".codex/config.toml", "/mcp_servers"),
+                untestable: &[
+                    (".codex/config.toml", "/approval_policy"),
+                    (".codex/config.toml", "/sandbox_mode"),
+                    (".codex/config.toml", "/plugins"),
+                ],
+            },
             loads_rules: false,
             // The default of its setting `project_doc_max_bytes`.
             max_bytes: 32 << 10,
@@ -66,6 +76,10 @@ impl Agent for Codex {
             "analytics": { "enabled": false },
             "features": { "apps": false, "plugins": false },
         });
+        if setting.trusts_project {
+            config["projects"][&*setting.checkout.to_string_lossy()] =
+                json!({ "trust_level": "trusted" });
+        }
         for server in setting.mcp {
             let entry = &mut config["mcp_servers"][&server.name];
             *entry = json!({

@@ -136,6 +136,11 @@ pub struct AgentProfile {
     pub(crate) file: &'static str,
     /// The sources of that file in a repository. The first set that has a member there is taken.
     pub(crate) choices: &'static [&'static [&'static str]],
+    /// An ordinary page that it loads in any folder without notes. An agent that has none takes
+    /// another agent's files only where it has no file of its own above them.
+    pub fallback: Option<&'static str>,
+    /// What else it loads from a repository.
+    pub(crate) project: Project,
     /// Whether it loads `.claude/rules`.
     pub(crate) loads_rules: bool,
     /// How much of the file it loads.
@@ -146,6 +151,17 @@ pub struct AgentProfile {
     pub(crate) needs_unwanted_tools: bool,
     /// Whether it reports the cost of the whole run, subagents included.
     pub(crate) reports_cost: bool,
+}
+
+/// An agent's set-up in a repository, beside its notes. A setting is a file and a JSON pointer.
+#[derive(Debug)]
+pub(crate) struct Project {
+    /// The files and folders that it loads.
+    pub(crate) paths: &'static [&'static str],
+    /// The table of its MCP servers.
+    pub(crate) servers: (&'static str, &'static str),
+    /// The settings that need a person or the network.
+    pub(crate) untestable: &'static [(&'static str, &'static str)],
 }
 
 impl AgentProfile {
@@ -176,6 +192,8 @@ pub(crate) struct Setting<'a> {
     pub(crate) max_turns: Option<u32>,
     /// With names that are fit for tools, and with `{checkout}` replaced.
     pub(crate) mcp: &'a [McpServer],
+    /// Whether it is to trust the set-up in its checkout.
+    pub(crate) trusts_project: bool,
     /// The full names of the servers' tools that the arm does not offer.
     pub(crate) unwanted_tools: &'a [String],
     /// The arguments that the user gave it.

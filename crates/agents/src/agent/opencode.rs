@@ -5,7 +5,7 @@ use ctxlab_models::{Provider, Route, Variables};
 use ctxlab_runner::{Error, Evidence, ModelSpec, Usage};
 use serde_json::{Value, json};
 
-use super::{Agent, AgentProfile, Launch, Setting, milliseconds};
+use super::{Agent, AgentProfile, Launch, Project, Setting, milliseconds};
 use crate::access::Access;
 use crate::report::{Printed, Report, State, ToolUse};
 use crate::witness::tool_name;
@@ -34,6 +34,18 @@ impl Agent for OpenCode {
                 &["CLAUDE.md", ".claude/CLAUDE.md"],
                 &["AGENTS.override.md"],
             ],
+            fallback: Some("CONTEXT.md"),
+            project: Project {
+                paths: &[
+                    ".agents/skills",
+                    ".claude/skills",
+                    ".opencode",
+                    "opencode.json",
+                    "opencode.jsonc",
+                ],
+                servers: ("opencode.json", "/mcp"),
+                untestable: &[("opencode.json", "/plugin")],
+            },
             loads_rules: false,
             max_bytes: usize::MAX,
             skills: ".config/opencode/skills",

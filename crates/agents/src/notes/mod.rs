@@ -1,6 +1,8 @@
 //! A repository's instruction files, placed where one agent loads them.
 
 mod compose;
+mod configuration;
+mod fit;
 pub(crate) mod markdown;
 mod paths;
 mod tree;
@@ -11,6 +13,7 @@ use ctxlab_runner::{Error, Mark, ModelSpec};
 use ctxlab_sandbox::Template;
 
 use self::compose::{Composer, Excerpt, joined};
+pub use self::fit::Reliance;
 use self::markdown::{front_matter, mentions, visible_lines};
 pub use self::paths::is_agent_file;
 use self::paths::{INSTRUCTIONS, RULES, folder, is_instructions, is_prose, join};
@@ -41,12 +44,32 @@ pub struct Notes {
     /// What it loads at any time.
     parts: Vec<Excerpt>,
     remarks: Vec<String>,
+    /// The repository's files whose text is in a placed file.
+    sources: BTreeSet<String>,
+    configuration: BTreeMap<String, Vec<u8>>,
+    servers: Vec<String>,
+    untested: Vec<String>,
 }
 
 impl Notes {
     /// Reads the notes in `source`, which is today's tree or that of a revision.
     pub fn of(spec: &ModelSpec, source: &Template, named: &[String]) -> Result<Self, Error> {
         Self::read(spec, source.paths(), |path| Ok(source.read(path)?), named)
+    }
+
+    /// As [`Self::of`], but every folder's notes are loaded, even those that the agent would pass over.
+    pub fn of_every_folder(
+        spec: &ModelSpec,
+        source: &Template,
+        named: &[String],
+    ) -> Result<Self, Error> {
+        let read = |path: &str| Ok(source.read(path)?);
+        Self::place(
+            spec,
+            &Tree { paths: source.paths().map(Into::into).collect(), read: &read },
+            named,
+            false,
+        )
     }
 
     /// Notes that consist of `text` alone. Marks call them `name`.
@@ -67,12 +90,21 @@ impl Notes {
         named: &[String],
     ) -> Result<Self, Error> {
         let tree = Tree { paths: paths.into_iter().map(Into::into).collect(), read: &read };
+        Self::place(spec, &tree, named, agent::profile(spec).is_some())
+    }
+
+    fn place(
+        spec: &ModelSpec,
+        tree: &Tree<'_>,
+        named: &[String],
+        is_exact: bool,
+    ) -> Result<Self, Error> {
         let agents =
             agent::profile(spec).map_or_else(|| agent::profiles().collect(), |it| vec![it]);
         let mut notes = Self::default();
         for profile in agents {
             if !notes.files.contains_key(profile.file) {
-                let placed = Placer::new(&tree, profile).place(named)?;
+                let placed = Placer::new(tree, profile, is_exact).place(named)?;
                 notes = if notes.parts.is_empty() { placed } else { notes.beside(placed, profile) };
             }
         }
@@ -89,7 +121,7 @@ impl Notes {
 
     /// Whether there is nothing to deliver.
     pub fn is_empty(&self) -> bool {
-        self.parts.is_empty()
+        self.parts.is_empty() && self.configuration.is_empty()
     }
 
     /// The files that every task's checkout gets. [`is_agent_file`] holds for each.
@@ -143,7 +175,11 @@ impl Notes {
     /// The lines of these notes that another arm's requests must not contain, given that arm's own
     /// notes in `its_own`.
     pub fn forbid(&self, its_own: &Self) -> Vec<Mark> {
-        let own = its_own.files.values().chain(its_own.pages.values());
+        let own = its_own
+            .files
+            .values()
+            .chain(its_own.pages.values())
+            .chain(its_own.configuration.values());
         let own: String = own.map(|bytes| String::from_utf8_lossy(bytes)).collect();
         marks(&self.parts, |line| !own.contains(line))
     }
@@ -164,14 +200,13 @@ struct Placer<'a> {
     notes: Notes,
     /// By folder, what the agent has loaded once it has been there.
     loaded: BTreeMap<String, BTreeSet<String>>,
-    /// The files whose text is in a placed file.
-    used: BTreeSet<String>,
+    /// Whether the agent gets only what it would load in the repository itself.
+    is_exact: bool,
 }
 
 impl<'a> Placer<'a> {
-    fn new(tree: &'a Tree<'a>, profile: &'static AgentProfile) -> Self {
-        let (loaded, used) = Default::default();
-        Self { tree, profile, notes: Notes::default(), loaded, used }
+    fn new(tree: &'a Tree<'a>, profile: &'static AgentProfile, is_exact: bool) -> Self {
+        Self { tree, profile, notes: Notes::default(), loaded: BTreeMap::new(), is_exact }
     }
 
     fn place(mut self, named: &[String]) -> Result<Notes, Error> {
@@ -185,8 +220,15 @@ impl<'a> Placer<'a> {
             let mut sources = if is_named { named.to_vec() } else { self.sources(folder) };
             let mut rules = if has_nested { self.rules(folder)? } else { Vec::new() };
             let has_own = sources.iter().any(|source| self.profile.is_own(source));
+            if !has_own && self.has_own_above(folder) {
+                sources.clear();
+            }
             if !self.profile.loads_rules {
-                sources.extend(rules.drain(..).filter(|_| !has_own && !is_named));
+                sources.extend(
+                    rules
+                        .drain(..)
+                        .filter(|_| !has_own && !is_named && !self.has_own_above(folder)),
+                );
             }
             self.write(&format!("{folder}{}", self.profile.file), &sources, folder)?;
             for rule in rules {
@@ -200,6 +242,24 @@ impl<'a> Placer<'a> {
         Ok(self.notes)
     }
 
+    /// Whether a folder above `folder` has the agent's own file, after which it looks for no other.
+    fn has_own_above(&self, folder: &str) -> bool {
+        let mut above = folder
+            .match_indices('/')
+            .map(|(at, _)| &folder[..=at])
+            .chain([""])
+            .filter(|above| *above != folder);
+        self.is_exact
+            && self.profile.fallback.is_none()
+            && above
+                .any(|above| self.sources(above).iter().any(|source| self.profile.is_own(source)))
+    }
+
+    /// Whether the agent would load the ordinary page `path` in a folder that has no notes.
+    fn is_fallback(&self, path: &str) -> bool {
+        self.is_exact && self.profile.fallback == path.rsplit('/').next()
+    }
+
     /// The agent's own files in `folder` or, if it has none there, another agent's.
     fn sources(&self, folder: &str) -> Vec<String> {
         let spelled = |name: &&str| {
@@ -210,6 +270,8 @@ impl<'a> Placer<'a> {
         let present = |names: &[&str]| names.iter().filter_map(spelled).collect::<Vec<_>>();
         let mut choices = self.profile.choices.iter().map(|names| present(names));
         let mut sources = choices.find(|found| !found.is_empty()).unwrap_or_default();
+        let fallback = self.profile.fallback.filter(|_| self.is_exact && sources.is_empty());
+        sources.extend(present(fallback.as_slice()));
         if self.profile.loads_rules || !sources.iter().any(|source| self.profile.is_own(source)) {
             sources.extend(present(&["CLAUDE.local.md"]));
         }
@@ -230,7 +292,7 @@ impl<'a> Placer<'a> {
         let mut composer = Composer::new(self.tree, folder(path), loaded);
         sources.iter().try_for_each(|source| composer.add(source, 0))?;
         let Composer { loaded, parts, ordinary, .. } = composer;
-        self.used.extend(loaded.iter().cloned());
+        self.notes.sources.extend(loaded.iter().cloned());
         let text = joined(&parts);
         // A rule with `paths` loads only when the agent opens a file that they match.
         let is_conditional = path.contains(RULES)
@@ -270,18 +332,19 @@ impl<'a> Placer<'a> {
 
     /// Adds the pages that the notes tell the agent to read.
     fn add_pages(&mut self) -> Result<(), Error> {
-        let Notes { files, pages, parts, .. } = &mut self.notes;
-        for part in parts.iter() {
+        for part in &self.notes.parts {
             let places = |word| [folder(&part.source), ""].map(|folder| join(folder, word));
             for path in mentions(&part.text).flat_map(places).flatten() {
                 // A skill that the notes name would be loaded, and is a treatment of its own.
                 let is_page = is_prose(&path) && !is_instructions(&path) && !is_loaded_apart(&path);
                 if is_page
-                    && !self.used.contains(&path)
+                    && !self.notes.sources.contains(&path)
                     && let Some(found) = self.tree.resolve(&path)?
                     && let Some(text) = self.tree.text(&found)?
                 {
-                    let place = if is_agent_file(&path) { &mut *files } else { &mut *pages };
+                    let is_hidden = is_agent_file(&path) || self.is_fallback(&path);
+                    let place =
+                        if is_hidden { &mut self.notes.files } else { &mut self.notes.pages };
                     place.insert(path, text.into());
                 }
             }
@@ -291,10 +354,13 @@ impl<'a> Placer<'a> {
 
     /// Copies the instruction files that this agent passes over, since it may still open them.
     fn add_unloaded(&mut self) -> Result<(), Error> {
-        for path in self.tree.paths.iter().filter(|path| is_instructions(path)) {
+        for path in &self.tree.paths {
+            if !is_instructions(path) && !self.is_fallback(path) {
+                continue;
+            }
             let Some(found) = self.tree.resolve(path)? else { continue };
             let Some(text) = self.tree.text(&found)? else { continue };
-            let mut unloaded = Composer::new(self.tree, folder(path), self.used.clone());
+            let mut unloaded = Composer::new(self.tree, folder(path), self.notes.sources.clone());
             unloaded.add(path, 0)?;
             if unloaded.parts.is_empty() || is_loaded_apart(path) {
                 continue;
@@ -305,6 +371,7 @@ impl<'a> Placer<'a> {
             // In a folder whose own file came to nothing, the agent would fall back on this one.
             let is_safe = scope(path).is_none_or(|folder| {
                 self.notes.files.contains_key(&format!("{folder}{}", self.profile.file))
+                    || self.has_own_above(folder)
             });
             if is_safe {
                 self.notes.files.entry(path.clone()).or_insert(text.into());

@@ -175,3 +175,15 @@ fn broken_links_and_huge_files_end_cleanly() {
     let error = Notes::from_text(&ModelSpec::named("codex"), "big.md", &"x ".repeat(1 << 20));
     assert!(error.unwrap_err().to_string().starts_with("big.md: an instruction file may have"));
 }
+
+#[test]
+fn an_agent_loads_only_what_it_would_load_by_itself() {
+    let nested = [("CLAUDE.md", "Root.\n"), ("till/AGENTS.md", "Nested.\n")];
+    assert_eq!(
+        check("claude-code", &nested, &nested).remarks(),
+        ["The agent does not load till/AGENTS.md."]
+    );
+    assert_eq!(read("opencode", &[("CONTEXT.md", "Cents.\n")], &[]).text(), "Cents.\n");
+    let both = read("opencode", &[("AGENTS.md", "Be brief.\n"), ("CONTEXT.md", "Cents.\n")], &[]);
+    assert!(both.text() == "Be brief.\n" && both.files().contains_key("CONTEXT.md"));
+}

@@ -55,6 +55,9 @@ pub(super) fn add(ledger: &Ledger, evidence: &mut Evidence) -> ByArm<Delivered> 
          or a server is used when the agent calls it; whether notes were heeded cannot be seen.",
     );
     for (name, arm) in arms {
+        evidence.limits.extend(arm.unavailable.iter().map(|(server, runs)| {
+            format!("The MCP server `{server}` is not tested: it did not start in {runs} of {} runs under `{name}`.", arm.runs)
+        }));
         let items: BTreeSet<&String> = arm.seen.keys().chain(arm.uses.keys()).collect();
         for item in items {
             let is_usable = item.contains(':') || arm.uses.contains_key(item);

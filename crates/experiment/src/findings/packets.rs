@@ -94,6 +94,7 @@ pub(super) fn add(plan: &Plan, folder: &Folder, evidence: &mut Evidence) -> Resu
     ]);
     evidence.sections.push(summary(plan, &served));
     giveaways(plan.spec(), &served, evidence);
+    evidence.limits.extend(index.untested.iter().cloned());
     evidence.limits.extend(served.iter().flat_map(limits));
     evidence.design_limits.extend(served.iter().filter_map(hindsight));
     super::reranks::add(plan, &index, evidence);

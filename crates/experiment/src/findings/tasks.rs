@@ -11,13 +11,13 @@ use crate::plan::{Mined, Plan};
 /// The tasks that their own questions put in doubt, which is known before any run.
 pub(crate) fn doubts(plan: &Plan) -> Vec<Doubt> {
     let mut evidence = Evidence::default();
-    leave_out(plan.tasks(), &mut evidence);
+    leave_out(plan, &mut evidence);
     evidence.doubts
 }
 
 /// Returns which evaluation of the held-out tasks this is, if the plan has any.
 pub(super) fn add(plan: &Plan, evidence: &mut Evidence) -> Option<usize> {
-    leave_out(plan.tasks(), evidence);
+    leave_out(plan, evidence);
     evidence.findings.push(future_visible(plan));
     let evaluation = held_out_reused(plan, evidence);
     evidence.limits.extend(plan.sourcing.fallback.clone());
@@ -32,7 +32,43 @@ pub(super) fn add(plan: &Plan, evidence: &mut Evidence) -> Option<usize> {
     evaluation
 }
 
-fn leave_out(tasks: &[Task], evidence: &mut Evidence) {
+fn stale_notes(plan: &Plan, evidence: &mut Evidence) {
+    let (guard, stale, unfit) = (Guard::NotesStale, &plan.sourcing.stale, plan.sourcing.unfit);
+    evidence.limits.extend((unfit > 0).then(|| {
+        format!(
+            "Mining passed over {}, where the code lacks what the notes rely on.",
+            ctxlab_words::count(unfit, "older change")
+        )
+    }));
+    if stale.is_empty() {
+        let has_notes = plan.spec().arms.iter().any(|arm| arm.notes_file().is_some())
+            && plan.version.places_notes_exactly();
+        return evidence.findings.push(if has_notes {
+            guard.passed("No task's commit lacks much of what the notes name.")
+        } else {
+            guard.not_applicable("No notes were checked against the tasks' commits.")
+        });
+    }
+    let lacking: std::collections::BTreeSet<_> =
+        stale.values().flatten().map(|name| format!("`{name}`")).collect();
+    let cause = format!(
+        "The commits of {} of the {} tasks lack what the notes rely on ({})",
+        stale.len(),
+        plan.tasks().len(),
+        some(lacking.into_iter(), ", ")
+    );
+    evidence.findings.push(guard.fired(format!("{cause}, so they are left out of the decision.")));
+    evidence.doubts.push(Doubt { guard, tasks: stale.keys().cloned().collect(), left_out: true });
+    let remedy =
+        "no run was made; give tasks at newer commits, or test the notes of an older revision";
+    evidence
+        .voids
+        .extend(plan.is_too_stale().then(|| crate::evidence::InvalidReason::new(cause, remedy)));
+}
+
+fn leave_out(plan: &Plan, evidence: &mut Evidence) {
+    let tasks = plan.tasks();
+    stale_notes(plan, evidence);
     answer_in_question(tasks, evidence);
     // A copy of a task that does not count is not counted twice.
     let counts =

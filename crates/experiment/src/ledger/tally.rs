@@ -57,6 +57,9 @@ pub(crate) struct Delivered {
     /// For each tool and skill, how often it was used, and in how many runs.
     pub(crate) uses: BTreeMap<String, usize>,
     pub(crate) runs_using: BTreeMap<String, usize>,
+    /// For each server of its set-up, the runs in which that did not start.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) unavailable: BTreeMap<String, usize>,
     /// The runs with each fault.
     #[serde(skip)]
     pub(crate) faults: BTreeMap<(Guard, String), usize>,
@@ -66,8 +69,10 @@ pub(crate) struct Delivered {
 pub(crate) fn delivery_faults(run: &Run, plan: &Plan) -> impl Iterator<Item = (Guard, String)> {
     // A `command:` agent's permissions are its author's choice, but for the tools under test.
     let is_named = plan.model(&run.arm).capabilities().is_managed;
+    // A set-up's own permissions are what its arm tests.
+    let is_meant = plan.spec().arms.iter().any(|arm| arm.name == run.arm && arm.is_config());
     let counts = move |tool: &&String| {
-        is_named || tool.starts_with("mcp__") || tool.eq_ignore_ascii_case("skill")
+        !is_meant && (is_named || tool.starts_with("mcp__") || tool.eq_ignore_ascii_case("skill"))
     };
     run.delivery.iter().flat_map(move |delivery| {
         let missing =
@@ -128,6 +133,9 @@ impl Tally {
         let arm = self.delivered.entry(run.arm.clone()).or_default();
         arm.runs += 1;
         arm.proven += usize::from(delivery.proven);
+        for name in &delivery.unavailable {
+            *arm.unavailable.entry(name.clone()).or_default() += 1;
+        }
         for name in &delivery.seen {
             *arm.seen.entry(name.clone()).or_default() += 1;
         }

@@ -50,6 +50,7 @@ pub(crate) fn build(study: &OpenStudy, watch: &Watch) -> Result<Packets> {
         study.plan.tasks().iter().partition(|task| own.contains(task.id.as_str()));
     let mut packets = builder.packets(&own, watch)?;
     packets.sections = builder.assignment.as_ref().map(|assignment| assignment.sections.clone());
+    packets.untested = study.context().untested(study.corpora.sole())?;
     if untreated(arms, &[&packets]).is_some() {
         // Arms that are equal on one shard's tasks may still differ on the other shards.
         if let Some(abort) = untreated(arms, &[&packets, &builder.packets(&others, watch)?]) {

@@ -68,6 +68,9 @@ pub(crate) struct Packets {
     /// In a study of sections, the notes as they were divided.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) sections: Option<Sections>,
+    /// Sentences on the parts of the arms' set-up that no run tests.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub(crate) untested: BTreeSet<String>,
 }
 
 pub(crate) fn hash_of(text: &str) -> String {
@@ -89,7 +92,7 @@ fn index_path(folder: &Folder) -> PathBuf {
 
 impl Packets {
     pub(super) fn new(tasks: BTreeMap<String, TaskPackets>) -> Self {
-        Self { version: VERSION, tasks, sections: None }
+        Self { version: VERSION, tasks, sections: None, untested: BTreeSet::new() }
     }
 
     /// The packet of a task and an arm that these packets were built for.
@@ -112,7 +115,11 @@ impl Packets {
     pub(crate) fn save(&self, plan: &Plan, folder: &Folder) -> Result<()> {
         let planned = plan.tasks().iter().filter_map(|task| self.tasks.get_key_value(&task.id));
         let tasks = planned.map(|(id, task)| (id.clone(), task.clone())).collect();
-        let planned = Self { sections: self.sections.clone(), ..Self::new(tasks) };
+        let planned = Self {
+            sections: self.sections.clone(),
+            untested: self.untested.clone(),
+            ..Self::new(tasks)
+        };
         let given = planned.tasks.values().flat_map(|task| task.arms.values());
         let texts: BTreeMap<_, _> = given.map(|packet| (&packet.hash, &packet.text)).collect();
         for (hash, text) in texts.into_iter().filter(|(hash, _)| !hash.is_empty()) {

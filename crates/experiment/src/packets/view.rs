@@ -14,7 +14,7 @@ use crate::spec::{ArmSpec, LARGEST_TEXT};
 impl ArmSpec {
     /// What this arm's packets and tools are made from.
     pub(crate) fn view(&self, study: &OpenStudy, corpus: &Corpus) -> Result<Corpus> {
-        let Changes { mut hidden, hides_agent_files, pages, files } =
+        let Changes { mut hidden, hides_agent_files, pages, files, .. } =
             self.changes(study, corpus)?;
         let paths = corpus.files().iter().map(File::path).filter(|_| hides_agent_files);
         hidden.extend(paths.filter(|path| ctxlab_agents::is_agent_file(path)).map(exactly));
@@ -52,8 +52,19 @@ impl ArmSpec {
         };
         if model.capabilities().loads_notes {
             let notes = study.context().notes(self, position)?;
-            changes.pages.extend(notes.pages().clone());
+            for (path, bytes) in notes.pages().clone() {
+                let is_own = study.context().is_contested(&path, &bytes, position)?;
+                if is_own { &mut changes.files } else { &mut changes.pages }.push((path, bytes));
+            }
+            changes.files.extend(notes.configuration().clone());
             changes.files.extend(notes.files().clone());
+            if self.is_config() {
+                changes.originals = study.checkouts.tree(position, self.rev.as_deref())?;
+            }
+            let fallback = ctxlab_agents::profile(model).and_then(|profile| profile.fallback);
+            changes.hidden.extend(
+                fallback.filter(|_| study.plan.version.places_notes_exactly()).map(String::from),
+            );
             if !model.capabilities().is_managed {
                 changes.files.extend(study.context().project_files(self, position)?);
             }

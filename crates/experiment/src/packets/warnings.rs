@@ -60,7 +60,7 @@ pub(crate) fn warnings(study: &OpenStudy, packets: &Packets) -> Result<Vec<Warni
         }
         tested.extend(arm.notes_file().filter(|name| arm.rev.is_none() && !tested.contains(name)));
     }
-    warnings.extend(remarks.into_iter().map(Warning::new));
+    warnings.extend(remarks.union(&packets.untested).map(Warning::new));
     if tested.is_empty() {
         return Ok(warnings);
     }

@@ -110,6 +110,9 @@ fn packet_words(arm: &ArmSpec, kind: Kind) -> String {
         Kind::Template => "one fixed text, the same for every task".into(),
         Kind::Curated => "a hint written for each task".into(),
         Kind::Command => format!("the output of {}", program(&arm.argv().unwrap_or_default())),
+        Kind::Notes if arm.is_config() => {
+            format!("the agent's files as of `{:.20}`", arm.rev.as_deref().unwrap_or("today"))
+        }
         Kind::Notes => {
             let file = names(arm.notes_file());
             match &arm.rev {

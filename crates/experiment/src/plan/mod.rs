@@ -185,6 +185,11 @@ impl Plan {
         })
     }
 
+    /// Whether the notes are stale on so many tasks that no runs could give a verdict.
+    pub(crate) fn is_too_stale(&self) -> bool {
+        !self.sourcing.stale.is_empty() && self.tasks().len() < self.sourcing.stale.len() + 2
+    }
+
     /// Runs of each task, over all arms and replicates.
     pub(crate) fn runs_per_task(&self) -> usize {
         self.spec().arms.len() * self.spec().replicates as usize

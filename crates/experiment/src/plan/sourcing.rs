@@ -23,6 +23,10 @@ pub(crate) struct Sourcing {
     /// Why the tasks ask for files, where the spec would have had repairs.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) fallback: Option<String>,
+    /// How many changes mining passed over, because the notes do not fit their commits.
+    pub(crate) unfit: usize,
+    /// By task, the paths and scripts that the notes rely on and its commit lacks.
+    pub(crate) stale: BTreeMap<String, Vec<String>>,
     /// For the localisation study: where the ranker alone first lists a gold file.
     pub(crate) ranks: Ranks,
 }

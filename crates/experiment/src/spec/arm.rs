@@ -96,7 +96,8 @@ pub(crate) struct ArmSpec {
     /// What results call it.
     pub(crate) name: String,
     /// What its packet holds: `none`, `listing`, `dump`, `walk`, `inventory`, `search`, `map`,
-    /// `template`, `curated`, `notes` or `command`, or a list of these. Default: the name.
+    /// `template`, `curated`, `notes`, `command` or `config`, which is all of a coding
+    /// agent's files, or a list of these. Default: the name.
     pub(crate) kind: Option<Strings>,
     /// The text of a `template`.
     pub(crate) text: Option<String>,
@@ -166,7 +167,10 @@ pub(crate) enum Kind {
     Command,
 }
 
-const KINDS: [(&str, Option<Kind>); 12] = [
+/// The kind of notes that brings the rest of the agent's set-up with it.
+pub(crate) const CONFIG: &str = "config";
+
+const KINDS: [(&str, Option<Kind>); 13] = [
     ("none", None),
     ("listing", Some(Kind::Listing)),
     ("dump", Some(Kind::Dump)),
@@ -178,6 +182,7 @@ const KINDS: [(&str, Option<Kind>); 12] = [
     ("template", Some(Kind::Template)),
     ("curated", Some(Kind::Curated)),
     ("notes", Some(Kind::Notes)),
+    (CONFIG, Some(Kind::Notes)),
     ("command", Some(Kind::Command)),
 ];
 
@@ -216,6 +221,11 @@ impl ArmSpec {
         if has(Kind::Template) && self.text.is_none() && (has(Kind::Notes) || self.file.is_none()) {
             bail!("a template has no text", "give it as `text`, or in a `file`");
         }
+        ensure!(
+            !self.is_config() || (self.file.is_none() && !self.sections),
+            "`config` is all of the agent's files, so it takes neither `file` nor `sections`",
+            "remove that key, or use the kind `notes`"
+        );
         if let Some(model) = &self.rerank {
             ctxlab_agents::validate(model)?;
             ensure!(
@@ -274,16 +284,22 @@ impl ArmSpec {
             || !self.skills.is_empty()
             || !(self.mcp.is_empty() && self.withhold.is_empty() && self.add.is_empty());
         Ok(Vec::from_iter(match kind_called(&self.name) {
-            Ok(kind) => kind,
-            Err(_) if self.text.is_some() => Some(Kind::Template),
-            Err(_) if self.rerank.is_some() => Some(Kind::Map),
-            Err(_) if self.command.is_some() => Some(Kind::Command),
-            Err(_) if self.file.is_some() || self.rev.is_some() || self.sections => {
-                Some(Kind::Notes)
-            }
-            Err(_) if differs_otherwise => None,
-            Err(error) => return Err(error),
+            Ok(kind) if self.name != CONFIG || self.is_config() => kind,
+            _ if self.text.is_some() => Some(Kind::Template),
+            _ if self.rerank.is_some() => Some(Kind::Map),
+            _ if self.command.is_some() => Some(Kind::Command),
+            _ if self.file.is_some() || self.rev.is_some() || self.sections => Some(Kind::Notes),
+            _ if differs_otherwise => None,
+            named => named?,
         }))
+    }
+
+    /// Whether it gets all of its agent's files. Its name says so only if no other key says otherwise.
+    pub(crate) fn is_config(&self) -> bool {
+        let plain = || Self { name: CONFIG.into(), rev: self.rev.clone(), ..Self::default() };
+        let is_named =
+            |names: &Strings| names.as_slice().iter().any(|name| name.eq_ignore_ascii_case(CONFIG));
+        self.kind.as_ref().map_or_else(|| *self == plain(), is_named)
     }
 
     /// The file that holds its notes, if it is a `notes` arm.

@@ -145,6 +145,9 @@ impl PresetOptions {
                 }
                 "concurrency" => String::new(),
                 "notes" => self.notes_keys(&["HEAD"])?,
+                "notes_at_either" if self.notes.is_none() && self.is_for_agent() => {
+                    "\nkind = \"config\"".to_owned()
+                }
                 "notes_at_either" => self.notes_keys(&["HEAD", &self.base_rev()?])?,
                 "base" => quoted(&self.base_rev()?),
                 "cheap" => quoted(&self.cheap_model()),

@@ -16,13 +16,16 @@ use crate::spec::{Repair, Strings};
 /// If a history has fewer fixes than this, other small changes are mined too.
 const FEW: usize = 12;
 
+/// Whether the arms' notes fit a task's commit.
+type Fits<'a> = &'a dyn Fn(&Task) -> Result<bool>;
+
 impl Gatherer<'_, '_> {
-    pub(super) fn mine(&self, sourcing: &mut Sourcing) -> Result<Vec<Task>> {
+    pub(super) fn mine(&self, sourcing: &mut Sourcing, fits: Fits) -> Result<Vec<Task>> {
         let repairs = match self.spec.repair {
             Repair::Fixed(repairs) => repairs,
             Repair::Auto(_) => self.models.values().all(|model| model.capabilities().loads_notes),
         };
-        let mut all = self.mine_all(repairs)?;
+        let mut all = self.mine_all(repairs, fits)?;
         if let (Err(error), Repair::Auto(_), true) = (&all, self.spec.repair, repairs)
             && let ctxlab_tasks::Error::CannotRunTests { .. }
             | ctxlab_tasks::Error::TooLittleHistory { .. } = **error
@@ -38,7 +41,7 @@ impl Gatherer<'_, '_> {
                  could be made ({}). Mining repair tasks on their own shows what stops them.",
                 why.trim_end_matches(['.', ':'])
             ));
-            all = self.mine_all(false)?;
+            all = self.mine_all(false, fits)?;
         }
         let mut tasks = Vec::new();
         for (repo, found) in self.corpora.repos().zip(all.map_err(|error| *error)?) {
@@ -60,6 +63,7 @@ impl Gatherer<'_, '_> {
     fn mine_all(
         &self,
         repairs: bool,
+        fits: Fits,
     ) -> Result<Result<Vec<ctxlab_tasks::Mined>, Box<ctxlab_tasks::Error>>> {
         let issues = Issues::load(self.spec.issues.iter().map(|file| self.base.join(file)))?;
         let mut all = Vec::new();
@@ -74,6 +78,7 @@ impl Gatherer<'_, '_> {
                 };
                 failure.is_none()
                     && self.spec.selects(task)
+                    && fits(task).map_err(|error| failure = Some(error)) == Ok(true)
                     && flaws()
                         .map_err(|error| failure = Some(error))
                         .is_ok_and(|flaws| flaws.is_empty())

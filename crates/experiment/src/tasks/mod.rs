@@ -3,7 +3,8 @@
 mod mining;
 pub(crate) mod reach;
 
-use std::collections::BTreeSet;
+use std::cell::Cell;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use ctxlab_corpus::Repo;
@@ -31,6 +32,8 @@ pub(crate) struct Gatherer<'a, 'w> {
     pub(crate) watch: &'a Watch<'w>,
     /// The repair tasks that the folder has runs of, which mining is to keep.
     pub(crate) stored: &'a [Task],
+    /// What the arms' notes rely on in each repository.
+    pub(crate) reliance: Vec<ctxlab_agents::Reliance>,
 }
 
 impl Gatherer<'_, '_> {
@@ -41,7 +44,7 @@ impl Gatherer<'_, '_> {
         let mut sourcing = Sourcing::default();
         let mut tasks = match &spec.file {
             Some(file) => read(spec, &base.join(file), corpora)?,
-            None => self.mine(&mut sourcing)?,
+            None => self.mine_fitting(&mut sourcing)?,
         };
         if spec.splits != Splits::default() {
             spec.splits.assign(&mut tasks);
@@ -57,6 +60,39 @@ impl Gatherer<'_, '_> {
             sourcing.ranks = ranks(&tasks, corpora)?;
         }
         Ok((tasks, sourcing))
+    }
+
+    /// Mines the tasks that the notes fit. If there are too few, it mines any, and the verdict says why
+    /// they settle nothing.
+    fn mine_fitting(&self, sourcing: &mut Sourcing) -> Result<Vec<Task>> {
+        let unfit = Cell::new(0);
+        let fits = |task: &Task| {
+            let is_stale = !self.stale(task)?.is_empty();
+            unfit.set(unfit.get() + usize::from(is_stale));
+            Ok(!is_stale)
+        };
+        match self.mine(sourcing, &fits) {
+            Err(_) if unfit.get() > 0 && !self.watch.is_stopped() => {
+                *sourcing = Sourcing::default();
+                self.mine(sourcing, &|_| Ok(true))
+            }
+            mined => mined.inspect(|_| sourcing.unfit = unfit.get()),
+        }
+    }
+
+    /// By task, what the notes rely on and its commit lacks.
+    pub(crate) fn stale_among(&self, tasks: &[Task]) -> Result<BTreeMap<String, Vec<String>>> {
+        let all = tasks.iter().map(|task| Ok((task.id.clone(), self.stale(task)?)));
+        all.filter(|found| !matches!(found, Ok((_, lacking)) if lacking.is_empty())).collect()
+    }
+
+    fn stale(&self, task: &Task) -> Result<Vec<String>> {
+        match (self.corpora.position(task)?, &task.rev) {
+            (Some(at), Some(rev)) if !self.reliance[at].is_empty() => {
+                Ok(self.reliance[at].stale_in(&self.checkouts.tree(Some(at), Some(rev))?)?)
+            }
+            _ => Ok(Vec::new()),
+        }
     }
 }
 

@@ -52,6 +52,9 @@ pub(super) fn wording(plan: &Plan) -> Wording {
             }
             _ if !(arm.mcp.is_empty() && arm.skills.is_empty()) => wording,
             ([], _) if spec.rule.defaults == [&*arm.name] => wording.arm(&arm.name, ""),
+            ([Kind::Notes], _) if notes.len() == 1 && arm.is_config() => {
+                wording.arm(&arm.name, "the repository's set-up")
+            }
             ([Kind::Notes], Some(file)) if notes.len() == 1 => wording.arm(&arm.name, file),
             ([Kind::Notes], None) if notes.len() == 1 => {
                 wording.arm(&arm.name, "the repository's notes")

@@ -1,0 +1,103 @@
+//! The rest of an agent's set-up in a repository: settings, hooks, subagents, skills and servers.
+
+use ctxlab_runner::{Error, ModelSpec};
+use ctxlab_sandbox::Template;
+use serde_json::Value;
+
+use super::markdown::mentions;
+use super::paths::{is_agent_file, is_instructions, join};
+use super::{Notes, Tree};
+use crate::agent::{self, Project};
+
+impl Notes {
+    /// Adds all else that the agent of `spec` loads from `source`. An agent of which nothing is known
+    /// gets every agent's files.
+    pub fn with_configuration(
+        mut self,
+        spec: &ModelSpec,
+        source: &Template,
+    ) -> Result<Self, Error> {
+        let read = |path: &str| Ok(source.read(path)?);
+        let tree = Tree { paths: source.paths().map(Into::into).collect(), read: &read };
+        let project = agent::profile(spec).map(|profile| &profile.project);
+        let is_loaded = |path: &&String| {
+            let is_below = |root: &&str| format!("/{path}/").contains(&format!("/{root}/"));
+            is_agent_file(path) && project.is_none_or(|project| project.paths.iter().any(is_below))
+        };
+        let mut pending: Vec<&String> = tree.paths.iter().filter(is_loaded).collect();
+        while let Some(path) = pending.pop() {
+            // Instruction files are placed as notes.
+            let is_skills = path.contains("/skills/");
+            if (is_instructions(path) && !is_skills) || self.configuration.contains_key(path) {
+                continue;
+            }
+            self.configuration.insert(path.clone(), read(path)?.unwrap_or_default());
+            if let Some(target) = tree.resolve(path)?.filter(|_| source.is_link(path)) {
+                pending.extend(tree.below(&target).chain(tree.paths.get(&target)));
+            }
+        }
+        self.add_scripts(&tree)?;
+        project.inspect(|project| self.read_settings(project));
+        Ok(self)
+    }
+
+    /// Adds the scripts that hooks and servers run from elsewhere in the repository. Like pages, they
+    /// are given only where a task's commit lacks them, since they may be the project's own code.
+    fn add_scripts(&mut self, tree: &Tree<'_>) -> Result<(), Error> {
+        let texts = self.configuration.values().filter_map(|bytes| str::from_utf8(bytes).ok());
+        for word in texts.flat_map(|text| text.split('\\')).flat_map(mentions) {
+            // A path may start with the variable that stands for the checkout.
+            let word = word
+                .split_once('/')
+                .filter(|(start, _)| start.is_empty() || start.starts_with('$'))
+                .map_or(word, |(_, rest)| rest);
+            let Some(path) = join("", word).filter(|path| tree.paths.contains(path)) else {
+                continue;
+            };
+            let script = (tree.read)(&path)?
+                .filter(|bytes| bytes.starts_with(b"#!") && !is_agent_file(&path));
+            self.pages.extend(script.map(|bytes| (path, bytes)));
+        }
+        Ok(())
+    }
+
+    fn read_settings(&mut self, project: &Project) {
+        let setting = |(file, pointer): (&str, &str)| {
+            let text = str::from_utf8(self.configuration.get(file)?).ok()?;
+            let all: Value =
+                serde_json::from_str(text).ok().or_else(|| toml::from_str(text).ok())?;
+            all.pointer(pointer).cloned()
+        };
+        if let Some(Value::Object(servers)) = setting(project.servers) {
+            self.servers = servers.keys().cloned().collect();
+        }
+        for &(file, pointer) in project.untestable.iter().filter(|&&place| setting(place).is_some())
+        {
+            let key = pointer[1..].replace('/', ".");
+            self.untested.push(format!(
+                "`{key}` in {file} is not tested, since the agent runs unattended and without the network."
+            ));
+        }
+    }
+
+    /// The files of the set-up beside the notes, with links as their targets' names.
+    pub fn configuration(&self) -> &std::collections::BTreeMap<String, Vec<u8>> {
+        &self.configuration
+    }
+
+    /// The names of the MCP servers that the set-up starts.
+    pub fn servers(&self) -> &[String] {
+        &self.servers
+    }
+
+    /// Sentences on the settings that have no effect in a run.
+    pub fn untested(&self) -> &[String] {
+        &self.untested
+    }
+
+    /// Whether the content of the repository's `path` reaches the agent.
+    pub fn covers(&self, path: &str) -> bool {
+        self.sources.contains(path)
+            || [&self.files, &self.configuration].iter().any(|all| all.contains_key(path))
+    }
+}
