@@ -7,7 +7,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use ctxlab_models::Route;
+use ctxlab_models::{Route, Throttle, Variables};
+use ctxlab_runner::text::excerpt;
 use ctxlab_runner::{
     Backend, Capabilities, Delivery, Error, McpServer, Meter, ModelBuilder, ModelSpec, Native,
     Outcome, Program, Prompt, Request, UpstreamError, UpstreamKind, Usage,
@@ -58,7 +59,10 @@ struct Installed {
     program: Program,
     access: Access,
     sandbox: Sandbox,
+    /// The exported variables that were added to the spec's `env`.
+    exported: Variables,
     runs: AtomicUsize,
+    throttle: Throttle,
     /// What each dry run showed, by what the agent was given.
     dry_runs: Mutex<HashMap<String, (Opening, Shown)>>,
 }
@@ -86,11 +90,26 @@ impl CodingAgent {
         let (agent, model) = agent::named(spec)?;
         let found = || {
             agent::validate(spec)?;
-            let access = agent.access(spec, model, &ctxlab_models::variables())?;
+            let env = ctxlab_models::variables();
+            let access = agent.access(spec, model, &env)?;
+            let names = agent.profile().filter(|_| !spec.ignores_exported).map(|it| it.exported);
+            let mut exported = crate::cloud::pick(&env, names.unwrap_or(""));
+            exported.retain(|name, _| !spec.env.contains_key(name));
             let program = agent.find(spec, base)?;
             let sandbox = Sandbox::new(spec.isolation())?;
-            let (spec, (runs, dry_runs)) = (spec.clone(), Default::default());
-            Ok(Installed { agent, spec, program, access, sandbox, runs, dry_runs })
+            let (mut spec, (runs, throttle, dry_runs)) = (spec.clone(), Default::default());
+            spec.env.extend(exported.clone());
+            Ok(Installed {
+                agent,
+                spec,
+                program,
+                access,
+                sandbox,
+                exported,
+                runs,
+                throttle,
+                dry_runs,
+            })
         };
         Some(found().map(|installed| Self(Arc::new(installed))))
     }
@@ -115,11 +134,12 @@ impl CodingAgent {
         })
     }
 
-    /// Checks that the agent starts in its sandbox, and that each upstream answers one request of a
+    /// Checks that the agent can run a command, and that each upstream answers one request of a
     /// few tokens to its model. Without a proxy, the agent itself is asked a question.
     pub fn check(&self) -> Result<Usage, Error> {
         let Installed { spec, access, .. } = &*self.0;
         access.check_key(&spec.name)?;
+        self.check_shell()?;
         let Some(route) = access.route() else {
             let model = ctxlab_runner::Model::builder(spec).backend(self.clone()).connect()?;
             return Ok(model.complete(&Prompt::new(TINY_QUESTION))?.usage);
@@ -148,6 +168,26 @@ impl CodingAgent {
         Err(Error::unavailable(&self.0.spec.name, problem, hint))
     }
 
+    /// Checks that the agent can run a command. The proxy plays its model, so this costs nothing.
+    fn check_shell(&self) -> Result<(), Error> {
+        let agent = self.0.agent;
+        let proxy =
+            Proxy::builder().script(move |sent| agent.shell_call("echo shell-$((6 * 7))", sent));
+        let (_, shown) = self.start_alone(true, &Native::default(), proxy)?;
+        let said = Vec::from_iter(shown.results).join(" ");
+        if said.contains("shell-42") {
+            return Ok(());
+        }
+        let problem = format!("it could not run a shell command: {}", excerpt(&said, 300));
+        Err(Error::unavailable(&self.0.spec.name, problem, "check its installation and its `args`"))
+    }
+
+    fn check_installation(&self, printed: &Printed) -> Result<(), Error> {
+        let hint = "install the agent again, with all the files of its release";
+        let defect = self.0.agent.defect(printed);
+        defect.map_or(Ok(()), |said| Err(Error::unavailable(&self.0.spec.name, said, hint)))
+    }
+
     fn refusal(&self, error: &UpstreamError) -> Error {
         let hint = match (error.kind, error.status, self.0.access.route()) {
             (UpstreamKind::BadKey, _, Some(route)) => route.key_hint(),
@@ -162,14 +202,25 @@ impl CodingAgent {
 
     /// Runs the agent in an empty checkout up to its first request, which goes nowhere.
     fn dry_run(&self, with_settings: bool, native: &Native) -> Result<(Opening, Shown), Error> {
-        let Installed { agent, program, access, sandbox, dry_runs, .. } = &*self.0;
-        let mut dry_runs = ctxlab_io::lock(dry_runs);
+        let mut dry_runs = ctxlab_io::lock(&self.0.dry_runs);
         let key = format!("{with_settings} {:?}", native.mcp);
         if let Some(known) = dry_runs.get(&key) {
             return Ok(known.clone());
         }
+        let seen = self.start_alone(with_settings, native, Proxy::builder())?;
+        Ok(dry_runs.entry(key).or_insert(seen).clone())
+    }
+
+    /// Runs the agent in an empty checkout, against a `proxy` that has no upstream.
+    fn start_alone(
+        &self,
+        with_settings: bool,
+        native: &Native,
+        proxy: proxy::ProxyBuilder,
+    ) -> Result<(Opening, Shown), Error> {
+        let Installed { agent, program, access, sandbox, .. } = &*self.0;
         let (mut spec, mut program) = (self.0.spec.clone(), program.clone());
-        spec.timeout_s = START_TIMEOUT.as_secs_f64();
+        spec.timeout_s = Some(START_TIMEOUT.as_secs_f64());
         spec.allow_hosts.clear();
         // An agent that goes direct must not reach its provider now.
         let stand_in;
@@ -195,7 +246,8 @@ impl CodingAgent {
             seed: 0,
             meter: &Meter::default(),
         };
-        let Ended { finished, record, .. } = session.run(TINY_QUESTION, Proxy::builder())?;
+        let Ended { finished, record, .. } = session.run(TINY_QUESTION, proxy)?;
+        self.check_installation(&Printed::new(&String::from_utf8_lossy(&finished.stdout)))?;
         let Some(Record { opening: Some(opening), shown, .. }) = record else {
             let problem = format!("the agent sent no request: {}", ending::last_words(&finished));
             return Err(Error::unavailable(
@@ -204,7 +256,7 @@ impl CodingAgent {
                 "check the model's `args` and `env`",
             ));
         };
-        Ok(dry_runs.entry(key).or_insert((opening, shown)).clone())
+        Ok((opening, shown))
     }
 
     /// The tools that the arm's servers have beyond those that it names.
@@ -230,6 +282,7 @@ impl CodingAgent {
         let mut proxy = Proxy::builder()
             .on_spending(move |model, usage| adds.add(model, usage))
             .stop_when(move || asks.should_stop())
+            .throttle(self.0.throttle.clone())
             .give_up_after(spec.retries, Duration::from_secs_f64(spec.reconnect_s));
         if let Some(turns) = spec.max_turns {
             proxy = proxy.max_turns(turns);
@@ -296,6 +349,7 @@ impl Backend for CodingAgent {
         let ended = session.run(prompt, self.proxy(request))?;
 
         let printed = Printed::new(&ending::relative(checkout, &ended.finished.stdout));
+        self.check_installation(&printed)?;
         let keep = |path: &str| !(is_managed && is_agent_file(path));
         let mut outcome =
             ending::conclude(request, agent.read(&printed, spec), &ended, checkout, keep);
@@ -310,6 +364,7 @@ impl Backend for CodingAgent {
             (outcome.usage, outcome.calls) = (Some(record.usage()), record.calls);
             outcome.models.clone_from(&record.models);
             outcome.retried.clone_from(&record.retried);
+            request.meter().discount(record.lost);
         }
         if is_managed {
             outcome.delivery = self.delivery(request, &ended, &printed, &outcome)?;
@@ -320,9 +375,11 @@ impl Backend for CodingAgent {
     fn digest(&self) -> Option<String> {
         let (name, version) = (self.name(), self.version());
         let provider = self.0.access.provider().map_or("Direct".into(), |it| format!("{it:?}"));
+        let exported = self.0.exported.iter().map(|(name, value)| format!(", {name}={value}"));
+        let exported = exported.collect::<Vec<_>>().concat();
         Some(match self.0.access {
             Access::Open => version.to_owned(),
-            _ => format!("{name} {version} ({provider}, set-up {SETUP_VERSION})"),
+            _ => format!("{name} {version} ({provider}, set-up {SETUP_VERSION}{exported})"),
         })
     }
 

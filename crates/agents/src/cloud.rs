@@ -35,7 +35,8 @@ const CLOUDS: [Cloud; 3] = [
 
 /// The variables that choose models and their features, on any provider.
 pub(crate) const MODELS: &str = "ANTHROPIC_BETAS ANTHROPIC_DEFAULT_ ANTHROPIC_MODEL \
-    ANTHROPIC_SMALL_FAST_MODEL ANTHROPIC_SMALL_FAST_MODEL_AWS_REGION";
+    ANTHROPIC_SMALL_FAST_MODEL ANTHROPIC_SMALL_FAST_MODEL_AWS_REGION \
+    CLAUDE_CODE_SUBAGENT_MODEL ENABLE_TOOL_SEARCH";
 
 impl Cloud {
     pub(crate) fn chosen_by(env: &Variables) -> Option<Self> {

@@ -123,7 +123,7 @@ fn evidence(
         _ if !has_failed => return None,
         (Some(Stop::Spending), ..) => Evidence::interrupted(),
         _ if finished.timed_out => {
-            exit(End::TimeLimit, format!("killed after `timeout_s` = {}", spec.timeout_s))
+            exit(End::TimeLimit, format!("killed after `timeout_s` = {}", spec.timeout()))
         }
         (_, Some(error), _) => Evidence::of_request(error.clone()),
         (.., Some(0)) => stated.clone()?,

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use ctxlab_io::{Process, Scratch};
 use ctxlab_runner::{Error, ModelSpec, Program};
+use ctxlab_sandbox::search_path;
 
 use crate::{AgentProfile, ending};
 
@@ -23,7 +24,9 @@ pub(crate) fn find(spec: &ModelSpec, profile: &AgentProfile) -> Result<Program, 
 }
 
 fn on_path(spec: &ModelSpec, program: &str, hint: String) -> Result<PathBuf, Error> {
-    let found = which::which(program).ok().and_then(|path| std::path::absolute(path).ok());
+    let found = which::which_in(program, Some(search_path()), ".")
+        .ok()
+        .and_then(|path| std::path::absolute(path).ok());
     found.ok_or_else(|| Error::unavailable(&spec.name, format!("`{program}` is not on PATH"), hint))
 }
 
@@ -32,7 +35,7 @@ fn version(spec: &ModelSpec, program: &Path) -> Result<String, Error> {
     let home = Scratch::new()?;
     let mut command = std::process::Command::new(program);
     command.arg("--version").current_dir(home.path()).env_clear().env("HOME", home.path());
-    command.envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
+    command.env("PATH", search_path());
     let finished = Process::new(command).timeout(START_TIMEOUT).max_output(4096).run()?;
     let printed = String::from_utf8_lossy(&finished.stdout);
     let is_version = |word: &&str| word.starts_with(|c: char| c.is_ascii_digit());

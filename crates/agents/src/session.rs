@@ -106,7 +106,7 @@ impl Session<'_> {
             Some(proxy) => command.cancel(proxy.stopped()),
             None => command.stop_when(self.watch(Arc::clone(&printed_at))),
         };
-        let limit = Duration::from_secs_f64(spec.timeout_s);
+        let limit = Duration::from_secs_f64(spec.timeout());
         let finished = command.args(launch.args).timeout(limit).run()?;
         let silence = ctxlab_io::lock(&printed_at).elapsed();
         let record = proxy.map(Proxy::finish).filter(|_| is_proxied);

@@ -209,6 +209,15 @@ pub(crate) fn all(
         checks.fail("prices", &error);
     }
     for model in models.distinct() {
+        let managed = ctxlab_agents::profile(model.spec()).map(|agent| agent.managed_settings);
+        if let Some(folder) =
+            managed.filter(|it| std::fs::read_dir(it).is_ok_and(|mut files| files.next().is_some()))
+        {
+            let problem =
+                format!("the settings in {folder} apply to every arm, and override ctxlab's");
+            let hint = "if runs fail or go past the proxy, use a machine without them";
+            checks.push("settings", Health::Warning, Warning::new(problem).hint(hint));
+        }
         if let Some(answered) = ask(model) {
             checks.attempt("request", answered, |usage| {
                 format!("{} answered, for {} tokens", model.name(), usage.total())

@@ -72,6 +72,9 @@ impl Format {
         for model in models.values_mut().chain([&mut spec.model]) {
             // For a coding agent, 8 stood for no limit.
             let is_managed = model.capabilities().is_managed;
+            if self < Self::V3 && model.capabilities().runs_program {
+                (model.timeout_s, model.ignores_exported) = (model.timeout_s.or(Some(600.0)), true);
+            }
             model.max_turns.take_if(|turns| self < Self::V3 && is_managed && *turns == 8);
         }
         if self < Self::V3 {

@@ -50,6 +50,7 @@ impl OpenStudy {
         let format = earlier.as_ref().map_or(Format::NEWEST, |plan| plan.version);
         let corpora = corpora.under(format);
         let models = format.restore_defaults(&mut spec)?;
+        let local = Local { timeout_s: Some(spec.model.timeout()), ..local };
 
         let outputs = local.outputs(&spec, Some(folder.path()));
         let checkouts =

@@ -40,6 +40,6 @@ pub mod wire;
 pub use backend::{builder, connect};
 pub use mcp::{McpProbe, McpServers, McpSpec};
 pub use route::{Provider, Route, Variables, variables};
-pub use server::{RequestError, ping};
+pub use server::{RequestError, Slot, Throttle, ping};
 pub use tools::builtin;
-pub use upstream::Upstream;
+pub use upstream::{Upstream, is_loopback};

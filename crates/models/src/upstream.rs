@@ -126,7 +126,8 @@ impl fmt::Display for Upstream {
     }
 }
 
-pub(crate) fn is_loopback(url: &Url) -> bool {
+/// Whether `url` is on this machine.
+pub fn is_loopback(url: &Url) -> bool {
     let host = url.host_str().unwrap_or("").trim_matches(['[', ']']);
     host == "localhost"
         || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback() || ip.is_unspecified())

@@ -49,8 +49,8 @@ pub struct ModelSpec {
     pub same_answer_limit: u32,
     /// Fail a run when the server counts far fewer prompt tokens than were sent.
     pub check_token_counts: bool,
-    /// Seconds allowed for one request, or for one run of a `command:` agent.
-    pub timeout_s: f64,
+    /// Seconds allowed for one request, or for one run of an agent. Default: 600, or 1,800 for an agent.
+    pub timeout_s: Option<f64>,
     /// Runs in flight. Default: 1 per Ollama endpoint, 4 per other endpoint, 1 for a command.
     pub concurrency: Option<usize>,
     /// Further attempts at a failed request, with back-off.
@@ -80,6 +80,9 @@ pub struct ModelSpec {
     /// into its prompt.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub native_notes: bool,
+    /// A coding agent is not given the exported variables that choose its model, as in earlier releases.
+    #[serde(skip)]
+    pub ignores_exported: bool,
 }
 
 impl Default for ModelSpec {
@@ -100,7 +103,8 @@ impl Default for ModelSpec {
             canned: Vec::new(),
             same_answer_limit: 5,
             check_token_counts: true,
-            timeout_s: 600.0,
+            timeout_s: None,
+            ignores_exported: false,
             concurrency: None,
             retries: 4,
             reruns: 1,
@@ -128,6 +132,11 @@ impl ModelSpec {
     /// The named model with default settings.
     pub fn named(name: impl Into<String>) -> Self {
         Self { name: name.into(), ..Self::default() }
+    }
+
+    /// `timeout_s`, or its default for this model.
+    pub fn timeout(&self) -> f64 {
+        self.timeout_s.unwrap_or(if self.capabilities().runs_program { 1800.0 } else { 600.0 })
     }
 
     /// The settings that shape an answer, with the rest at their defaults. Moving to another
@@ -262,7 +271,7 @@ impl ModelSpec {
         let is_variable = |name: &String| !name.is_empty() && !name.contains(['=', '\0']);
         let checks = [
             ("temperature", "from 0 to 2", (0.0..=2.0).contains(&self.temperature)),
-            ("timeout_s", "from 0.01 to 604800", (0.01..=MAX_SECONDS).contains(&self.timeout_s)),
+            ("timeout_s", "from 0.01 to 604800", (0.01..=MAX_SECONDS).contains(&self.timeout())),
             ("reconnect_s", "from 0 to 604800", (0.0..=MAX_SECONDS).contains(&self.reconnect_s)),
             ("max_turns", "from 1 to 1000", (1..=1000).contains(&self.turns())),
             ("max_output_tokens", "at least 1", self.max_output_tokens > 0),

@@ -207,7 +207,7 @@ impl<'a> Command<'a> {
             variables.retain(|name: &OsString, _| name != "HOME" && name != "TMPDIR");
         } else if !is_wrapped {
             all.extend(TOOLCHAINS.variables.iter().cloned());
-            all.insert("PATH".into(), env::join_paths(&TOOLCHAINS.path).unwrap_or_default());
+            all.insert("PATH".into(), crate::toolchains::search_path());
         }
         all.extend(self.settings.iter().cloned());
         all.append(&mut variables);

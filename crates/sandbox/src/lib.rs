@@ -54,3 +54,4 @@ pub use sandbox::Sandbox;
 pub use setup::Setup;
 pub use source::Omission;
 pub use template::Template;
+pub use toolchains::search_path;

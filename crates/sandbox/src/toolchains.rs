@@ -42,13 +42,28 @@ const ROOTS: &[(&str, Option<&str>)] = &[
     ("SSL_CERT_FILE", None),
 ];
 
+/// The version managers whose shims read settings in the home folder: the variable of each one's root,
+/// the folder of shims in it, and its program.
+const SHIMS: [(&str, &str, &str); 3] = [
+    ("ASDF_DATA_DIR", "shims", "asdf"),
+    ("MISE_DATA_DIR", "shims", "mise"),
+    ("VOLTA_HOME", "bin", "volta"),
+];
+
 /// Variables that choose among a manager's toolchains, or that Windows programs cannot do without.
 const CHOICES: &[&str] =
     &["GOTOOLCHAIN", "PATHEXT", "PYENV_VERSION", "RBENV_VERSION", "RUSTUP_TOOLCHAIN", "SYSTEMROOT"];
 
 /// The folder above a `bin` is an installation if it has one of these.
-const INSTALLATION_MARKERS: &[&str] =
-    &["conda-meta", "installs", "libexec", "pkg/tool", "pyvenv.cfg", "versions"];
+const INSTALLATION_MARKERS: &[&str] = &[
+    "codex-package.json",
+    "conda-meta",
+    "installs",
+    "libexec",
+    "pkg/tool",
+    "pyvenv.cfg",
+    "versions",
+];
 
 /// The toolchains that this process's environment leads to.
 pub(crate) struct Toolchains {
@@ -67,6 +82,9 @@ pub(crate) static TOOLCHAINS: LazyLock<Toolchains> = LazyLock::new(|| {
         let root = env::var_os(name).map(PathBuf::from).or(default.map(|it| home.join(it)));
         if let Some(root) = root.filter(|root| root.is_absolute() && root.exists()) {
             found.variables.push((name.into(), root.clone().into()));
+            if let Some((_, shims, manager)) = SHIMS.iter().find(|(root, ..)| root == name) {
+                found.replace_shims(&root.join(shims), manager);
+            }
             found.roots.push(root);
         }
     }
@@ -79,7 +97,32 @@ pub(crate) static TOOLCHAINS: LazyLock<Toolchains> = LazyLock::new(|| {
     found
 });
 
+/// `PATH` as a sandbox has it, with the real programs in place of a version manager's shims.
+pub fn search_path() -> OsString {
+    env::join_paths(&TOOLCHAINS.path).unwrap_or_default()
+}
+
 impl Toolchains {
+    /// Puts the folders of the programs that `manager` would start in place of `shims`. Without its
+    /// settings a shim fails, or starts another version.
+    fn replace_shims(&mut self, shims: &Path, manager: &str) {
+        let Some(at) = self.path.iter().position(|folder| folder == shims) else { return };
+        let names = fs::read_dir(shims).into_iter().flatten().flatten();
+        let mut real = Vec::<PathBuf>::new();
+        for name in names.map(|shim| shim.file_name()).collect::<BTreeSet<_>>() {
+            if real.iter().all(|folder| !folder.join(&name).exists()) {
+                let asked = std::process::Command::new(manager).arg("which").arg(name).output();
+                let printed = asked.ok().and_then(|asked| String::from_utf8(asked.stdout).ok());
+                let program = PathBuf::from(printed.unwrap_or_default().trim());
+                let folder = program.parent().filter(|it| program.is_file() && *it != shims);
+                real.extend(folder.map(Path::to_owned));
+            }
+        }
+        if !real.is_empty() {
+            self.path.splice(at..=at, real);
+        }
+    }
+
     /// `PATH`, followed by each Python that pyenv or uv has installed, for a tool that chooses one.
     pub(crate) fn path_with_every_python(&self) -> OsString {
         let folders = self.variables.iter().filter_map(|(name, root)| match name.to_str()? {

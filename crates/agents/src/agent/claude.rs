@@ -2,16 +2,16 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use ctxlab_models::wire::{items, read_usage, text};
+use ctxlab_models::wire::{Sent, items, read_usage, text};
 use ctxlab_models::{Provider, Route, Variables};
 use ctxlab_runner::{
-    Delivery, End, Error, Evidence, McpServer, ModelSpec, Prices, UpstreamError, Usage,
+    Delivery, End, Error, Evidence, McpServer, ModelSpec, Prices, ToolCall, UpstreamError, Usage,
 };
 use serde_json::{Map, Value, json};
 
 use super::{Agent, AgentProfile, Launch, Project, Setting, milliseconds};
 use crate::access::Access;
-use crate::cloud::{Cloud, pick};
+use crate::cloud::{Cloud, MODELS, pick};
 use crate::report::{Printed, Report, State, ToolUse, blocks};
 
 /// The token that `claude setup-token` prints for a subscription.
@@ -38,6 +38,8 @@ impl Agent for ClaudeCode {
             program: "claude",
             package: "@anthropic-ai/claude-code",
             helper: None,
+            exported: MODELS,
+            managed_settings: "/etc/claude-code",
             file: "CLAUDE.md",
             choices: &[
                 &["CLAUDE.md", ".claude/CLAUDE.md"],
@@ -95,6 +97,8 @@ impl Agent for ClaudeCode {
         if let Some((url, key)) = setting.proxy {
             launch.env.insert("ANTHROPIC_BASE_URL", url.into());
             launch.env.insert("ANTHROPIC_API_KEY", key.into());
+            // Some versions take any other address for a server that cannot defer tools.
+            launch.env.insert("ENABLE_TOOL_SEARCH", "true".into());
         }
         // Its own credentials are kept from its shell, which runs this file first, and from servers.
         let mut hidden = Variables::new();
@@ -142,6 +146,10 @@ impl Agent for ClaudeCode {
 
     fn read(&self, printed: &Printed, _: &ModelSpec) -> Report {
         read(&printed.events)
+    }
+
+    fn shell_call(&self, command: &str, _: &Sent<'_>) -> ToolCall {
+        ToolCall::new("Bash", json!({ "command": command }))
     }
 
     fn has_failed(&self, server: &str, printed: &Printed, _: &str) -> bool {

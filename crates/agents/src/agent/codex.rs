@@ -1,8 +1,8 @@
 //! OpenAI's Codex CLI.
 
-use ctxlab_models::wire::{items, read_usage, text};
+use ctxlab_models::wire::{Sent, items, read_usage, text};
 use ctxlab_models::{Provider, Route, Variables};
-use ctxlab_runner::{Error, Evidence, ModelSpec, UpstreamError};
+use ctxlab_runner::{Error, Evidence, ModelSpec, ToolCall, UpstreamError};
 use serde_json::{Value, json};
 
 use super::{Agent, AgentProfile, Launch, Project, Setting};
@@ -28,6 +28,8 @@ impl Agent for Codex {
             program: "codex",
             package: "@openai/codex",
             helper: None,
+            exported: "",
+            managed_settings: "/etc/codex",
             file: "AGENTS.md",
             choices: &[
                 &["AGENTS.override.md"],
@@ -107,6 +109,26 @@ impl Agent for Codex {
 
     fn read(&self, printed: &Printed, _: &ModelSpec) -> Report {
         read(&printed.events)
+    }
+
+    fn shell_call(&self, command: &str, sent: &Sent<'_>) -> ToolCall {
+        let arguments = json!({ "cmd": command });
+        let mut tools =
+            sent.tools.iter().flat_map(|tool| items(&tool["tools"]).iter().chain([*tool]));
+        // Its own models call every tool from a script.
+        if tools.any(|tool| tool["name"] == "exec") {
+            return ToolCall::new(
+                "exec",
+                json!(format!("text(await tools.exec_command({arguments}))")),
+            );
+        }
+        ToolCall::new("exec_command", arguments)
+    }
+
+    /// It goes on without its tools, and exits with 0. Its other items of this type are warnings.
+    fn defect<'a>(&self, printed: &'a Printed) -> Option<&'a str> {
+        let errors = printed.events.iter().filter(|event| event["item"]["type"] == "error");
+        errors.map(|event| said(&event["item"])).find(|said| said.contains("is unavailable"))
     }
 
     fn has_failed(&self, server: &str, _: &Printed, stderr: &str) -> bool {

@@ -10,7 +10,9 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use ctxlab_models::Variables;
-use ctxlab_runner::{Error, McpServer, ModelKind, ModelSpec, Prices, Program};
+use ctxlab_models::wire::Sent;
+use ctxlab_runner::{Error, McpServer, ModelKind, ModelSpec, Prices, Program, ToolCall};
+use serde_json::json;
 
 use crate::access::Access;
 use crate::report::{Printed, Report};
@@ -101,6 +103,16 @@ pub(crate) trait Agent: Send + Sync {
         format!("mcp__{}__", tool_name(server))
     }
 
+    /// The call with which a model that was `sent` these tools runs `command` in its shell.
+    fn shell_call(&self, command: &str, _sent: &Sent<'_>) -> ToolCall {
+        ToolCall::new("bash", json!({ "command": command, "description": "Check the shell" }))
+    }
+
+    /// What its output says is wrong with its installation, so that no run could use its tools.
+    fn defect<'a>(&self, _printed: &'a Printed) -> Option<&'a str> {
+        None
+    }
+
     /// Whether its output says that an MCP server did not start. This is read when there is no
     /// request to look at.
     fn has_failed(&self, _server: &str, _printed: &Printed, _stderr: &str) -> bool {
@@ -132,6 +144,10 @@ pub struct AgentProfile {
     pub(crate) package: &'static str,
     /// A program that it would download if `PATH` lacked it, and that program's usual name.
     pub(crate) helper: Option<(&'static str, &'static str)>,
+    /// The exported variables that choose its models and their features. See [`pick`](crate::cloud::pick).
+    pub(crate) exported: &'static str,
+    /// The folder of the settings that an administrator imposes on it.
+    pub managed_settings: &'static str,
     /// The instruction file that it loads in each folder.
     pub(crate) file: &'static str,
     /// The sources of that file in a repository. The first set that has a member there is taken.

@@ -28,6 +28,8 @@ impl Agent for OpenCode {
             program: "opencode",
             package: "opencode-ai",
             helper: Some(("rg", "ripgrep")),
+            exported: "",
+            managed_settings: "/etc/opencode",
             file: "AGENTS.md",
             choices: &[
                 &["AGENTS.md"],

@@ -5,18 +5,18 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use ctxlab_io::secrets;
-use ctxlab_models::RequestError;
 use ctxlab_models::wire::{self, Format, ReplyReader, ReplySummary, Sent};
+use ctxlab_models::{RequestError, Slot};
 use ctxlab_runner::{UpstreamError, UpstreamKind};
 use futures_util::stream;
 use http_body_util::{BodyExt as _, Limited, StreamBody};
 use hyper::body::{Frame, Incoming};
-use hyper::header::{CONTENT_LENGTH, CONTENT_TYPE, HeaderValue};
+use hyper::header::{CONTENT_LENGTH, CONTENT_TYPE, HeaderMap, HeaderValue};
 use hyper::{Method, Request, Response, StatusCode};
 use reqwest::RequestBuilder;
 
 use super::record::is_about_account;
-use super::{Body, Opening, Shared, Stop, Upstream, refusal, whole};
+use super::{Body, Opening, ProxyBuilder, Shared, Stop, Upstream, refusal, whole};
 
 /// Twice what Anthropic accepts.
 const MAX_REQUEST_BYTES: usize = 64 << 20;
@@ -62,6 +62,11 @@ pub(super) async fn serve(shared: Arc<Shared>, request: Request<Incoming>) -> Re
         if is_turn && record.opening.is_none() {
             let tools = sent.tools.iter().map(ToString::to_string).collect();
             record.opening = Some(Opening { api, model: sent.model.to_owned(), tools });
+            if let Some(script) = &shared.options.script {
+                let headers = [(CONTENT_TYPE, HeaderValue::from_static("text/event-stream"))];
+                let events = wire::scripted_call(api, sent.model, &script(&sent));
+                return response(StatusCode::OK, HeaderMap::from_iter(headers), whole(events));
+            }
         }
     }
     if let Some(reason) = reason_to_stop(&shared, is_turn) {
@@ -86,9 +91,17 @@ pub(super) async fn serve(shared: Arc<Shared>, request: Request<Incoming>) -> Re
         heard: began,
         pause: Duration::ZERO,
         reader: None,
+        slot: None,
     };
-    let request = client.post(upstream.url(path, head.uri.query())).headers(headers).body(body);
+    let url = upstream.url(path, head.uri.query());
+    let request = || client.post(url.clone()).headers(headers.clone()).body(body.clone());
     exchange.send(upstream, request).await
+}
+
+fn response(status: StatusCode, headers: HeaderMap, body: Body) -> Response<Body> {
+    let mut response = Response::new(body);
+    (*response.status_mut(), *response.headers_mut()) = (status, headers);
+    response
 }
 
 fn reason_to_stop(shared: &Shared, is_turn: bool) -> Option<Stop> {
@@ -116,6 +129,7 @@ struct Exchange {
     pause: Duration,
     /// Present once a successful reply has begun.
     reader: Option<ReplyReader>,
+    slot: Option<Slot>,
 }
 
 impl Exchange {
@@ -131,34 +145,61 @@ impl Exchange {
         }
     }
 
-    async fn send(mut self, upstream: &Upstream, request: RequestBuilder) -> Response<Body> {
-        let reply = match request.send().await {
-            Ok(reply) => reply,
-            Err(error) => return self.fail(upstream, RequestError::from(error).upstream),
-        };
-        let (status, mut headers) = (reply.status(), reply.headers().clone());
-        if status.is_redirection() {
-            let problem = format!("it redirects ({status}), which is not followed");
-            return self.fail(upstream, UpstreamError::new(UpstreamKind::Unreachable, &problem));
-        }
-        for name in PER_CONNECTION {
-            headers.remove(name);
-        }
-        let body = if status.is_success() {
-            let kind = headers.get(CONTENT_TYPE).map_or(&b""[..], HeaderValue::as_bytes);
-            let is_stream = kind.starts_with(b"text/event-stream");
-            self.reader = self.is_open.then(|| ReplyReader::new(is_stream));
-            self.relay(reply)
-        } else {
+    /// Sends the request, and again for as long as a rate limit is worth waiting out.
+    async fn send(
+        mut self,
+        upstream: &Upstream,
+        request: impl Fn() -> RequestBuilder,
+    ) -> Response<Body> {
+        let (shared, mut back_off) = (Arc::clone(&self.shared), Duration::from_millis(250));
+        let ProxyBuilder { throttle, retries, patience, .. } = &shared.options;
+        loop {
+            let slot = throttle.enter().await;
+            shared.record().lost += self.heard.elapsed();
+            (self.began, self.heard) = (Instant::now(), Instant::now());
+            let reply = match request().send().await {
+                Ok(reply) => reply,
+                Err(error) => return self.fail(upstream, RequestError::from(error).upstream),
+            };
+            let (status, mut headers) = (reply.status(), reply.headers().clone());
+            if status.is_redirection() {
+                let problem = format!("it redirects ({status}), which is not followed");
+                return self
+                    .fail(upstream, UpstreamError::new(UpstreamKind::Unreachable, &problem));
+            }
+            for name in PER_CONNECTION {
+                headers.remove(name);
+            }
+            if status.is_success() {
+                let kind = headers.get(CONTENT_TYPE).map_or(&b""[..], HeaderValue::as_bytes);
+                let is_stream = kind.starts_with(b"text/event-stream");
+                slot.note_reply();
+                (self.reader, self.slot) =
+                    (self.is_open.then(|| ReplyReader::new(is_stream)), Some(slot));
+                return response(status, headers, self.relay(reply));
+            }
             // Some servers quote the key that they reject, and the agent must not learn it.
             let said = secrets::remove(&reply.text().await.unwrap_or_default()).into_owned();
-            self.settle(Some(RequestError::of_reply(status.as_u16(), &headers, &said).upstream));
-            headers.remove(CONTENT_LENGTH);
-            whole(said)
-        };
-        let mut response = Response::new(body);
-        (*response.status_mut(), *response.headers_mut()) = (status, headers);
-        response
+            let refused = RequestError::of_reply(status.as_u16(), &headers, &said);
+            let may_lift = matches!(
+                refused.upstream.kind,
+                UpstreamKind::Unavailable | UpstreamKind::TokenLimit
+            );
+            let is_limit = status == StatusCode::TOO_MANY_REQUESTS && may_lift && *retries > 0;
+            if is_limit {
+                slot.note_limit();
+            }
+            drop(slot);
+            let wait = refused.retry_after.unwrap_or_default().max(back_off);
+            if !is_limit || throttle.limited_for().saturating_add(wait) > *patience {
+                self.settle(Some(refused.upstream));
+                headers.remove(CONTENT_LENGTH);
+                return response(status, headers, whole(said));
+            }
+            shared.record().unanswered.extend(self.is_turn.then_some(refused.upstream));
+            tokio::time::sleep(wait).await;
+            back_off = (back_off * 2).min(Duration::from_secs(15));
+        }
     }
 
     fn fail(&mut self, upstream: &Upstream, mut error: UpstreamError) -> Response<Body> {
@@ -202,6 +243,7 @@ impl Exchange {
     /// Enters the exchange in the record. `unless_whole` is the upstream's fault if no whole reply
     /// came; it is `None` when it was the agent that left.
     fn settle(&mut self, unless_whole: Option<UpstreamError>) {
+        self.slot = None;
         if !std::mem::take(&mut self.is_open) {
             return;
         }

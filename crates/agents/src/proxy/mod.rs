@@ -14,8 +14,9 @@ use std::time::Duration;
 
 use base64::Engine as _;
 use bytes::Bytes;
-use ctxlab_models::Upstream;
-use ctxlab_runner::Usage;
+use ctxlab_models::wire::Sent;
+use ctxlab_models::{Throttle, Upstream};
+use ctxlab_runner::{ToolCall, Usage};
 use http_body_util::combinators::UnsyncBoxBody;
 use http_body_util::{BodyExt as _, Full};
 use hyper::body::Incoming;
@@ -34,6 +35,7 @@ const GRACE: Duration = Duration::from_secs(2);
 const POLL: Duration = Duration::from_millis(50);
 
 type Body = UnsyncBoxBody<Bytes, io::Error>;
+type Script = Box<dyn Fn(&Sent<'_>) -> ToolCall + Send + Sync>;
 type OnSpending = Box<dyn Fn(&str, Usage) + Send + Sync>;
 
 /// A running proxy. It serves until it is finished or dropped.
@@ -55,6 +57,8 @@ pub struct ProxyBuilder {
     max_turns: u32,
     retries: u32,
     patience: Duration,
+    throttle: Throttle,
+    script: Option<Script>,
 }
 
 struct Shared {
@@ -99,9 +103,23 @@ impl ProxyBuilder {
 
     /// Stops the run when the upstream has failed more than `retries` times in a row. A run that
     /// has had a reply has something to lose, so its outage must also have lasted for `patience`.
+    /// The proxy waits a rate limit out for as long, since some agents do not.
     pub fn give_up_after(mut self, retries: u32, patience: Duration) -> Self {
         (self.retries, self.patience) = (retries, patience);
         self
+    }
+
+    /// Shares a limit on the requests in flight with the proxies of other runs.
+    pub(crate) fn throttle(self, throttle: Throttle) -> Self {
+        Self { throttle, ..self }
+    }
+
+    /// Answers the agent's first turn itself, with this call.
+    pub(crate) fn script(
+        self,
+        call: impl Fn(&Sent<'_>) -> ToolCall + Send + Sync + 'static,
+    ) -> Self {
+        Self { script: Some(Box::new(call)), ..self }
     }
 
     /// Serves `listener` on a thread of its own.
@@ -148,6 +166,8 @@ impl Proxy {
             max_turns: u32::MAX,
             retries: u32::MAX,
             patience: Duration::ZERO,
+            throttle: Throttle::default(),
+            script: None,
         }
     }
 

@@ -34,7 +34,7 @@ pub struct Record {
     /// How many faults came in a row, and when the first of those requests began.
     pub(super) streak: Option<(u32, Instant)>,
     /// The time spent on faults that passed.
-    pub(super) lost: Duration,
+    pub(crate) lost: Duration,
     /// The longest silence of the upstream that ended only when the agent left.
     pub(super) silence: Duration,
     /// The longest silence before or within a whole reply, which shows what is usual.

@@ -7,9 +7,13 @@ use http_body_util::BodyExt as _;
 use hyper::body::Incoming;
 use hyper::header::{HeaderValue, PROXY_AUTHENTICATE};
 use hyper::{Method, Request, Response, StatusCode};
+use hyper_util::client::legacy::connect::HttpConnector;
+use hyper_util::client::legacy::connect::proxy::Tunnel;
+use hyper_util::client::proxy::matcher::Matcher;
 use hyper_util::rt::TokioIo;
 use reqwest::redirect::Policy;
 use tokio::net::TcpStream;
+use tower_service::Service as _;
 
 use super::forward::PER_CONNECTION;
 use super::{Body, Shared, refusal, whole};
@@ -34,8 +38,26 @@ pub(super) async fn open(shared: &Shared, request: Request<Incoming>) -> Respons
     })
 }
 
+/// A connection to `target`, through this machine's own proxy if `HTTPS_PROXY` names one for it.
+async fn connect(target: &str) -> io::Result<TcpStream> {
+    let address = format!("https://{target}");
+    let uri = address.parse().map_err(io::Error::other)?;
+    let Some(proxy) = Matcher::from_env().intercept(&uri).filter(|_| !is_local(&address)) else {
+        return TcpStream::connect(target).await;
+    };
+    let mut tunnel = Tunnel::new(proxy.uri().clone(), HttpConnector::new());
+    if let Some(login) = proxy.basic_auth() {
+        tunnel = tunnel.with_auth(login.clone());
+    }
+    Ok(tunnel.call(uri).await.map_err(io::Error::other)?.into_inner())
+}
+
+fn is_local(address: &str) -> bool {
+    address.parse().is_ok_and(|url| ctxlab_models::is_loopback(&url))
+}
+
 async fn splice(target: &str, request: Request<Incoming>) -> io::Result<Response<Body>> {
-    let mut server = TcpStream::connect(target).await?;
+    let mut server = connect(target).await?;
     server.set_nodelay(true)?;
     tokio::spawn(async move {
         let mut client = TokioIo::new(hyper::upgrade::on(request).await.ok()?);
@@ -50,7 +72,9 @@ async fn relay(request: Request<Incoming>) -> reqwest::Result<Response<Body>> {
     for name in PER_CONNECTION.into_iter().chain(["proxy-authorization", "proxy-connection"]) {
         head.headers.remove(name);
     }
-    let client = reqwest::Client::builder().no_proxy().redirect(Policy::none()).build()?;
+    let client = reqwest::Client::builder().redirect(Policy::none());
+    let client =
+        if is_local(&head.uri.to_string()) { client.no_proxy() } else { client }.build()?;
     let request = client.request(head.method, head.uri.to_string()).headers(head.headers);
     let mut reply = Response::from(request.body(reqwest::Body::wrap(body)).send().await?);
     for name in PER_CONNECTION {

@@ -14,7 +14,7 @@ const QUESTION: &str = "Is $(touch pwned) or {{ braces }} or {checkout} safe?";
 fn agent_in(log: &Log, script: &str, arguments: &str, timeout_s: f64) -> Run {
     fs::write(log.0.path().join("agent.sh"), script).unwrap();
     let mut spec = ModelSpec::named(format!("command:sh agent.sh {arguments}"));
-    (spec.reruns, spec.timeout_s) = (0, timeout_s);
+    (spec.reruns, spec.timeout_s) = (0, Some(timeout_s));
     log.drive(&spec, vec![Job::new("t", "arm", QUESTION, corpus()).packet("PACKET")]).unwrap();
     log.runs().remove(0)
 }

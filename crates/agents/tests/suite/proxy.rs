@@ -152,12 +152,48 @@ fn a_lasting_outage_stops_the_run_but_one_with_replies_waits() {
         proxy.finish().stop
     };
     let long = Duration::from_hours(1);
-    assert_eq!(stop_after(&[429], long), None);
-    assert_eq!(stop_after(&[429, 500], long), Some(Stop::Outage));
+    assert_eq!(stop_after(&[503], long), None);
+    assert_eq!(stop_after(&[503, 500], long), Some(Stop::Outage));
     assert_eq!(stop_after(&[400, 400], long), None);
-    assert_eq!(stop_after(&[200, 429, 429], long), None);
-    assert_eq!(stop_after(&[200, 429, 429], Duration::ZERO), Some(Stop::Outage));
-    assert_eq!(stop_after(&[429, 200, 429], Duration::ZERO), None);
+    assert_eq!(stop_after(&[200, 503, 503], long), None);
+    assert_eq!(stop_after(&[200, 503, 503], Duration::ZERO), Some(Stop::Outage));
+    assert_eq!(stop_after(&[503, 200, 503], Duration::ZERO), None);
+}
+
+#[test]
+fn a_rate_limit_is_waited_out_unless_it_is_about_credit() {
+    for (words, expected) in [("Slow down.", 200), ("insufficient_quota", 429)] {
+        let server = Server::new([reply(429, words), reply(429, words), reply(200, MESSAGE)]);
+        let proxy = before(&server).give_up_after(1, Duration::from_mins(1));
+        let proxy = proxy.start(listener()).unwrap();
+        assert_eq!(post(&proxy, "/v1/messages", ASK).0, expected);
+        assert_eq!(proxy.finish().retried.len(), if expected == 200 { 2 } else { 0 });
+    }
+}
+
+/// It runs itself again, since the variable must be set when the process starts.
+#[test]
+fn a_tunnel_goes_through_the_machine_s_own_proxy() {
+    if std::env::var_os("IS_BEHIND_A_PROXY").is_some() {
+        let proxy =
+            Proxy::builder().allow_hosts(["docs.invalid".into()]).start(listener()).unwrap();
+        let login = base64::prelude::BASE64_STANDARD.encode(format!("run:{}", proxy.token()));
+        let login = format!("proxy-authorization: Basic {login}");
+        let mut tunnel = send(&proxy.url(), "CONNECT docs.invalid:443", &login, "");
+        return assert!(read_until(&mut tunnel, "\r\n").contains(" 200 "));
+    }
+    let outer = Server::new([format!("HTTP/1.1 200 OK\r\n\r\n{HOLD}")]);
+    let mut again = std::process::Command::new(std::env::current_exe().unwrap());
+    again.arg("a_tunnel_goes_through").env_clear().env("IS_BEHIND_A_PROXY", "1");
+    assert!(
+        again
+            .env("HTTPS_PROXY", format!("http://me:pw@{}", outer.address))
+            .status()
+            .unwrap()
+            .success()
+    );
+    let asked = outer.requests.recv().unwrap();
+    assert!(asked.starts_with("connect docs.invalid:443") && asked.contains("basic"), "{asked}");
 }
 
 #[test]

@@ -60,7 +60,7 @@ impl Arm {
     /// An arm that must not see today's notes, the server or the skill.
     fn control(model: &str) -> Self {
         let mut spec = ModelSpec::named(model);
-        (spec.retries, spec.timeout_s) = (0, 120.0);
+        (spec.retries, spec.timeout_s) = (0, Some(120.0));
         let mut native = Native::default();
         native.forbid = Notes::of(&spec, &template(&TODAY), &[]).unwrap().forbid(&Notes::default());
         native.forbid.extend([mcp_mark("my-finder"), skill_mark("audit")]);
@@ -312,7 +312,7 @@ fn each_fault_has_its_cause(arm: impl Fn() -> Arm + Sync, seconds: f64) {
             Fault::StalledStream => ("Stall('Thinking')".into(), seconds),
             Fault::TimeOut => ("Shell('sleep 100')".into(), seconds),
         };
-        arm.spec.timeout_s = limit;
+        arm.spec.timeout_s = Some(limit);
         match arm.try_play(&format!("Shell('true'), {last}")) {
             Ok(Outcome { failure, .. }) => {
                 let found = failure.as_ref().map(|failure| failure.cause);
@@ -398,7 +398,7 @@ fn outages_are_told_from_the_agents_own_failures() {
 #[test]
 #[ignore = "needs the real agents"]
 fn a_time_out_keeps_its_tokens_and_its_patch() {
-    let arm = Arm::control(CLAUDE).with(|spec| spec.timeout_s = 10.0);
+    let arm = Arm::control(CLAUDE).with(|spec| spec.timeout_s = Some(10.0));
     let outcome = arm.fail(
         "Shell('echo 1 > new.txt'), Stall('Thinking')",
         FailureKind::Timeout,
@@ -520,4 +520,15 @@ fn a_subscription_goes_to_claude_code_itself_and_is_not_kept() {
     let run = log.runs().remove(0);
     assert!(run.is_answered() && !run.delivery.unwrap().proven);
     assert_eq!(run.usage.input, PER_REPLY[0]);
+}
+
+#[test]
+#[ignore = "needs the real agents"]
+fn the_check_runs_a_command_in_each_api() {
+    for model in ["codex:another-model", "opencode:openai/gpt-5", "opencode:local/small"] {
+        Arm::control(model).agent().check().unwrap();
+    }
+    let arm = Arm::control(CLAUDE).with(|spec| spec.args = vec!["--disallowedTools=Bash".into()]);
+    let problem = arm.agent().check().unwrap_err().problem();
+    assert!(problem.contains("could not run a shell command"), "{problem}");
 }

@@ -64,7 +64,7 @@ impl Local {
             repo: spec.repo.as_deref().map(absolute).transpose()?,
             prices: spec.model.pricing().prices,
             arm_prices,
-            timeout_s: Some(spec.model.timeout_s),
+            timeout_s: Some(spec.model.timeout()),
             moved_to: Vec::new(),
         };
         Ok((spec, local))

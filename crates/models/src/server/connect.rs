@@ -33,7 +33,7 @@ impl Server {
         }
         let route = Route::find(&spec, api, None, &env)?;
         route.check_key(&spec.name)?;
-        let timeout = std::time::Duration::from_secs_f64(spec.timeout_s);
+        let timeout = std::time::Duration::from_secs_f64(spec.timeout());
         let endpoints = route.upstreams.iter().map(|to| Endpoint::new(to, timeout));
         let endpoints = endpoints.collect::<Result<_, _>>()?;
         let mut server = Self {

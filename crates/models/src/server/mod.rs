@@ -26,7 +26,7 @@ pub(crate) use self::reply::{Finish, Reply};
 pub(crate) use self::request::{Request, sendable};
 pub(crate) use self::retry::LIMIT_PATIENCE;
 use self::shape::Shape;
-use self::throttle::Throttle;
+pub use self::throttle::{Slot, Throttle};
 use crate::route::{Provider, Route};
 
 /// What a server counted for one prompt of our choosing, sent twice.

@@ -132,7 +132,7 @@ impl Server {
                 Some(self.give_up_native_tools().err().unwrap_or(outage))
             }
             (UpstreamKind::TimedOut, _) => {
-                failed(format!("no reply within `timeout_s` = {}", self.spec.timeout_s))
+                failed(format!("no reply within `timeout_s` = {}", self.spec.timeout()))
             }
             (UpstreamKind::Filtered, _) => {
                 failed(format!("the provider's content filter stopped it ({error})"))

@@ -8,8 +8,9 @@ use tokio::sync::watch;
 const RECOVERY: u32 = 10;
 
 /// Halves the requests in flight at each rate limit, and then lets them grow one at a time.
-#[derive(Default)]
-pub(super) struct Throttle(watch::Sender<State>);
+/// Its clones share one limit.
+#[derive(Clone, Default)]
+pub struct Throttle(watch::Sender<State>);
 
 #[derive(Default)]
 struct State {
@@ -21,10 +22,11 @@ struct State {
 }
 
 /// One request in flight.
-pub(super) struct Slot<'a>(&'a Throttle);
+pub struct Slot(Throttle);
 
 impl Throttle {
-    pub(super) async fn enter(&self) -> Slot<'_> {
+    /// Waits until one more request may be in flight.
+    pub async fn enter(&self) -> Slot {
         let mut changes = self.0.subscribe();
         let take = |state: &mut State| {
             let is_free = state.allowed.is_none_or(|allowed| state.in_flight < allowed);
@@ -34,17 +36,18 @@ impl Throttle {
         while !self.0.send_if_modified(take) {
             let _ = changes.changed().await;
         }
-        Slot(self)
+        Slot(self.clone())
     }
 
     /// How long the server has given nothing but rate limits.
-    pub(super) fn limited_for(&self) -> Duration {
+    pub fn limited_for(&self) -> Duration {
         self.0.borrow().limited_since.map_or(Duration::ZERO, |since| since.elapsed())
     }
 }
 
-impl Slot<'_> {
-    pub(super) fn note_limit(&self) {
+impl Slot {
+    /// Notes that the server asked for fewer requests.
+    pub fn note_limit(&self) {
         self.0.0.send_modify(|state| {
             let allowed = (state.allowed.unwrap_or(usize::MAX).min(state.in_flight) / 2).max(1);
             tracing::debug!(allowed, "the server asks for fewer requests");
@@ -53,7 +56,8 @@ impl Slot<'_> {
         });
     }
 
-    pub(super) fn note_reply(&self) {
+    /// Notes that the server took the request.
+    pub fn note_reply(&self) {
         self.0.0.send_modify(|state| {
             (state.replies, state.limited_since) = ((state.replies + 1) % RECOVERY, None);
             state.allowed = state.allowed.map(|allowed| allowed + usize::from(state.replies == 0));
@@ -61,7 +65,7 @@ impl Slot<'_> {
     }
 }
 
-impl Drop for Slot<'_> {
+impl Drop for Slot {
     fn drop(&mut self) {
         self.0.0.send_modify(|state| state.in_flight -= 1);
     }

@@ -6,6 +6,7 @@ mod error;
 mod json;
 mod reply;
 mod request;
+mod script;
 mod usage;
 
 pub use self::error::error_in;
@@ -13,5 +14,6 @@ pub(crate) use self::error::error_object;
 pub use self::json::{count, items, parse, text};
 pub use self::reply::{ReplyReader, ReplySummary};
 pub use self::request::{Format, Sent};
+pub use self::script::scripted_call;
 pub(crate) use self::usage::Counts;
 pub use self::usage::read_usage;

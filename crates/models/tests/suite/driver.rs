@@ -56,7 +56,7 @@ fn the_key_covers_all_that_shapes_an_answer_and_nothing_else() {
     assert_eq!(keys.len(), 9);
 
     let mut moved = served("ollama", &elsewhere);
-    (moved.timeout_s, moved.prices) = (5.0, Some(Prices::new(1.0, 2.0)));
+    (moved.timeout_s, moved.prices) = (Some(5.0), Some(Prices::new(1.0, 2.0)));
     assert_eq!(key_under(&moved), plain().key(&model));
 }
 
@@ -126,7 +126,7 @@ fn concurrency_is_reached_and_not_exceeded() {
 #[test]
 fn keys_are_those_of_version_1() {
     let mut spec = ModelSpec::default();
-    (spec.timeout_s, spec.prices) = (5.0, Some(Prices::new(1.0, 2.0)));
+    (spec.timeout_s, spec.prices) = (Some(5.0), Some(Prices::new(1.0, 2.0)));
     let hashed = concat!(
         r#"{"name":"baseline","endpoints":[],"api_key_env":null,"window":null,"temperature":0.0,"#,
         r#""seed":0,"max_turns":8,"max_output_tokens":1024,"protocol":"auto","output":"auto","#,

@@ -150,7 +150,7 @@ fn a_slow_reply_is_a_timeout() {
         Reply::say("late")
     });
     let mut spec = served("openai", &mock);
-    spec.timeout_s = 0.1;
+    spec.timeout_s = Some(0.1);
     assert_failed(&run(&spec, job("t")), FailureKind::Timeout, "timeout_s");
 }
 
@@ -214,7 +214,7 @@ fn a_model_that_cannot_be_used_is_an_error_with_the_next_step() {
     let mut spec = served("ollama", &mock);
     spec.window = Some(9000);
     assert_error(ctxlab_models::connect(&spec), "window = 8192");
-    spec.timeout_s = f64::NAN;
+    spec.timeout_s = Some(f64::NAN);
     assert_error(ctxlab_models::connect(&spec), "timeout_s");
     let baseline = ctxlab_models::connect(&ModelSpec::default()).unwrap();
     assert_error(baseline.complete(&Prompt::new("?")), "cannot write");
@@ -256,7 +256,7 @@ fn each_fault_has_its_cause() {
             _ => Reply::Torn,
         });
         let (log, mut spec) = (Log::new(), served(api, &mock));
-        (spec.retries, spec.timeout_s) = (0, 2.0);
+        (spec.retries, spec.timeout_s) = (0, Some(2.0));
         let halted = log.drive(&spec, vec![job("t")]).is_err();
         assert_eq!(halted, matches!(fault, Fault::Refused(402, _)), "{api} {fault:?}");
         assert_eq!(log.runs()[0].cause(), Some(cause), "{api} {fault:?}");
