@@ -36,6 +36,9 @@ pub(crate) fn register(plan: &mut Plan, folder: &Folder, consent: Consent) -> Re
     let changes = earlier.changes_to(plan);
     plan.created.clone_from(&earlier.created);
     plan.amendments.clone_from(&earlier.amendments);
+    plan.stops.clone_from(&earlier.stops);
+    let stop = stop(&earlier, folder);
+    plan.stops.extend(stop.filter(|tasks| earlier.stops.last() < Some(tasks)));
     if changes.is_empty() {
         return plan.resume(earlier, folder);
     }
@@ -107,6 +110,13 @@ pub(crate) fn reason<'a>(
 /// The folder's verdict, if it is of `plan`.
 fn ending(plan: &Plan, folder: &Folder) -> Option<StoredVerdict> {
     StoredVerdict::of(folder).filter(|verdict| verdict.past.plan_hash == plan.hash)
+}
+
+/// The tasks that the folder's verdict rests on, if it took its last look before the end of `plan`.
+fn stop(plan: &Plan, folder: &Folder) -> Option<usize> {
+    let StoredVerdict { runs, past, sequential, .. } = ending(plan, folder)?;
+    let is_cut_short = runs < plan.planned_runs() && past.advice.as_deref() != Some("invalid");
+    sequential.filter(|look| is_cut_short && look.tasks == look.planned).map(|look| look.tasks)
 }
 
 /// Whether runs of `plan` are still to be made in `folder`, or so many failed that they must be repeated.

@@ -11,7 +11,7 @@ use crate::estimate::Estimate;
 use crate::findings;
 use crate::open::OpenStudy;
 use crate::packets::Packets;
-use crate::verdict::{self, Scope, Verdict};
+use crate::verdict::{Scope, Verdict};
 
 /// What a study will take and can show, known before any run.
 #[derive(Clone, Debug, Serialize)]
@@ -129,8 +129,6 @@ fn clash(study: &OpenStudy) -> Option<String> {
 
 pub(crate) fn of(study: &OpenStudy, packets: &Packets) -> Result<Forecast> {
     let (plan, spec) = (&study.plan, study.plan.spec());
-    // The real run refuses a sequential rule on a shard, and so does this.
-    verdict::early_looks(plan)?;
     let doubts = findings::doubts(plan);
     let scope = Scope::new(plan, &doubts);
     let power = Reach::of(study, scope.tasks);

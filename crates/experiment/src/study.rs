@@ -149,7 +149,6 @@ fn conduct(
     let mut packets = build_packets(&study, watch)?;
     let unreranked = rerank::restore(&study, &mut packets, models);
     runs::check_fit(&study, &packets, models)?;
-    let early_looks = verdict::early_looks(&study.plan)?;
 
     study.folder.create()?;
     // The log holds the folder's lock, so it is opened before anything else is written.
@@ -179,7 +178,7 @@ fn conduct(
     }
     let left = limits.less(judged).less(packets.reranking_bill());
 
-    let mut looks = early_looks.into_iter();
+    let mut looks = verdict::early_looks(&study.plan).into_iter();
     let mut ledger = loop {
         let due = &order[..looks.next().unwrap_or(usize::MAX).min(order.len())];
         let ending = runs::execute(&study, due, &packets, models, &mut log, left, watch)?;

@@ -22,7 +22,7 @@ impl Rule {
 
     /// Prepares to judge `table`, with more options than [`judge`](Self::judge) has.
     pub fn judging<'a>(&'a self, table: &'a Table) -> Judging<'a> {
-        Judging { rule: self, table, planned: 0, repos: 0, design: None }
+        Judging { rule: self, table, planned: 0, is_ending: false, repos: 0, design: None }
     }
 }
 
@@ -33,6 +33,7 @@ pub struct Judging<'a> {
     rule: &'a Rule,
     table: &'a Table,
     planned: usize,
+    is_ending: bool,
     repos: usize,
     design: Option<&'a Design>,
 }
@@ -53,6 +54,13 @@ impl<'a> Judging<'a> {
     /// at one of the [looks](Rule::looks). Under any other rule this changes nothing.
     pub fn planned(self, tasks: usize, repos: usize) -> Self {
         Self { planned: tasks, repos, ..self }
+    }
+
+    /// Ends a sequential plan here for a reason that is not its scores, such as a lack of money. This
+    /// is then the last look, and it gets what the earlier ones have left of the error rate. To go on
+    /// afterwards, [extend](Rule::extended) the rule.
+    pub fn ending(self) -> Self {
+        Self { is_ending: true, ..self }
     }
 
     /// Judges the [parts](Verdict::parts) of one arm's context, whose runs followed `design`. That
@@ -78,8 +86,8 @@ impl<'a> Judging<'a> {
             Vec::new()
         };
         let planned = self.planned.max(tasks);
-        let looks = rule.looks(planned);
-        let look = rule.sequential.then_some(Look { tasks, planned, looks, settled: false });
+        let look = Look { tasks, planned, looks: rule.looks(planned), settled: false };
+        let look = rule.sequential.then(|| if self.is_ending { look.into_last() } else { look });
 
         let runs = analysed_runs(table, &rule, &pooled);
         let cells = table.cells(&runs);

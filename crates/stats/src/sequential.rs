@@ -68,6 +68,16 @@ impl Rule {
 }
 
 impl Look {
+    /// This look as the plan's last, unless it is too early for any.
+    pub(crate) fn into_last(mut self) -> Self {
+        if self.tasks >= FIRST_LOOK {
+            self.looks.retain(|&tasks| tasks < self.tasks);
+            self.looks.push(self.tasks);
+            self.planned = self.tasks;
+        }
+        self
+    }
+
     pub(crate) fn is_early(&self) -> bool {
         self.tasks < self.planned
     }

@@ -96,7 +96,8 @@ mod scripted {
         assert_eq!([&verdict["runs"], &verdict["planned_runs"]], [24, 96]);
         assert_eq!(lab.experiment(&[]).ok().json()["runs"], 24);
         lab.run(&["verify", "out"]).ok();
-        lab.run(&["experiment", "--shard", "1/2"]).fails(2, &["sequential", "hint:"]);
+        let shard = lab.run(&["experiment", "--json", "--shard", "1/2"]).ok().json();
+        assert_eq!(json!([shard["runs"], shard["advice"]]), json!([48, "undecided"]));
     }
 
     #[test]

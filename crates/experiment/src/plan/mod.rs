@@ -38,6 +38,9 @@ pub(crate) struct Plan {
     pub(crate) shard: Option<Shard>,
     /// Earlier plans of this folder, oldest first.
     pub(crate) amendments: Vec<Amendment>,
+    /// The task counts at which a sequential rule gave a verdict because the work had stopped.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) stops: Vec<usize>,
     /// How the tasks were found.
     pub(crate) sourcing: Sourcing,
     pub(crate) local: Local,
@@ -105,6 +108,7 @@ impl Plan {
             created: now(),
             shard,
             amendments: Vec::new(),
+            stops: Vec::new(),
             sourcing,
             local,
             registered,
@@ -218,14 +222,17 @@ impl Plan {
         Ok(())
     }
 
-    /// Takes the place of `stored`, which registers the same. Only what is local is written, since
+    /// Takes the place of `stored`, which registers the same. Only what lies outside the hash is written, since
     /// the stored JSON is what was hashed.
     pub(crate) fn resume(&mut self, stored: Self, folder: &Folder) -> Result<()> {
         (self.hash, self.truths) = (stored.hash, stored.truths);
         let mut document: Value = read_document(&folder.plan(), Format::NEWEST.0)?;
         let local = secrets::masked(serde_json::to_value(&self.local)?)?;
-        if document["local"] != local {
+        if document["local"] != local || self.stops != stored.stops {
             document["local"] = local;
+            if !self.stops.is_empty() {
+                document["stops"] = self.stops.clone().into();
+            }
             ctxlab_io::write_verbatim(&folder.plan(), format!("{document:#}\n").as_bytes())?;
         }
         Ok(())

@@ -68,7 +68,8 @@ pub(crate) fn execute(
     let projected = |runs: &ctxlab_runner::Progress| {
         Some(runs.cost? + runs.cost_per_run? * planned.saturating_sub(runs.done()) as f64)
     };
-    let mut has_warned = false;
+    // A sequential rule gives its verdict on the tasks that the money buys.
+    let mut has_warned = study.spec.rule.sequential;
     let show = |runs: &ctxlab_runner::Progress| {
         let is_telling = (FEW_RUNS..planned).contains(&runs.done());
         let projected_cost = projected(runs).filter(|_| is_telling);

@@ -143,7 +143,10 @@ impl PresetOptions {
                 "concurrency" if self.is_for_agent() => {
                     "\nconcurrency = 4  # runs at a time".to_owned()
                 }
-                "concurrency" => String::new(),
+                "sequential" if !ModelSpec::named(&self.model).capabilities().is_searcher => {
+                    "\nsequential = true  # stop once the advice is settled, or judge what the money bought".to_owned()
+                }
+                "concurrency" | "sequential" => String::new(),
                 "notes" => self.notes_keys(&["HEAD"])?,
                 "notes_at_either" if self.notes.is_none() && self.is_for_agent() => {
                     "\nkind = \"config\"".to_owned()

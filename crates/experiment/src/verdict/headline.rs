@@ -1,5 +1,7 @@
 //! The advice that a verdict leads with: the rule's, unless something voids the experiment.
 
+use std::collections::{BTreeSet, HashSet};
+
 use ctxlab_report::Explained;
 use ctxlab_stats::{Advice, Design, Finding, Guard, Reason, Rule, Table, Verdict};
 
@@ -15,6 +17,8 @@ pub(super) struct Judge<'a> {
     pub(super) scope: &'a Scope<'a>,
     /// In a study of sections, which of them each run had.
     pub(super) design: Option<&'a Design>,
+    /// Whether the work has stopped, and does not only pause for a look.
+    pub(super) has_stopped: bool,
 }
 
 /// The verdict that leads.
@@ -67,8 +71,12 @@ impl Judge<'_> {
 
         let (made, planned) = (table.rows().count(), plan.planned_runs());
         let whole_tasks = made == table.tasks().len() * plan.runs_per_task();
-        let stopped_early = (stats.sequential.as_ref())
-            .is_some_and(|look| whole_tasks && look.settled && look.tasks < look.planned);
+        let look = stats.sequential.as_ref().filter(|_| made < planned && plan.shard.is_none());
+        let lacks_little = made + plan.runs_per_task() > table.tasks().len() * plan.runs_per_task();
+        let is_cut_short = lacks_little && look.is_some_and(|look| look.tasks == look.planned);
+        let is_decided = !matches!(stats.advice, Advice::Undecided | Advice::Invalid);
+        let stopped_early =
+            is_decided && (whole_tasks || is_cut_short) && look.is_some_and(|look| look.settled);
         let complete = made >= planned || stopped_early;
         let void =
             void_of(stats.candidate.as_ref()).or(scope.obstacle.as_ref().filter(|_| complete));
@@ -80,13 +88,18 @@ impl Judge<'_> {
             InvalidReason::new(format!("Only {made} of the plan's {planned} runs are in"), step)
         };
         let overruling = (void.map(|void| (Reason::Invalidated, void.clone())))
-            .or_else(|| (!complete).then(|| (Reason::Unfinished, unfinished())));
+            .or_else(|| (!complete && !is_cut_short).then(|| (Reason::Unfinished, unfinished())));
         if let Some((reason, InvalidReason { cause, remedy, .. })) = &overruling {
             stats.overrule(reason.clone(), cause, remedy);
         } else if stopped_early {
             stats
                 .notes
                 .push(format!("The sequential rule stopped after {made} of {planned} runs."));
+        } else if is_cut_short {
+            let step = format!(
+                "The work stopped after {made} of {planned} runs: repeat the command with a higher limit to go on."
+            );
+            stats.add_to_step(&step);
         } else if let (Advice::Undecided, Some(needed)) = (stats.advice, stats.tasks_needed) {
             stats.add_to_step(&how_to_extend(plan, scope, needed));
         }
@@ -94,11 +107,35 @@ impl Judge<'_> {
     }
 
     fn judge(&self, rule: &Rule, table: &Table) -> Result<Verdict> {
-        let table = self.scope.narrow(table);
-        let judging = rule.judging(&table).planned(self.scope.tasks, self.scope.repos);
-        let judging = self.design.into_iter().fold(judging, ctxlab_stats::Judging::parts);
-        Ok(judging.verdict()?)
+        let (plan, narrowed) = (self.plan, self.scope.narrow(table));
+        let tasks = narrowed.tasks().iter().filter(|task| task.pooled).count();
+        let rule = rule_after_stops(plan, rule, tasks);
+        let judging = || {
+            let judging = rule.judging(&narrowed).planned(self.scope.tasks, self.scope.repos);
+            self.design.into_iter().fold(judging, ctxlab_stats::Judging::parts)
+        };
+        let verdict = judging().verdict()?;
+        // Only the first tasks of the seeded order are a fair sample, which some shards' are not.
+        let is_first_part = || {
+            let begun: HashSet<&str> = table.tasks().iter().map(|task| &*task.id).collect();
+            plan.shard.is_none()
+                && plan.run_order().iter().take(begun.len()).all(|task| begun.contains(&*task.id))
+        };
+        let is_open = verdict.sequential.as_ref().is_some_and(|look| !look.settled);
+        let is_ending =
+            is_open && (self.has_stopped || plan.stops.contains(&tasks)) && is_first_part();
+        Ok(if is_ending { judging().ending().verdict()? } else { verdict })
     }
+}
+
+/// `rule` for a look at so many tasks. Going on after a verdict extends the study.
+fn rule_after_stops(plan: &Plan, rule: &Rule, tasks: usize) -> Rule {
+    let earlier = plan.stops.iter().filter(|&&stop| stop < tasks);
+    let all: BTreeSet<usize> = rule.extends.iter().chain(earlier).copied().collect();
+    let mut rule = rule.clone();
+    // A rule takes no more. By then its error rate is a 256th of the first.
+    rule.extends = all.iter().copied().skip(all.len().saturating_sub(8)).collect();
+    rule
 }
 
 /// Why a fired guard voids the experiment, and the remedy.

@@ -10,11 +10,10 @@ use std::path::{Path, PathBuf};
 
 use ctxlab_report::{Explained, TextTable};
 use ctxlab_stats::{Gradings, Guards, Table};
-use ctxlab_words::Setting;
 use serde::{Deserialize, Serialize};
 
 use crate::earlier::{self, RULES};
-use crate::error::{Error, Result, ensure};
+use crate::error::{Error, Result};
 use crate::evidence::Doubt;
 use crate::findings::{self, Figures};
 use crate::folder::{Folder, read_document, write_document};
@@ -72,30 +71,26 @@ pub struct Verdict {
 }
 
 /// The numbers of tasks in [`Plan::run_order`] after which to ask whether the verdict is already
-/// settled. The plan's last task is not among them.
-pub(crate) fn early_looks(plan: &Plan) -> Result<Vec<usize>> {
+/// settled. The plan's last task is not among them. A shard has none, since it sees only its own runs.
+pub(crate) fn early_looks(plan: &Plan) -> Vec<usize> {
     let (rule, order) = (&plan.spec().rule, plan.run_order());
-    if !rule.sequential {
-        return Ok(Vec::new());
+    if !rule.sequential || plan.shard.is_some() {
+        return Vec::new();
     }
-    ensure!(
-        plan.shard.is_none(),
-        "a sequential rule looks at all runs so far, and a shard sees only its own",
-        "set `sequential = false` under [rule], or run it whole and not as a shard",
-        Setting::Shard
-    );
     let doubts = findings::doubts(plan);
     let scope = Scope::new(plan, &doubts);
     let counted: Vec<usize> =
         (1..).zip(&order).filter(|(_, task)| scope.counts(task)).map(|(run, _)| run).collect();
-    let early = rule.looks(counted.len()).into_iter().filter(|&look| look < counted.len());
-    Ok(early.map(|look| counted[look - 1]).collect())
+    let last_stop = plan.stops.last().copied();
+    let later = rule.looks(counted.len()).into_iter().filter(|&look| Some(look) > last_stop);
+    let early = last_stop.into_iter().chain(later).filter(|&look| look < counted.len());
+    early.map(|look| counted[look - 1]).collect()
 }
 
 /// Whether a sequential rule ends the experiment with the runs so far.
 pub(crate) fn is_settled(ledger: &Ledger) -> Result<bool> {
     let (plan, doubts) = (ledger.plan, findings::doubts(ledger.plan));
-    let judge = Judge { plan, scope: &Scope::new(plan, &doubts), design: None };
+    let judge = Judge { plan, scope: &Scope::new(plan, &doubts), design: None, has_stopped: false };
     Ok(judge.headline(&tables(ledger)?[0].1, &[])?.complete)
 }
 
@@ -120,7 +115,7 @@ pub(crate) fn reach(ledger: &mut Ledger) -> Result<Verdict> {
         plan.spec().sectioned_arm().map(|_| Packets::load_index(ledger.folder)).transpose()?;
     let design =
         index.and_then(|index| index.sections).map(|sections| sections.design(plan)).transpose()?;
-    let judge = Judge { plan, scope: &scope, design: design.as_ref() };
+    let judge = Judge { plan, scope: &scope, design: design.as_ref(), has_stopped: true };
     let headline = judge.headline(table, &voids)?;
     // A study of sections has one arm, and so no comparison to break down.
     let (slices, gradings) = match design {
