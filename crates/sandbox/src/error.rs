@@ -16,7 +16,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub enum Error {
     #[error("programs cannot be isolated here: {reason}{}", hint_line(self.hint()))]
     #[non_exhaustive]
-    NoIsolation { reason: String },
+    NoIsolation { reason: String, remedy: &'static str },
     #[error("the sandbox did not start: {output}{}", hint_line(self.hint()))]
     #[non_exhaustive]
     NotStarted { output: String },
@@ -54,11 +54,9 @@ impl Error {
     /// The next step, if one is known.
     pub fn hint(&self) -> Option<String> {
         let hint = match self {
-            Self::NoIsolation { .. } => {
-                "on Linux, install bubblewrap and allow user namespaces; elsewhere, name a wrapper \
-                 such as Docker in `sandbox`; or set `sandbox = \"none\"` to run programs with all \
-                 of your own access"
-            }
+            Self::NoIsolation { remedy, .. } => &format!(
+                "{remedy}; or set `sandbox = \"none\"` to run programs with all of your own access"
+            ),
             Self::NotStarted { .. } => "check the `sandbox` setting",
             Self::Setup { .. } => {
                 "make the command work in a fresh clone, or give other set-up commands"

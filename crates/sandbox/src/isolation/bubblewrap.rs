@@ -75,8 +75,11 @@ fn is_system(path: &Path) -> bool {
 
 /// A command for bubblewrap, which ends with the thread that starts it.
 pub(super) fn command() -> Result<Command> {
-    let reason = "bubblewrap (`bwrap`) is not on the PATH".to_owned();
-    let mut command = Command::new(which::which("bwrap").or(Err(Error::NoIsolation { reason }))?);
+    let missing = |_| Error::NoIsolation {
+        reason: "bubblewrap (`bwrap`) is not on the PATH".into(),
+        remedy: "install the package `bubblewrap`",
+    };
+    let mut command = Command::new(which::which("bwrap").map_err(missing)?);
     command.args(["--die-with-parent", "--unshare-user"]).current_dir("/");
     Ok(command)
 }

@@ -6,6 +6,7 @@ mod bubblewrap;
 mod mounts;
 #[cfg(target_os = "linux")]
 mod namespace;
+mod remedy;
 mod wrapper;
 
 use std::borrow::Cow;
@@ -74,7 +75,9 @@ impl Isolation {
             Err(error @ Error::NotFound { .. }) => error.problem(),
             Err(error) => return Err(error),
         };
-        Err(Error::NoIsolation { reason: reason.trim().to_owned() })
+        let remedy =
+            if *self == Self::Auto { remedy::for_bubblewrap(&reason) } else { "mend the wrapper" };
+        Err(Error::NoIsolation { reason: reason.trim().to_owned(), remedy })
     }
 }
 
@@ -195,7 +198,10 @@ pub(crate) fn run(
         #[cfg(target_os = "linux")]
         Isolation::Auto => bubblewrap::run(launch, finish),
         #[cfg(not(target_os = "linux"))]
-        Isolation::Auto => Err(Error::NoIsolation { reason: "bubblewrap needs Linux".into() }),
+        Isolation::Auto => Err(Error::NoIsolation {
+            reason: "bubblewrap needs Linux".into(),
+            remedy: "install ctxlab and the agent in a Linux virtual machine, such as Lima's or WSL 2",
+        }),
         Isolation::Wrapper(words) => wrapper::run(words, &launch, finish),
         Isolation::None => {
             let program = Path::new(&launch.argv[0]);
