@@ -98,6 +98,7 @@ fn flag(setting: Setting) -> &'static str {
         Setting::RepairMining => "ctxlab tasks mine . --repair -v, with --setup and --test",
         Setting::Score => "--score COL",
         Setting::Scale => "--scale LO,HI",
+        Setting::Column => "--column ROLE=NAME",
         Setting::PairById => "--pair-by-id",
         Setting::TestCommands => "--setup COMMAND; --test COMMAND",
         Setting::Freeze => "ctxlab tasks mine --freeze",

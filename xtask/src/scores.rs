@@ -28,6 +28,25 @@ pub(crate) fn range(text: &str) -> Result<[f64; 2], String> {
         .ok_or_else(|| "give two numbers, the lower first, such as 0.1,0.2".to_owned())
 }
 
+/// The names that a CSV table gives to its columns.
+#[derive(Debug, clap::Args)]
+pub(crate) struct Columns {
+    /// Read a CSV table's column NAME as ROLE, as in arm=scenario; may be repeated
+    #[arg(long, value_name = "ROLE=NAME", value_parser = assignment)]
+    column: Vec<(String, String)>,
+}
+
+fn assignment(text: &str) -> Result<(String, String), &'static str> {
+    let (role, name) = text.split_once('=').ok_or("give ROLE=NAME, such as arm=scenario")?;
+    Ok((role.trim().to_owned(), name.trim().to_owned()))
+}
+
+impl Columns {
+    pub(crate) fn reader(&self) -> Reader {
+        self.column.iter().fold(Reader::new(), |reader, (role, name)| reader.column(role, name))
+    }
+}
+
 #[derive(Debug, clap::Args)]
 pub(crate) struct TableArgs {
     /// A CSV file with a row per run: `task_id`, `arm`, a score, and optionally `replicate`,
@@ -42,6 +61,8 @@ pub(crate) struct TableArgs {
     /// [default: score, or the only one that Inspect or Harbor has]
     #[arg(long, value_name = "COL")]
     score: Option<String>,
+    #[command(flatten)]
+    names: Columns,
     /// Take equal ids for the same task, even where the files word it differently
     #[arg(long)]
     pair_by_id: bool,
@@ -126,7 +147,7 @@ fn add(reader: Reader, path: &Path) -> Reader {
 
 impl TableArgs {
     pub(crate) fn read(&self) -> anyhow::Result<Read> {
-        let reader = Reader::new().scale(self.scale).pair_by_id(self.pair_by_id);
+        let reader = self.names.reader().scale(self.scale).pair_by_id(self.pair_by_id);
         let scores = self.paths.iter().fold(reader, |reader, path| add(reader, path)).read()?;
         for sentence in scores.notes() {
             note(format_args!("note: {sentence}"));

@@ -22,7 +22,10 @@ pub(crate) fn verdict(verdict: &Explained, others: Option<&Gradings<Explained>>)
 pub(crate) fn advice(verdict: &Explained, gradings: Option<&Gradings<Explained>>) -> String {
     let weakening = gradings.and_then(ctxlab_report::disagreement).into_iter();
     let weakening = weakening.chain(verdict.caveats().iter().cloned());
-    lines([verdict.headline()].into_iter().chain(verdict.other_harms()).chain(weakening))
+    let known = verdict.known.iter().map(|line| format!("  {line}"));
+    lines(
+        [verdict.headline()].into_iter().chain(known).chain(verdict.other_harms()).chain(weakening),
+    )
 }
 
 /// Arm means, differences, sections and ratios, as tables.

@@ -77,7 +77,6 @@ impl Format {
             }
             model.max_turns.take_if(|turns| self < Self::V3 && is_managed && *turns == 8);
         }
-<<<<<<< HEAD
         if self < Self::V3 {
             // Repair tasks had the same filters.
             spec.tasks.filters = spec.tasks.filters.clone().for_localisation();
@@ -88,10 +87,9 @@ impl Format {
             .filter(|arm| self < Self::V3 && spec.preset.is_some() && arm.is_config())
         {
             arm.kind = Some(Strings::One("notes".into()));
-=======
+        }
         if self < Self::V3 && spec.preset.is_some() {
             spec.rule.sequential = false;
->>>>>>> 5fc49d5 (Give a verdict on the tasks that the money bought)
         }
         if self == Self::V1 && !spec.names_candidates {
             // Every arm but the defaults and the second of an A/A pair was a candidate, even `none`.
@@ -136,12 +134,9 @@ pub(crate) struct StoredVerdict {
     pub(crate) answered: Option<usize>,
     planned_runs: usize,
     pub(crate) complete: bool,
-<<<<<<< HEAD
     #[serde(default)]
     pub(crate) outages: usize,
-=======
     pub(crate) sequential: Option<ctxlab_stats::Look>,
->>>>>>> 5fc49d5 (Give a verdict on the tasks that the money bought)
     arm_means: BTreeMap<String, f64>,
     pub(crate) guards: Guards,
 }

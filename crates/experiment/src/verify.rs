@@ -18,8 +18,17 @@ use crate::receipts::{Link, LinkState, Receipts, STAGES, sealed, sources};
 use crate::verdict::{self, Verdict};
 
 /// The keys of a verdict, at any depth, that hold only sentences. All others are compared.
-const WORDS: [&str; 8] =
-    ["correction", "detail", "limits", "next_step", "notes", "reason", "sections", "sentence"];
+const WORDS: [&str; 9] = [
+    "correction",
+    "detail",
+    "known",
+    "limits",
+    "next_step",
+    "notes",
+    "reason",
+    "sections",
+    "sentence",
+];
 /// The keys that list guards. Only those that fired are compared, since a release may add guards.
 const GUARDS: [&str; 2] = ["findings", "guards"];
 /// The tolerance for comparing figures, since maths libraries differ in the last digits.

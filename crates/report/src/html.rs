@@ -73,6 +73,7 @@ fn view(report: &Report<'_>) -> Value {
         "effects": overview::effects(report),
         "arms": overview::arms(report),
         "setup": report.setup,
+        "known": verdict.known,
         "harms": verdict.other_harms(),
         "caveats": overview::caveats(report),
     });
@@ -109,6 +110,7 @@ fn view(report: &Report<'_>) -> Value {
         "confidence": format::percent(verdict.level()),
         "bar_name": bar_name,
         "sections": plot::sections(verdict),
+        "these_tasks": table(&tables::these_tasks_table(verdict)),
         "test_table": table(&tables::test_table(verdict)),
         "forest": plot::forest(&effects, Axis::of_effects(effects.iter(), bar), bar),
         "notes": verdict.remarks(),

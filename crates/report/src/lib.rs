@@ -39,7 +39,7 @@ mod table;
 mod tables;
 mod terms;
 
-pub use explain::{Explained, Wording, disagreement};
+pub use explain::{Explained, Supply, Wording, disagreement};
 pub use format::percent;
 pub use html::Error;
 pub use report::{Report, Topic};

@@ -24,6 +24,7 @@ fn render(report: &Report<'_>) -> String {
         "<!-- ctxlab report -->".to_owned(),
         format!("**{}.** {}", format::advice(verdict.advice), prose(&verdict.sentence)),
     ];
+    blocks.push(list(verdict.known.iter().cloned()));
     blocks.extend(verdict.other_harms().iter().map(|harm| prose(harm)));
     blocks.extend(first_screen(report));
     blocks.push(format!("**{rule}.** {}", prose(&terms::rule_sentences(verdict).join(" "))));

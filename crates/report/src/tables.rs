@@ -8,10 +8,16 @@ use crate::measure::{amount, means, name, scores_are_shares};
 use crate::report::{Report, Slices};
 use crate::table::TextTable;
 
-/// The figures of `arms`, the differences, what each section does, and the ratios of spending. A
-/// table that does not apply is empty.
-pub fn main_tables(verdict: &Verdict, arms: &[&str]) -> [TextTable; 4] {
-    [arm_table(verdict, arms), differences(verdict), part_table(verdict), ratio_table(verdict)]
+/// The figures of `arms`, the differences, what each section does, the ratios of spending, and
+/// the effects on these tasks alone. A table that does not apply is empty.
+pub fn main_tables(verdict: &Verdict, arms: &[&str]) -> [TextTable; 5] {
+    [
+        arm_table(verdict, arms),
+        differences(verdict),
+        part_table(verdict),
+        ratio_table(verdict),
+        these_tasks_table(verdict),
+    ]
 }
 
 pub(crate) fn arm_table(verdict: &Verdict, arms: &[&str]) -> TextTable {
@@ -59,13 +65,39 @@ fn differences(verdict: &Verdict) -> TextTable {
 
 /// What each arm spends as a multiple of its baseline. It has no rows if nothing was measured.
 pub(crate) fn ratio_table(verdict: &Verdict) -> TextTable {
-    type Pick = fn(&Ratios) -> &Option<Ratio>;
     let note = format!(
         "Each figure is a multiple of the second arm's, paired by task, with its {} interval.",
         percent(verdict.level())
     );
     let mut table = TextTable::new("Spending", [""; 0]).note(note);
-    table.push_column("Spending", pair_names(verdict));
+    table.push_column("Spending", pair_names(&verdict.comparisons));
+    push_ratios(&mut table, &verdict.comparisons);
+    if table.rows[0].len() < 2 {
+        table.rows.truncate(1);
+    }
+    table
+}
+
+/// The effects on a few tasks that were run many times, if those are taken as fixed.
+pub(crate) fn these_tasks_table(verdict: &Verdict) -> TextTable {
+    let note = format!(
+        "These {} intervals hold for these {} only, and decide nothing. To judge by them, choose \
+         the scope `these-tasks`.",
+        percent(verdict.level()),
+        format::count(verdict.tasks, "task")
+    );
+    let (title, comparisons) = ("On these tasks alone", &verdict.on_these_tasks);
+    let mut table = TextTable::new(title, [""; 0]).note(note);
+    table.push_column(title, pair_names(comparisons));
+    let score =
+        |c: &Comparison| Some(format!("{} ({})", signed(c.diff), format::span(ends(&c.deciding?))));
+    table.push_column("Score", comparisons.iter().map(score));
+    push_ratios(&mut table, comparisons);
+    table
+}
+
+fn push_ratios(table: &mut TextTable, comparisons: &[Comparison]) {
+    type Pick = fn(&Ratios) -> &Option<Ratio>;
     let columns: [(&str, Pick); 4] = [
         ("Cost", |ratios| &ratios.cost),
         ("Tokens", |ratios| &ratios.tokens),
@@ -77,15 +109,8 @@ pub(crate) fn ratio_table(verdict: &Verdict) -> TextTable {
             let partial = if ratio.unmeasured > 0 { ", some runs unmeasured" } else { "" };
             format::ratio(ratio.estimate, ratio.shown_interval()) + partial
         };
-        table.push_column(
-            name,
-            verdict.comparisons.iter().map(|c| pick(&c.ratios).as_ref().map(cell)),
-        );
+        table.push_column(name, comparisons.iter().map(|c| pick(&c.ratios).as_ref().map(cell)));
     }
-    if table.rows[0].len() < 2 {
-        table.rows.truncate(1);
-    }
-    table
 }
 
 pub(crate) fn slice_table(report: &Report<'_>, slices: &Slices) -> TextTable {
@@ -158,17 +183,17 @@ pub fn agreement_tables<V>(all: &Gradings<V>) -> [TextTable; 2] {
     [table, ranges]
 }
 
-fn pair_names(verdict: &Verdict) -> impl Iterator<Item = Option<String>> {
-    verdict.comparisons.iter().map(|c| Some(format!("{} against {}", c.arm, c.baseline)))
+fn pair_names(comparisons: &[Comparison]) -> impl Iterator<Item = Option<String>> {
+    comparisons.iter().map(|c| Some(format!("{} against {}", c.arm, c.baseline)))
 }
 
 /// The statistics that do not decide. The page keeps them behind a fold.
 pub(crate) fn test_table(verdict: &Verdict) -> TextTable {
     let note = "None of these decides. They rest on the scored runs alone, and the interval here is \
-                not widened for several candidates or looks.";
+                two-sided, and not widened for several candidates or looks.";
     let mut table = TextTable::new("Other statistics", [""; 0]).note(note);
     let column = |cell: fn(&Comparison) -> Option<String>| verdict.comparisons.iter().map(cell);
-    table.push_column("Comparison", pair_names(verdict));
+    table.push_column("Comparison", pair_names(&verdict.comparisons));
     let name = format!("Plain {} interval", percent(verdict.rule.confidence));
     table.push_column(&name, column(|c| Some(format::span([c.low?, c.high?]))));
     table.push_column("Test", column(|c| Some(format::p_value(c.p))));

@@ -1,6 +1,6 @@
 //! The terms of a verdict in words: its rule, what its figures mean, and what it cannot show.
 
-use ctxlab_stats::{Comparison, Measure, RuleKind, Verdict};
+use ctxlab_stats::{Comparison, Measure, RuleKind, Scope, Verdict};
 
 use crate::effect::ends;
 use crate::format::{self, count, names, percent};
@@ -12,9 +12,13 @@ pub(crate) fn rule_sentences(verdict: &Verdict) -> Vec<String> {
     let rule = &verdict.rule;
     let (defaults, bar) = (names(&rule.defaults, "and"), rule.bar);
     let (candidates, level) = (names(&rule.candidates, "or"), percent(verdict.level()));
-    let better = format!(
-        "{candidates} must beat {defaults} by {bar}, with the {level} interval above zero."
-    );
+    let better = if bar > 0.0 {
+        format!("{candidates} must beat {defaults} by {bar}, with the {level} interval above zero.")
+    } else {
+        format!(
+            "Against {defaults}, {candidates} is harmful if the {level} interval is below zero, and better if it is above."
+        )
+    };
     let cheaper = format!(
         "save {} of the {}, also for each solved task, with the {level} intervals ruling out no \
          saving and a loss of {} in score.",
@@ -52,6 +56,9 @@ pub(crate) fn rule_sentences(verdict: &Verdict) -> Vec<String> {
         let over =
             rule.band_against.as_ref().map_or_else(String::new, |arm| format!(" over `{arm}`"));
         sentences.push(format!("A gain of {low} to {high}{over} is too close to call."));
+    }
+    if rule.scope == Scope::TheseTasks {
+        sentences.push("The tasks are taken as fixed, and their replicates are the sample.".into());
     }
     if rule.sequential {
         sentences.push("The experiment may end early, at looks fixed beforehand.".to_owned());

@@ -15,6 +15,7 @@ pub struct Reader {
     paths: Vec<(Option<String>, PathBuf)>,
     scale: Option<[f64; 2]>,
     pair_by_id: bool,
+    columns: Vec<(String, String)>,
 }
 
 impl Reader {
@@ -45,6 +46,12 @@ impl Reader {
         Self { pair_by_id, ..self }
     }
 
+    /// Says that a CSV table has the column `role`, such as `arm`, under another `name`.
+    pub fn column(mut self, role: impl Into<String>, name: impl Into<String>) -> Self {
+        self.columns.push((role.into(), name.into()));
+        self
+    }
+
     /// Reads every path, pairs the tasks and names the arms.
     pub fn read(&self) -> Result<Scores> {
         let scores = |content| Ok(Scores { content, scale: self.scale });
@@ -52,7 +59,11 @@ impl Reader {
         for (argument, (name, path)) in self.paths.iter().enumerate() {
             match source::open(path)? {
                 Source::Sheet { name: file, text } if self.paths.len() == 1 && name.is_none() => {
-                    return scores(Content::Sheet { name: file, text });
+                    return scores(Content::Sheet {
+                        name: file,
+                        text,
+                        columns: self.columns.clone(),
+                    });
                 }
                 Source::Sheet { .. } => {
                     let problem = "a CSV table names its own arms, and is read alone";
@@ -79,7 +90,7 @@ pub struct Scores {
 
 #[derive(Debug)]
 enum Content {
-    Sheet { name: String, text: String },
+    Sheet { name: String, text: String, columns: Vec<(String, String)> },
     Results(Results),
 }
 
@@ -90,8 +101,8 @@ impl Scores {
     /// their only one. If they have several, the error lists them.
     pub fn table(&self, score: Option<&str>) -> Result<Table> {
         match &self.content {
-            Content::Sheet { name, text } => {
-                sheet::parse(name, text, score.unwrap_or("score"), self.scale)
+            Content::Sheet { name, text, columns } => {
+                sheet::parse(name, text, score, columns, self.scale)
             }
             Content::Results(results) => results.table(score, self.scale),
         }

@@ -12,9 +12,52 @@ use crate::{MAX_BYTES, Result};
 const TASK: &[&str] = &["task_id", "task"];
 const ARM: &[&str] = &["arm"];
 
-/// Reads the table whose scores are in the column `score`.
-pub(crate) fn parse(name: &str, text: &str, score: &str, scale: Option<[f64; 2]>) -> Result<Table> {
-    let sheet = Sheet::parse(name, text, &[TASK, ARM])?;
+/// Each column that is read, with the names that it usually has.
+const ROLES: [&[&str]; 11] = [
+    TASK,
+    ARM,
+    &["score"],
+    &["replicate"],
+    &["tokens"],
+    &["cost"],
+    &["seconds"],
+    &["retried"],
+    &["repo", "repository"],
+    &["task_class"],
+    &["pooled"],
+];
+
+/// Reads the table whose scores are in the column `score`. `columns` gives other names to some roles.
+pub(crate) fn parse(
+    name: &str,
+    text: &str,
+    score: Option<&str>,
+    columns: &[(String, String)],
+    scale: Option<[f64; 2]>,
+) -> Result<Table> {
+    let wrong = |problem, hint: String| {
+        crate::Error::Unsettled(Error::invalid(name, None, problem, hint), Setting::Column)
+    };
+    let mut names = ROLES.map(<[&str]>::to_vec);
+    for (role, column) in columns {
+        let Some(place) = ROLES.iter().position(|usual| usual.contains(&role.as_str())) else {
+            let roles = ROLES.map(|usual| usual[0]).join(", ");
+            return Err(wrong(
+                format!("no column has the role `{role}`"),
+                format!("the roles are: {roles}"),
+            ));
+        };
+        names[place] = vec![column];
+    }
+    let sheet = Sheet::parse(name, text, &[&names[0], &names[1]])?;
+    if let Some((_, column)) = columns.iter().find(|(_, column)| sheet.column(&[column]).is_none())
+    {
+        return Err(wrong(
+            format!("there is no column `{column}`"),
+            format!("the columns are: {}", sheet.headers().join(", ")),
+        ));
+    }
+    let score = score.unwrap_or(names[2][0]);
     let Some(score_column) = sheet.column(&[score]) else {
         let problem = format!("no `{score}` column among: {}", sheet.headers().join(", "));
         let hint = match ctxlab_io::nearest(score, sheet.headers()) {
@@ -26,19 +69,8 @@ pub(crate) fn parse(name: &str, text: &str, score: &str, scale: Option<[f64; 2]>
             Setting::Score,
         ));
     };
-    let [task, arm, replicate, tokens, cost, seconds, retried, repo, class, pooled] = [
-        TASK,
-        ARM,
-        &["replicate"],
-        &["tokens"],
-        &["cost"],
-        &["seconds"],
-        &["retried"],
-        &["repo", "repository"],
-        &["task_class"],
-        &["pooled"],
-    ]
-    .map(|aliases| sheet.column(aliases));
+    let [task, arm, _, replicate, tokens, cost, seconds, retried, repo, class, pooled] =
+        names.map(|names| sheet.column(&names));
     let located = |error: ctxlab_stats::Error| match error.line() {
         Some(line) => crate::Error::of_row(name, Some(line), &error),
         None => error.into(),

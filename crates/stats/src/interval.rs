@@ -59,8 +59,13 @@ impl Interval {
         let range = values.last()? - values.first()?;
         let draws = Draws { count: 2000, seed: 0 };
         let range = if range > 0.0 { range } else { 1.0 };
-        let estimate =
-            Estimate::new(&values, ties(&values), &[], Swing { seen: range, scale: range }, draws)?;
+        let estimate = Estimate::new(
+            &values,
+            ties(&values, 0.0),
+            &[],
+            Swing { seen: range, scale: range },
+            draws,
+        )?;
         let interval = estimate.interval(1.0 - confidence);
         (interval.high - interval.low).is_finite().then_some(interval)
     }
@@ -104,9 +109,9 @@ pub(crate) fn clusters<'a>(values: &[f64], repos: impl Iterator<Item = &'a str>)
     if enough { clusters.into_values().collect() } else { Vec::new() }
 }
 
-/// How many of `differences` are zero.
-pub(crate) fn ties(differences: &[f64]) -> usize {
-    differences.iter().filter(|value| value.abs() <= math::TIE).count()
+/// How many of `differences` equal `tie`.
+pub(crate) fn ties(differences: &[f64], tie: f64) -> usize {
+    differences.iter().filter(|&value| (value - tie).abs() <= math::TIE).count()
 }
 
 /// A standard error and its degrees of freedom.

@@ -7,9 +7,14 @@ use crate::interval::MIN_CLUSTERS;
 use crate::paired::Analysis;
 use crate::table::{Cell, Cells, Run};
 use crate::{
-    Advice, ByArm, Caveat, Comparison, Design, Error, Failures, Gate, Interval, LeftOut, Look,
-    Measure, Part, Reason, Rule, RuleKind, Table, Verdict, caveat, failures, math, oracle, parts,
+    Advice, ByArm, Caveat, Comparison, Condition, Design, Error, Failures, Gate, Interval, LeftOut,
+    Look, Measure, Part, Reason, Rule, RuleKind, Scope, Table, Verdict, caveat, failures, math,
+    oracle, parts,
 };
+
+/// Up to so many tasks, with at least so many replicates on average, are also compared as fixed.
+const FEW_TASKS: usize = 20;
+const MANY_REPLICATES: usize = 5;
 
 impl Rule {
     /// Judges a finished experiment.
@@ -103,7 +108,7 @@ impl<'a> Judging<'a> {
             runs: &runs,
             pooled: &pooled,
             attempted: &attempted,
-            alpha: rule.alpha(look.as_ref(), part_count),
+            rates: rule.rates(look.as_ref(), part_count),
             early: look.as_ref().filter(|look| look.is_early()),
         };
         let failures = failures::count(&analysis);
@@ -133,6 +138,7 @@ impl<'a> Judging<'a> {
             baseline,
             harmful,
             tasks_needed,
+            replicates_needed: None,
             cost_needed: tasks_needed.and_then(|needed| cost_of_more(&pooled, tasks, needed)),
             scale: table.scale,
             repos: pooled_repos(table),
@@ -148,6 +154,7 @@ impl<'a> Judging<'a> {
             sequential: look.clone(),
             parts,
             comparisons,
+            on_these_tasks: on_these_tasks(&analysis),
             gate,
             failures,
             rule: rule.clone(),
@@ -157,6 +164,8 @@ impl<'a> Judging<'a> {
         }
         let noises = verdict.decisive().filter_map(|comparison| comparison.noise.as_ref());
         verdict.noise = noises.max_by(|a, b| a.band.total_cmp(&b.band)).cloned();
+        verdict.replicates_needed = replicates_needed(&analysis, &verdict);
+        verdict.tasks_needed.take_if(|_| rule.scope == Scope::TheseTasks);
         if let Some(look) = &mut verdict.sequential {
             look.settled =
                 !look.is_early() || !matches!(verdict.advice, Advice::Undecided | Advice::Invalid);
@@ -202,6 +211,18 @@ impl<'a> Judging<'a> {
     }
 }
 
+fn on_these_tasks(analysis: &Analysis<'_>) -> Vec<Comparison> {
+    let (rule, cells) = (analysis.rule, analysis.cells.values().map(Vec::len));
+    let applies = rule.scope == Scope::SimilarTasks
+        && rule.kind != RuleKind::Oracle
+        && cells.clone().all(|tasks| tasks <= FEW_TASKS)
+        && analysis.runs.len() >= MANY_REPLICATES * cells.sum::<usize>();
+    let fixed = Analysis { rule: &Rule { scope: Scope::TheseTasks, ..rule.clone() }, ..*analysis };
+    let mut comparisons = if applies { fixed.comparisons() } else { Vec::new() };
+    fixed.allow_for_missing(&mut comparisons);
+    comparisons
+}
+
 /// Takes out of the candidates each arm that has at most half the tasks of the fullest. Such an arm,
 /// often a misspelt name, could show nothing, but would narrow the tasks that all arms share.
 fn strays(rule: &mut Rule, attempted: &Cells<'_>) -> Vec<Caveat> {
@@ -217,6 +238,23 @@ fn is_all_at_floor(analysis: &Analysis<'_>) -> bool {
         rule.defaults.iter().chain(&rule.candidates).flat_map(|arm| &attempted[arm.as_str()]);
     let highest = cells.filter_map(|cell| cell.mean).reduce(f64::max);
     table.is_bounded && highest.is_some_and(|highest| highest <= table.scale[0] + math::TIE)
+}
+
+/// The replicates that would shrink the variance as far as the tasks needed would. They shrink only
+/// the part that is due to reruns, which under the default scope is measured for scores alone.
+fn replicates_needed(analysis: &Analysis<'_>, verdict: &Verdict) -> Option<usize> {
+    let c = verdict.deciding()?;
+    let have = analysis.pooled.len() as f64 / analysis.attempted.values().flatten().count() as f64;
+    let share = match (verdict.rule.scope, &verdict.reasons[..]) {
+        (Scope::TheseTasks, [Reason::NoInterval]) => return Some(2),
+        (Scope::TheseTasks, _) => 1.0,
+        (_, [Reason::Unmet(Condition::Gain | Condition::Margin, _)]) => {
+            c.noise.as_ref()?.replicate_share
+        }
+        _ => return None,
+    };
+    let left = c.tasks as f64 / verdict.tasks_needed? as f64 - (1.0 - share);
+    (left > math::TIE).then(|| (have * share / left).ceil() as usize)
 }
 
 /// What it would cost to go from `tasks` to `needed`, if every scored run has a cost.

@@ -285,8 +285,8 @@ fn token_ratio(analysis: &Analysis<'_>, grids: &[Grid], defaults: &[usize]) -> O
     let cheaper = *defaults.iter().min_by(|&&a, &&b| total(a).total_cmp(&total(b)))?;
     analysis.ratio_of(counted().filter_map(|grid| {
         Some((
-            [grid.tokens[grid.pick]?, grid.tokens[cheaper]?, 1.0, 1.0],
-            analysis.table.tasks[grid.task].repo.as_str(),
+            grid.task,
+            [grid.tokens[grid.pick]?, grid.tokens[cheaper]?, 1.0, 1.0].map(|term| vec![term]),
         ))
     }))
 }

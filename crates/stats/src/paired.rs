@@ -2,16 +2,19 @@
 
 use crate::draws::Draws;
 use crate::interval::{Cluster, Estimate, Swing, clusters, ties};
+use crate::rates::{Rates, SPENT, SPENT_WARILY};
+use crate::sample::{Sample, TaskRuns};
 use crate::significance::{holm, sign_flip};
 use crate::table::{Cell, Cells, Run, difference, pair};
 use crate::{
-    Change, Comparison, Interval, Look, Measure, Rule, RuleKind, Table, Test, math, noise,
+    Change, Comparison, Interval, Look, Measure, Rule, RuleKind, Scope, Table, Test, math, noise,
 };
 
 /// A difference is unchanged only if its interval reaches no further than this share of the scale.
 const UNCHANGED: f64 = 0.1;
 
 /// What the estimators of one verdict share.
+#[derive(Clone, Copy)]
 pub(crate) struct Analysis<'a> {
     pub(crate) table: &'a Table,
     pub(crate) rule: &'a Rule,
@@ -27,8 +30,7 @@ pub(crate) struct Analysis<'a> {
     pub(crate) pooled: &'a [Run],
     /// The cells of those runs.
     pub(crate) attempted: &'a Cells<'a>,
-    /// The error rate of the intervals that decide.
-    pub(crate) alpha: f64,
+    pub(crate) rates: Rates,
     /// The look, if the plan has more tasks to run.
     pub(crate) early: Option<&'a Look>,
 }
@@ -59,22 +61,31 @@ impl Analysis<'_> {
     /// The difference over tasks, each of which comes with the scores of the two sides.
     pub(crate) fn difference(
         &self,
-        tasks: impl Iterator<Item = (usize, [Vec<f64>; 2])>,
+        tasks: impl Iterator<Item = TaskRuns<2>>,
         swing: Swing,
     ) -> Option<Difference> {
-        let of_task = |(task, [ours, theirs]): (usize, [Vec<f64>; 2])| {
-            Some((math::mean(ours)? - math::mean(theirs)?, self.table.tasks[task].repo.as_str()))
+        let tasks: Vec<_> = tasks.collect();
+        let mut scores = tasks.iter().flat_map(|(_, sides)| sides).flatten();
+        let is_pass_or_fail = scores.all(|score| self.table.scale.contains(score));
+        let Sample { values, repos, .. } = self.sample(tasks.into_iter());
+        let values: Vec<f64> = values.into_iter().map(|[ours, theirs]| ours - theirs).collect();
+        let mean = math::mean(values.iter().copied())?;
+        let (tie, swing) = match self.rule.scope {
+            Scope::SimilarTasks => (0.0, swing),
+            // A run that equals its replicates moves nothing, and any other stands for half a pair.
+            Scope::TheseTasks => (mean, Swing { seen: 2.0 * swing.seen, scale: 2.0 * swing.scale }),
         };
-        let (values, repos): (Vec<f64>, Vec<&str>) = tasks.filter_map(of_task).unzip();
         let clusters = clusters(&values, repos.into_iter());
         let estimate =
-            Estimate::new(&values, ties(&values), &clusters, swing, Draws::of(self.rule));
-        let at =
-            |alpha| estimate.as_ref().map(|estimate| estimate.interval(alpha).within(self.span()));
+            Estimate::new(&values, ties(&values, tie), &clusters, swing, Draws::of(self.rule));
+        let spent = if is_pass_or_fail && clusters.is_empty() { SPENT } else { SPENT_WARILY };
+        let at = |estimate: &Estimate, alpha| estimate.interval(alpha).within(self.span());
         Some(Difference {
-            mean: math::mean(values)?,
-            plain: at(1.0 - self.rule.confidence),
-            deciding: at(self.alpha),
+            mean,
+            plain: estimate.as_ref().map(|own| at(own, 1.0 - self.rule.confidence)),
+            deciding: estimate
+                .as_ref()
+                .map(|own| self.rates.interval(0.0, spent, |alpha| at(own, alpha))),
             error: estimate.as_ref().map(|estimate| estimate.uncertainty.standard_error()),
             clusters,
         })

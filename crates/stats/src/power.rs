@@ -66,7 +66,7 @@ impl Power {
     /// its nominal one where several candidates or looks share the error rate.
     #[must_use]
     pub fn under(self, rule: &Rule) -> Self {
-        Self { confidence: (1.0 - rule.alpha(None, 0)).min(0.9999), ..self }
+        Self { confidence: (1.0 - rule.rates(None, 0).null).min(0.9999), ..self }
     }
 
     /// The fewest tasks that show a true `effect` with the wanted probability.

@@ -13,6 +13,8 @@ use crate::draws::{Dice, Draws};
 use crate::interval::{Spread, Uncertainty, clusters};
 use crate::missing::{Side, TaskSides};
 use crate::paired::Analysis;
+use crate::rates::SPENT;
+use crate::sample::{Sample, TaskRuns};
 use crate::table::Run;
 use crate::{Interval, Measure, math};
 
@@ -144,13 +146,15 @@ fn spent(run: &Run, measure: Measure) -> Option<f64> {
     run.spent(measure).filter(|&amount| run.score.is_some() || amount > 0.0)
 }
 
-/// One side's mean spending on a task. A failed run would have spent more had it gone on, so it can
+/// What one side's runs of a task spent. A failed run would have spent more had it gone on, so it can
 /// show that its arm is dearer than the `other`, but never that it is cheaper.
-fn mean_spent(side: &Side<'_>, other: &Side<'_>, measure: Measure) -> Option<f64> {
-    let theirs = math::mean(other.runs.iter().filter_map(|run| spent(run, measure)))?;
-    math::mean(side.runs.iter().filter_map(|run| {
+fn spending(side: &Side<'_>, other: &Side<'_>, measure: Measure) -> Vec<f64> {
+    let theirs = math::mean(other.runs.iter().filter_map(|run| spent(run, measure)));
+    let counted = |run: &Run| {
+        let theirs = theirs?;
         spent(run, measure).filter(|&amount| run.score.is_some() || amount >= theirs)
-    }))
+    };
+    side.runs.iter().filter_map(counted).collect()
 }
 
 fn runs<'a>(tasks: &'a [TaskSides<'a>], side: usize) -> impl Iterator<Item = &'a Run> + Clone {
@@ -168,24 +172,24 @@ fn unmeasured(tasks: &[TaskSides<'_>], side: usize, measure: Measure) -> usize {
 impl Analysis<'_> {
     pub(crate) fn ratios(&self, arm: &str, baseline: &str) -> Ratios {
         let tasks = self.sides(&[arm, baseline]);
-        let of = |measure, weight: &dyn Fn(&Side<'_>) -> Option<f64>| {
+        let of = |measure, weight: &dyn Fn(&Side<'_>) -> Vec<f64>| {
             let ratio = self.ratio(&tasks, |[ours, theirs]| {
-                Some([
-                    mean_spent(ours, theirs, measure)?,
-                    mean_spent(theirs, ours, measure)?,
-                    weight(theirs)?,
-                    weight(ours)?,
-                ])
+                [
+                    spending(ours, theirs, measure),
+                    spending(theirs, ours, measure),
+                    weight(theirs),
+                    weight(ours),
+                ]
             })?;
             let unmeasured = unmeasured(&tasks, 0, measure) + unmeasured(&tasks, 1, measure);
             Some(Ratio { unmeasured, ..ratio })
         };
         let floor = self.table.floor();
         let solved = |side: &Side<'_>| {
-            math::mean(side.runs.iter().filter_map(|run| Some((run.score? - floor).max(0.0))))
+            side.runs.iter().filter_map(|run| Some((run.score? - floor).max(0.0))).collect()
         };
         let [cost, tokens, seconds] = [Measure::Cost, Measure::Tokens, Measure::Seconds]
-            .map(|measure| of(measure, &|_| Some(1.0)));
+            .map(|measure| of(measure, &|_| vec![1.0]));
         let cost_per_solved = of(Measure::Cost, &solved).filter(|ratio| {
             ratio.estimate > 0.0 || cost.as_ref().is_some_and(|c| c.estimate <= 0.0)
         });
@@ -210,16 +214,16 @@ impl Analysis<'_> {
             let Some((ratio, seen)) = ratio.as_mut().zip(Interval::spanning(amounts)) else {
                 continue;
             };
-            let mean = |side: &Side<'_>, fill: f64| {
+            let filled = |side: &Side<'_>, fill: f64| {
                 let made = side.runs.iter().filter_map(|run| match run.score {
                     Some(_) => run.spent(measure),
                     None => Some(run.spent(measure).unwrap_or(0.0).max(fill)),
                 });
-                math::mean(made.chain(std::iter::repeat_n(fill, side.absent)))
+                made.chain(std::iter::repeat_n(fill, side.absent)).collect()
             };
             let cases = [[seen.high, seen.low], [seen.low, seen.high]].map(|[own, other]| {
                 self.ratio(tasks, |[ours, theirs]| {
-                    Some([mean(ours, own)?, mean(theirs, other)?, 1.0, 1.0])
+                    [filled(ours, own), filled(theirs, other), vec![1.0], vec![1.0]]
                 })
             });
             let cases = || cases.iter().flatten();
@@ -230,40 +234,38 @@ impl Analysis<'_> {
         }
     }
 
-    /// The ratio over the tasks for which `terms` has an answer.
+    /// The ratio over the tasks for which `terms` has values of all four.
     fn ratio(
         &self,
         tasks: &[TaskSides<'_>],
-        terms: impl Fn([&Side<'_>; 2]) -> Option<Terms>,
+        terms: impl Fn([&Side<'_>; 2]) -> [Vec<f64>; 4],
     ) -> Option<Ratio> {
-        self.ratio_of(tasks.iter().filter_map(|TaskSides { task, sides }| {
-            Some((terms([&sides[0], &sides[1]])?, self.table.tasks[*task].repo.as_str()))
-        }))
+        self.ratio_of(
+            tasks.iter().map(|TaskSides { task, sides }| (*task, terms([&sides[0], &sides[1]]))),
+        )
     }
 
-    /// The ratio from each task's terms and repository.
-    pub(crate) fn ratio_of<'a>(
-        &self,
-        tasks: impl Iterator<Item = (Terms, &'a str)>,
-    ) -> Option<Ratio> {
-        let (terms, repos): (Vec<Terms>, Vec<&str>) = tasks.unzip();
+    pub(crate) fn ratio_of(&self, tasks: impl Iterator<Item = TaskRuns<4>>) -> Option<Ratio> {
+        let Sample { values: terms, repos, tasks } = self.sample(tasks);
         let estimate = Some(quotient(totals(terms.iter()))).filter(|ratio| *ratio < 1e100)?;
         let log = uncertainty(&terms, &repos, Draws::of(self.rule));
         // If the arm costs nothing, the ratio is exactly zero and has no logarithm.
         let free = (estimate <= 0.0 && terms.len() > 1).then_some(Interval { low: 0.0, high: 0.0 });
-        let at = |alpha| {
-            let Some(log) = &log else { return free };
+        let at = |log: &Uncertainty, alpha| {
             let [below, above] = log.reach(alpha, FURTHEST).map(|reach| reach.min(FURTHEST).exp());
-            Some(Interval { low: estimate / below, high: estimate * above })
+            Interval { low: estimate / below, high: estimate * above }
         };
-        let interval = at(1.0 - self.rule.confidence);
+        let interval = log.as_ref().map(|log| at(log, 1.0 - self.rule.confidence)).or(free);
         Some(Ratio {
             estimate,
             low: interval.map(|interval| interval.low),
             high: interval.map(|interval| interval.high),
-            deciding: at(self.alpha),
+            deciding: log
+                .as_ref()
+                .map(|log| self.rates.interval(1.0, SPENT, |alpha| at(log, alpha)))
+                .or(free),
             log_error: log.as_ref().map(Uncertainty::standard_error),
-            tasks: terms.len(),
+            tasks,
             ..Ratio::default()
         })
     }

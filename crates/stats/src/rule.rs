@@ -38,6 +38,24 @@ impl RuleKind {
     }
 }
 
+/// Which tasks a verdict holds for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Scope {
+    /// Tasks like those that were run, which are a sample of them.
+    #[default]
+    SimilarTasks,
+    /// Only the tasks that were run. Their replicates are the sample.
+    TheseTasks,
+}
+
+impl Scope {
+    #[expect(clippy::trivially_copy_pass_by_ref, reason = "serde passes a reference")]
+    fn is_default(&self) -> bool {
+        *self == Self::default()
+    }
+}
+
 /// What a run spends.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -66,6 +84,9 @@ pub struct Rule {
     /// `lift` asks for a higher score, `saving` for a lower cost, and `better-or-cheaper` for
     /// either; `oracle` judges a router over the arms.
     pub kind: RuleKind,
+    /// Which tasks the verdict holds for.
+    #[serde(skip_serializing_if = "Scope::is_default")]
+    pub scope: Scope,
     /// The arms under test. When empty: every arm that is not a default, an A/A twin or `none`.
     pub candidates: Vec<String>,
     /// The arms to beat: what you would use without this work.
@@ -89,7 +110,7 @@ pub struct Rule {
     pub cost_limit: f64,
     /// A larger share of failed runs makes the outcome inconclusive.
     pub failure_limit: f64,
-    /// The confidence of intervals.
+    /// How sure the advice must be: each kind of wrong advice has at most the remaining chance.
     pub confidence: f64,
     /// Two arms that get the same treatment, to measure noise.
     pub aa_pair: Option<[String; 2]>,
@@ -113,6 +134,7 @@ impl Default for Rule {
     fn default() -> Self {
         Self {
             kind: RuleKind::Lift,
+            scope: Scope::default(),
             candidates: Vec::new(),
             defaults: Vec::new(),
             bar: 0.1,
@@ -243,6 +265,12 @@ impl Rule {
             self.extends.len() <= MAX_EXTENSIONS && self.extends.is_sorted_by(|a, b| a < b),
             "extends",
             "give the task counts of up to 8 earlier verdicts, the smallest first",
+        )?;
+        require(
+            self.scope == Scope::SimilarTasks
+                || !(self.sequential || self.kind == RuleKind::Oracle),
+            "scope",
+            "`these-tasks` runs every task and compares arms; it suits neither `sequential` nor `oracle`",
         )?;
         self.check_saving()?;
         require((MIN_DRAWS..=MAX_DRAWS).contains(&self.draws), "draws", "give 200 to 1000000")

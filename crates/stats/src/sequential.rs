@@ -5,11 +5,11 @@
 //! Adding the parts up (Bonferroni) is valid whatever the dependence between looks, and lets each
 //! look use the same small-sample interval as a fixed plan.
 //!
-//! A study that is extended after its verdict gets another look that nobody planned. An interval's
-//! error falls half on each side, so the first verdict funds falsely at half the error rate. Each
-//! extension halves the rate again, and the halves add up to no more than the whole.
+//! A study that is extended after its verdict gets another look that nobody planned. The first
+//! verdict shows a difference that is not there at half the error rate on each side. Each extension
+//! halves the rate again, and the halves add up to no more than the whole.
 
-use crate::{Look, Rule, RuleKind};
+use crate::{Look, Rule};
 
 /// The early looks, in eighths of the plan.
 const EIGHTHS: [usize; 4] = [2, 3, 4, 6];
@@ -45,25 +45,14 @@ impl Rule {
         self.extends.iter().fold(1.0 - self.confidence, |rate, _| rate / 2.0)
     }
 
-    /// The error rate of each interval that decides, at `look` or at the end of a long plan. `parts`
-    /// is the number of parts of a context that are judged, or 0.
-    pub(crate) fn alpha(&self, look: Option<&Look>, parts: usize) -> f64 {
-        let share = match look {
+    /// The share of the error rate that is spent at `look`, or at the end of a long plan.
+    pub(crate) fn share(&self, look: Option<&Look>) -> f64 {
+        match look {
             Some(look) if look.is_early() => EARLY_SHARE,
             Some(look) => 1.0 - EARLY_SHARE * (look.looks.len() - 1) as f64,
             None if self.sequential => 1.0 - EARLY_SHARE * EIGHTHS.len() as f64,
             None => 1.0,
-        };
-        let chances = match self.kind {
-            // A part has two ways to pass. Sharing the whole rate between them ran slightly over it
-            // in simulation, so a third is kept in reserve.
-            _ if parts > 0 => 3 * parts,
-            // The oracle is one candidate, however many arms it chooses from.
-            RuleKind::Oracle => 1,
-            RuleKind::BetterOrCheaper => 2 * self.candidates.len().max(1),
-            RuleKind::Lift | RuleKind::Saving => self.candidates.len().max(1),
-        };
-        self.error_rate() * share / chances as f64
+        }
     }
 }
 

@@ -40,7 +40,10 @@ pub struct Verdict {
     pub harmful: Vec<String>,
     /// When undecided, about how many tasks in all would settle it.
     pub tasks_needed: Option<usize>,
-    /// About how much more money those tasks would cost, where the runs have costs.
+    /// About how many replicates of each task would settle it in place of more tasks, if any would.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub replicates_needed: Option<usize>,
+    /// About how much more money settling it would cost, where the runs have costs.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cost_needed: Option<f64>,
     /// The rule that was applied, with its candidates filled in.
@@ -68,6 +71,10 @@ pub struct Verdict {
     pub control_means: ByArm,
     /// Each other arm against each default, candidates first. Only they decide.
     pub comparisons: Vec<Comparison>,
+    /// Where a few tasks were run many times, the comparisons again for [these tasks](crate::Scope)
+    /// alone. They decide nothing.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub on_these_tasks: Vec<Comparison>,
     /// Under `oracle`, the gate's figures.
     pub gate: Option<Gate>,
     /// In a study of parts, what each of them does.
@@ -108,7 +115,7 @@ impl Verdict {
 
     /// The confidence of every [`Comparison::deciding`] and [`Part`] interval.
     pub fn level(&self) -> f64 {
-        1.0 - self.rule.alpha(self.sequential.as_ref(), self.parts.len())
+        1.0 - self.rule.rates(self.sequential.as_ref(), self.parts.len()).ends
     }
 
     /// The measure that a reader is shown first: the rule's, or else cost, or else tokens.
@@ -138,7 +145,7 @@ impl Verdict {
     pub fn overrule(&mut self, reason: Reason) {
         (self.advice, self.reasons) = (reason.advice(), vec![reason]);
         (self.outcome, self.decision) = self.advice.for_scripts(&self.reasons);
-        (self.tasks_needed, self.cost_needed) = (None, None);
+        (self.tasks_needed, self.replicates_needed, self.cost_needed) = (None, None, None);
         self.harmful.clear();
         for part in &mut self.parts {
             (part.advice, part.reasons, part.tasks_needed) =

@@ -91,4 +91,6 @@ pub enum Setting {
     Scale,
     /// Whether equal ids mean the same task.
     PairById,
+    /// The name that a table gives to one of its columns.
+    Column,
 }

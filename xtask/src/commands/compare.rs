@@ -1,7 +1,7 @@
 //! `compare`: each arm of a score table against a baseline, paired by task.
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use ctxlab_stats::{Measure, Rule, RuleKind};
+use ctxlab_stats::{Measure, Rule, RuleKind, Scope};
 use serde::de::DeserializeOwned;
 
 use crate::output::{Output, Status};
@@ -16,6 +16,10 @@ pub(crate) struct Args {
     #[arg(long, value_name = "RULE", default_value = "lift")]
     #[arg(value_parser = one_of::<RuleKind>(&["lift", "saving", "better-or-cheaper"]))]
     rule: RuleKind,
+    /// What the verdict holds for: tasks like these, or these alone, whose replicates are then the sample
+    #[arg(long, value_name = "SCOPE", default_value = "similar-tasks")]
+    #[arg(value_parser = one_of::<Scope>(&["similar-tasks", "these-tasks"]))]
+    scope: Scope,
     /// The smallest gain that is worth paying for [default: 0.1 of the scale]
     #[arg(long, value_name = "X")]
     bar: Option<f64>,
@@ -44,7 +48,7 @@ pub(crate) fn run(args: &Args, output: Output) -> anyhow::Result<Status> {
     let read = args.table.read()?;
     let bar = args.bar.unwrap_or_else(|| share_of_scale(Rule::default().bar, read.deciding()));
     let mut rule = Rule::lift(args.baseline.iter().map(|arm| arm.trim()), bar);
-    (rule.kind, rule.measure) = (args.rule, args.measure);
+    (rule.kind, rule.scope, rule.measure) = (args.rule, args.scope, args.measure);
     rule.saving = args.saving;
     let usual =
         rule.kind.weighs_saving().then(|| share_of_scale(rule.loss_margin(), read.deciding()));

@@ -6,14 +6,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Context as _;
 use ctxlab_report::percent;
-use ctxlab_scores::Reader;
 use ctxlab_stats::{Pilot, Power, Rule, Split};
 use ctxlab_words::{count, dollars};
 use serde::{Deserialize, Serialize};
 
 use crate::error::hinted;
 use crate::output::{Output, Status, table};
-use crate::scores::range;
+use crate::scores::{Columns, range};
 
 const MAX_VERDICT_BYTES: u64 = 1 << 30;
 
@@ -50,6 +49,8 @@ pub(crate) struct Args {
     /// The pilot's column, scorer, metric or reward [default: score, or the only one]
     #[arg(long, value_name = "COL", requires = "pilot")]
     score: Option<String>,
+    #[command(flatten)]
+    columns: Columns,
     /// The pilot's arm to beat [default: the folder's own, or the first by name]
     #[arg(long, value_name = "ARM", requires = "pilot")]
     baseline: Option<String>,
@@ -92,7 +93,8 @@ impl Args {
     fn pilot(&self, path: &Path) -> anyhow::Result<(Pilot, f64)> {
         let own = path.join("scores.csv");
         let is_folder = own.exists() || path.join("plan.json").exists();
-        let reader = Reader::new().path(if is_folder { &own } else { path }).scale(self.scale);
+        let reader =
+            self.columns.reader().path(if is_folder { &own } else { path }).scale(self.scale);
         let table = reader.read()?.table(self.score.as_deref())?;
         let mut rule = Rule::lift(table.arms().first(), Rule::default().bar);
         if is_folder {

@@ -263,3 +263,22 @@ fn compare_gate_and_power_read_another_harnesses_logs() {
     assert_eq!(run("power --pilot logs --json").ok().json()["source"], "pilot");
     assert!(compare(&clean()).get("source_notes").is_none());
 }
+
+#[test]
+fn a_table_is_read_under_its_own_names_and_judged_for_its_own_tasks() {
+    let mut csv = "run_id,scenario,job,success,wall\n".to_owned();
+    for run in 0..120 {
+        let (arm, seconds) = [("plain", 100), ("notes", 60)][run % 2];
+        writeln!(csv, "r{run}x,{arm},j{},True,{}", run % 3, seconds + run % 7).unwrap();
+    }
+    let names = ["arm=scenario", "task=job", "score=success", "replicate=run_id", "seconds=wall"];
+    let names = format!("--column {}", names.join(" --column "));
+    let command = format!("compare s.csv --baseline plain --rule saving --measure seconds {names}");
+    let text = run(&csv, &command).ok().stdout;
+    assert!(text.starts_with("UNDECIDED") && text.contains("on these tasks alone"), "{text}");
+    let text = run(&csv, &format!("{command} --scope these-tasks")).ok().stdout;
+    assert!(text.starts_with("ADOPT") && text.contains("these 3 tasks only"), "{text}");
+    run(&csv, &format!("power --pilot s.csv {names}")).ok();
+    run(&csv, &format!("{command} --column cost=usd")).fails(2, &["no column `usd`", "run_id"]);
+    run(&csv, &format!("{command} --column price=wall")).fails(2, &["the roles are"]);
+}

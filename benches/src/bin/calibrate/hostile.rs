@@ -52,6 +52,7 @@ pub(crate) fn table(simulation: &mut Simulation) {
         "Funded",
         "Called harmful",
         "Funded by `oracle`",
+        "`not-worth-it` at the bar",
         "Funded on the scored runs alone",
     ]);
     let mut gate = Rule::oracle(["a"], BAR);
@@ -69,6 +70,8 @@ pub(crate) fn table(simulation: &mut Simulation) {
                 if score == Some(1.0) { ["default", "a"] } else { ["candidate", "b"] };
             let (rule, mut reversed) = (lift(BAR, false), lift(BAR, false));
             reversed.defaults = vec!["candidate".into()];
+            let mut at_bar = reversed.clone();
+            at_bar.bar = Rule::default().bar;
             let rates = simulation.mean(|rng| {
                 let table =
                     damage(&World::Binary.two_arms(TASKS, 0.0, rng), victim, fate, score, rng);
@@ -79,18 +82,29 @@ pub(crate) fn table(simulation: &mut Simulation) {
                     score,
                     rng,
                 );
+                // Seen the other way round, the same damage hides a real gain.
+                let worse = damage(
+                    &World::Binary.two_arms(TASKS, -at_bar.bar, rng),
+                    victim,
+                    fate,
+                    score,
+                    rng,
+                );
                 let naive = judge(&rule, &table).comparisons.remove(0);
                 [
                     judge(&rule, &table).advice == Advice::Adopt,
                     judge(&reversed, &table).advice == Advice::Harmful,
                     judge(&gate, &arms).advice == Advice::Adopt,
+                    judge(&at_bar, &worse).advice == Advice::NotWorthIt,
                     naive.low > Some(0.0) && naive.diff >= BAR,
                 ]
                 .map(f64::from)
             });
             let name = format!("{verb} {place}");
             print_row(&name, TASKS, &rates);
-            for (&rate, what) in rates.iter().zip(["funded", "harmful", "funded by oracle"]) {
+            for (&rate, what) in
+                rates.iter().zip(["funded", "harmful", "funded by oracle", "not worth it"])
+            {
                 simulation.expect_at_most(rate, FALSE_FUNDING, &format!("runs {name}, {what}"));
             }
         }

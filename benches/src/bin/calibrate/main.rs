@@ -1,10 +1,13 @@
 //! Measures coverage, false funding and power on simulated experiments.
 //!
-//! `calibrate [TRIALS [TABLE]]` prints the tables of `docs/statistics.md`, or one of them, and exits
-//! with status 1 if a rate misses its goal by more than two standard errors of the simulation.
+//! `calibrate [TRIALS [TABLE [RESULTS.csv]]]` prints the tables of `docs/statistics.md`, or one of them, and exits
+//! with status 1 if a rate misses its goal by more than two standard errors of the simulation. The
+//! table `agents` needs the file of results.
 #![allow(clippy::print_stdout, clippy::print_stderr)]
 
+mod agents;
 mod engine;
+mod fixed;
 mod hostile;
 mod saving;
 mod scores;
@@ -28,7 +31,9 @@ const BAR: f64 = 0.02;
 /// Simulates one table and prints it.
 type Printer = fn(&mut Simulation);
 
-const TABLES: [(&str, Printer); 7] = [
+const TABLES: [(&str, Printer); 9] = [
+    ("agents", agents::table),
+    ("fixed", fixed::table),
     ("scores", scores::error_rates),
     ("early", scores::early_stopping),
     ("extension", scores::extension),
@@ -40,6 +45,8 @@ const TABLES: [(&str, Printer); 7] = [
 
 struct Simulation {
     trials: usize,
+    /// Real agents' results, if they were given.
+    agents: Option<agents::Results>,
     misses: Vec<String>,
 }
 
@@ -102,10 +109,24 @@ fn main() -> ExitCode {
         .filter(|(name, _)| wanted.as_ref().is_none_or(|wanted| wanted == name))
         .collect();
     let Some(trials) = trials.filter(|&trials| trials > 0 && !tables.is_empty()) else {
-        eprintln!("usage: calibrate [TRIALS [{}]]", TABLES.map(|(name, _)| name).join("|"));
+        eprintln!(
+            "usage: calibrate [TRIALS [{} [RESULTS.csv]]]",
+            TABLES.map(|(name, _)| name).join("|")
+        );
         return ExitCode::from(2);
     };
-    let mut simulation = Simulation { trials, misses: Vec::new() };
+    let agents = match std::env::args_os()
+        .nth(3)
+        .map(|path| agents::Results::read(path.as_ref()))
+        .transpose()
+    {
+        Ok(None) if wanted.as_deref() == Some("agents") => Err("give the file of results".into()),
+        other => other,
+    };
+    let Ok(agents) = agents.inspect_err(|error| eprintln!("error: {error}")) else {
+        return ExitCode::from(2);
+    };
+    let mut simulation = Simulation { trials, agents, misses: Vec::new() };
     for (_, print) in tables {
         simulation.trials = trials;
         print(&mut simulation);

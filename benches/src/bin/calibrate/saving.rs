@@ -79,12 +79,15 @@ pub(crate) fn table(simulation: &mut Simulation) {
         for tasks in [30, POWERED_TASKS] {
             let rates = simulation.mean(|rng| {
                 let real = judge(&rule, &costs.table(tasks, 0.0, TRUE_RATIO, rng));
-                let interval =
-                    real.comparisons[0].ratios.cost.as_ref().and_then(|ratio| ratio.deciding);
+                let interval = real.comparisons[0]
+                    .ratios
+                    .cost
+                    .as_ref()
+                    .and_then(|ratio| ratio.low.zip(ratio.high));
                 let equal = costs.table(tasks, 0.0, 1.0, rng);
                 let worse = costs.table(tasks, -rule.loss_margin(), 0.3, rng);
                 [
-                    interval.is_some_and(|interval| interval.contains(TRUE_RATIO)),
+                    interval.is_some_and(|(low, high)| (low..=high).contains(&TRUE_RATIO)),
                     judge(&rule, &equal).advice == Advice::Adopt,
                     run_sequentially(&sequential, &equal, rng).1.advice == Advice::Adopt,
                     judge(&either, &equal).advice == Advice::Adopt,

@@ -22,7 +22,9 @@ pub(crate) fn error_rates(simulation: &mut Simulation) {
         "Funded: `lift`",
         "sequential",
         "`oracle`",
-        "`oracle` without the null",
+        "`oracle` without the shuffle",
+        "`harmful`",
+        "`not-worth-it` at the bar",
     ]);
     for (world, name) in World::ALL {
         for tasks in [9, 20, 50, 200] {
@@ -89,7 +91,7 @@ impl Simulation {
         let mut gate = Rule::oracle(["a", "c"], BAR);
         gate.draws = 200;
         let rates = self.mean(|rng| {
-            let real = judge(&fixed, &world.two_arms(tasks, EFFECT, rng));
+            let real = judge(&lift(EFFECT, false), &world.two_arms(tasks, EFFECT, rng));
             let table = world.two_arms(tasks, 0.0, rng);
             let null = judge(&fixed, &table);
             let oracle = judge(&gate, &world.three_equal_arms(tasks, rng));
@@ -102,6 +104,8 @@ impl Simulation {
                 run_sequentially(&sequential, &table, rng).1.advice == Advice::Adopt,
                 oracle.advice == Advice::Adopt,
                 oracle.outcome == RuleOutcome::Pass && as_published,
+                null.advice == Advice::Harmful,
+                real.advice == Advice::NotWorthIt,
             ]
             .map(f64::from)
         });
@@ -110,9 +114,18 @@ impl Simulation {
             let what = format!("{name}, {tasks} tasks, intervals that miss");
             self.expect_at_most(1.0 - covered, 1.0 - COVERAGE, &what);
         }
-        for (&funded, rule) in rates[2..].iter().zip(["lift", "sequential", "oracle"]) {
-            let what = format!("{name}, {tasks} tasks, funded by {rule}");
-            self.expect_at_most(funded, FALSE_FUNDING, &what);
+        for (column, wrong) in [
+            (2, "funded"),
+            (3, "funded early"),
+            (4, "router funded"),
+            (6, "harmful"),
+            (7, "not worth it"),
+        ] {
+            self.expect_at_most(
+                rates[column],
+                FALSE_FUNDING,
+                &format!("{name}, {tasks} tasks, {wrong}"),
+            );
         }
     }
 

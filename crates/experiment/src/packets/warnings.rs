@@ -48,6 +48,7 @@ pub(crate) fn warnings(study: &OpenStudy, packets: &Packets) -> Result<Vec<Warni
         }
     }
     warnings.extend(unreadable_skills(study)?);
+    warnings.extend(too_many_sections(study, packets)?);
     let (mut tested, mut remarks) = (Vec::new(), BTreeSet::new());
     for arm in study.spec.arms.iter().filter(|arm| arm.notes_file().is_some()) {
         if study.models[&arm.name].capabilities().loads_notes {
@@ -127,4 +128,21 @@ fn unreadable_skills(study: &OpenStudy) -> Result<Vec<Warning>> {
         }
     }
     Ok(warnings)
+}
+
+/// Warns of a study of sections that could show nothing near its bar.
+fn too_many_sections(study: &OpenStudy, packets: &Packets) -> Result<Option<Warning>> {
+    let Some(sections) = &packets.sections else { return Ok(None) };
+    let (rule, tasks) = (&study.spec.rule, ctxlab_words::count(study.plan.tasks().len(), "task"));
+    let reach = match sections.design(&study.plan)?.smallest_effect(rule) {
+        Some(effect) if effect <= 2.0 * rule.bar => return Ok(None),
+        Some(effect) => {
+            format!("cannot be counted on to show an effect on the score under {effect:.2}")
+        }
+        None => "cannot show anything".to_owned(),
+    };
+    let problem = format!("with {tasks}, a study of {} sections {reach}", sections.names().count());
+    Ok(Some(
+        Warning::new(problem).hint("give it more tasks or fewer sections, or test the notes whole"),
+    ))
 }

@@ -3,10 +3,10 @@
 use std::collections::{BTreeSet, HashSet};
 
 use ctxlab_report::Explained;
-use ctxlab_stats::{Advice, Design, Finding, Guard, Reason, Rule, Table, Verdict};
+use ctxlab_stats::{Design, Finding, Guard, Reason, Rule, Table, Verdict};
 
 use super::scope::Scope;
-use super::wording::{how_to_extend, wording};
+use super::wording::wording;
 use crate::error::Result;
 use crate::evidence::InvalidReason;
 use crate::plan::Plan;
@@ -66,7 +66,7 @@ impl Judge<'_> {
             stats = self.judge(&sound, table)?;
         }
         stats.harmful.retain(|candidate| void_of(Some(candidate)).is_none());
-        let mut stats = Explained::new(stats, &wording(plan));
+        let mut stats = Explained::new(stats, &wording(plan, scope));
         stats.notes.extend(scope.notes());
 
         let (made, planned) = (table.rows().count(), plan.planned_runs());
@@ -100,8 +100,6 @@ impl Judge<'_> {
                 "The work stopped after {made} of {planned} runs: repeat the command with a higher limit to go on."
             );
             stats.add_to_step(&step);
-        } else if let (Advice::Undecided, Some(needed)) = (stats.advice, stats.tasks_needed) {
-            stats.add_to_step(&how_to_extend(plan, scope, needed));
         }
         Ok(Headline { stats, complete, overruling })
     }

@@ -1,35 +1,34 @@
 //! What the verdict's sentence needs to know of the plan.
 
-use ctxlab_report::Wording;
+use ctxlab_report::{Supply, Wording};
 
 use super::scope::Scope;
 use crate::plan::Plan;
 use crate::spec::{ArmSpec, Kind};
 
-/// The sentence that says how to get `needed` deciding tasks. The number for `--extend` can
-/// differ, because it counts every task of one file or one history.
-pub(super) fn how_to_extend(plan: &Plan, scope: &Scope<'_>, needed: usize) -> String {
-    let histories = plan.sourcing.mined.len();
-    let limit = (needed * plan.tasks().len()).div_ceil(scope.tasks.max(1) * histories.max(1));
-    let command =
-        format!("repeat the command with `--extend {limit}`, which keeps the runs so far");
-    let found = plan.tasks().len();
-    match &plan.spec().tasks {
-        tasks if tasks.file.is_some() && tasks.limit.is_none_or(|most| found < most) => {
-            format!("The task file has only {found}, so bring it up to {limit} and {command}.")
+/// Whether there are more tasks. A limit on tasks counts every task of one file or one history, also
+/// those outside the decision.
+fn supply(plan: &Plan, scope: &Scope<'_>) -> Supply {
+    let (found, tasks) = (plan.tasks().len(), &plan.spec().tasks);
+    let factor = found as f64 / (scope.tasks.max(1) * plan.sourcing.mined.len().max(1)) as f64;
+    match &tasks.file {
+        Some(_) if tasks.limit.is_none_or(|most| found < most) => Supply::WholeFile(factor),
+        None if plan
+            .sourcing
+            .mined
+            .iter()
+            .all(|mined| mined.funnel.kept < tasks.mining_limit()) =>
+        {
+            Supply::WholeHistory
         }
-        tasks if tasks.file.is_some() => format!("With {limit} tasks in the file, {command}."),
-        tasks if found < tasks.mining_limit() => {
-            "No more tasks could be mined from the history.".into()
-        }
-        _ => format!("To get them, {command}."),
+        _ => Supply::More(factor),
     }
 }
 
 /// The words for the verdict's sentence, such as the agent's name and "the skill", as far as the
 /// plan shows them.
-pub(super) fn wording(plan: &Plan) -> Wording {
-    let (spec, mut wording) = (plan.spec(), Wording::default());
+pub(super) fn wording(plan: &Plan, scope: &Scope<'_>) -> Wording {
+    let (spec, mut wording) = (plan.spec(), Wording::default().supply(supply(plan, scope)));
     if plan.tasks().iter().all(|task| task.test.is_some()) {
         wording = wording.success("fixes", "bugs");
     }

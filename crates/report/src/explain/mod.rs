@@ -3,6 +3,7 @@
 mod findings;
 mod notes;
 mod sentence;
+mod undecided;
 mod wording;
 
 use std::borrow::Borrow;
@@ -11,7 +12,7 @@ use std::ops::Deref;
 use ctxlab_stats::{Advice, Change, Finding, Gradings, Reason, Verdict};
 use serde::{Deserialize, Serialize};
 
-pub use self::wording::Wording;
+pub use self::wording::{Supply, Wording};
 
 /// A [`Verdict`] with its words. It dereferences to the verdict, and its JSON has the keys of both.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -22,6 +23,9 @@ pub struct Explained {
     pub reason: String,
     /// The next step, with which the sentence ends.
     pub next_step: String,
+    /// When undecided, a line each on what is known of success, cost and time.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub known: Vec<String>,
     #[serde(flatten)]
     verdict: Verdict,
     /// The guards `inside-noise`, `oracle-luck` and `failed-runs`.
@@ -38,6 +42,7 @@ impl Explained {
             sentence: String::new(),
             reason: String::new(),
             next_step: String::new(),
+            known: undecided::known(&verdict, wording),
             findings: findings::of(&verdict),
             notes: notes::caveats(&verdict).chain(notes::remarks(&verdict)).collect(),
             verdict,
@@ -56,14 +61,8 @@ impl Explained {
     /// knows of. The sentence becomes `cause; remedy.`
     pub fn overrule(&mut self, reason: Reason, cause: &str, remedy: &str) {
         self.verdict.overrule(reason);
+        self.known.clear();
         self.say(cause, remedy);
-    }
-
-    /// Adds a sentence to the next step, such as how to take it.
-    pub fn add_to_step(&mut self, sentence: &str) {
-        for text in [&mut self.sentence, &mut self.next_step] {
-            text.extend([" ", sentence]);
-        }
     }
 
     /// The advice in capitals, then its sentence.

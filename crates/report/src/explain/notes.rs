@@ -1,6 +1,6 @@
 //! The sentences that qualify a verdict, such as what was left out.
 
-use ctxlab_stats::{Caveat, Noise, RuleKind, Verdict};
+use ctxlab_stats::{Caveat, Noise, RuleKind, Scope, Verdict};
 use ctxlab_words::count;
 
 use crate::format::{p_value, percent};
@@ -52,6 +52,7 @@ pub(super) fn caveats(verdict: &Verdict) -> impl Iterator<Item = String> {
 pub(super) fn remarks(verdict: &Verdict) -> Vec<String> {
     let Verdict { left_out, comparisons, repos, scale: [low, high], .. } = verdict;
     let clusters = comparisons.iter().filter_map(|c| c.clusters).max();
+    let is_sample = verdict.rule.scope == Scope::SimilarTasks;
     let remarks = [
         (left_out.controls > 0)
             .then(|| format!("Left out as controls: {}.", count(left_out.controls, "task"))),
@@ -62,7 +63,7 @@ pub(super) fn remarks(verdict: &Verdict) -> Vec<String> {
             format!("Arms differ in scored replicates on {tasks}; each uses what it has.")
         }),
         clusters.map(|clusters| format!("Intervals are clustered by repository ({clusters}).")),
-        (2..Verdict::MIN_CLUSTERS).contains(repos).then(|| {
+        ((2..Verdict::MIN_CLUSTERS).contains(repos) && is_sample).then(|| {
             let least = Verdict::MIN_CLUSTERS;
             format!("Intervals hold for these {repos} repositories only; clustering takes {least}.")
         }),
@@ -71,7 +72,8 @@ pub(super) fn remarks(verdict: &Verdict) -> Vec<String> {
         shared_error_rate(verdict),
         ((*low, *high) != (0.0, 1.0))
             .then(|| format!("The scale is {low} to {high}, and the bar is in the same units.")),
-        verdict.noise.as_ref().map(noise).or((!comparisons.is_empty()).then(|| NO_NOISE.into())),
+        (is_sample && !comparisons.is_empty())
+            .then(|| verdict.noise.as_ref().map_or(NO_NOISE.into(), noise)),
     ];
     remarks.into_iter().flatten().collect()
 }

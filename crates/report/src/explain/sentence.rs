@@ -1,6 +1,6 @@
 //! The one plain sentence that follows a verdict's advice: what was found, and the next step.
 
-use ctxlab_stats::{Advice, Condition, Gate, Luck, Measure, Reason, Shortfall, Verdict};
+use ctxlab_stats::{Advice, Condition, Gate, Luck, Measure, Reason, Scope, Shortfall, Verdict};
 use ctxlab_words::count;
 
 use super::findings::luck;
@@ -25,16 +25,10 @@ pub(super) fn of(verdict: &Verdict, wording: &Wording) -> (String, String) {
             (None, None) => finding,
         };
     }
-    let settling = verdict.tasks_needed.map(|tasks| {
-        let what = if verdict.parts.is_empty() { "it" } else { "the clearest of them" };
-        let cost = verdict.cost_needed.map(ctxlab_words::dollars);
-        let cost = cost.map(|cost| format!(", at a further cost of about {cost}"));
-        format!(
-            "about {} in all would settle {what}{}",
-            count(tasks, "task"),
-            cost.unwrap_or_default()
-        )
-    });
+    if verdict.rule.scope == Scope::TheseTasks && verdict.advice != Advice::Invalid {
+        finding += &format!(" (this holds for these {} only)", count(verdict.tasks, "task"));
+    }
+    let settling = super::undecided::step(verdict, wording);
     let thing = verdict.candidate.as_deref().map_or("it".to_owned(), |arm| wording.label(arm));
     let step = match (step(verdict), settling, verdict.advice) {
         (Some(step), Some(settling), _) => format!("{step}, and {settling}"),
@@ -85,7 +79,7 @@ fn cause(verdict: &Verdict, reason: &Reason) -> Option<String> {
         Reason::NextLook(tasks) => format!("the sequential rule looks next at {tasks} tasks"),
         Reason::Luck => luck(verdict, verdict.gate.as_ref()?),
         Reason::Parts(_) => sections(verdict),
-        Reason::NoInterval => "the tasks are too few for an interval".into(),
+        Reason::NoInterval => "the runs are too few for an interval".into(),
         Reason::NoCandidate => "there is nothing to compare a default with".into(),
         Reason::NoSharedTask => "the arms have no scored task in common".into(),
         Reason::OnlyControls => "the table has no task that is not a control".into(),
@@ -119,6 +113,12 @@ fn comment(verdict: &Verdict, reason: &Reason) -> Option<String> {
     };
     let wanted = if *condition == Condition::Gain { bar } else { format!("a saving of {saving}") };
     Some(match (condition, shortfall) {
+        // A rule that asks for no gain is a check for harm.
+        (Condition::Gain, Shortfall::EstimateShort | Shortfall::MayBeChance)
+            if rule.bar <= 0.0 && deciding.is_some() =>
+        {
+            "so no harm is shown".into()
+        }
         (Condition::TokenLimit, Shortfall::RuledOut) => format!("but it needs {limit}"),
         (Condition::TokenLimit, _) => format!("but it may need {limit}"),
         (Condition::Margin, Shortfall::RuledOut) => {

@@ -14,11 +14,27 @@ use crate::format::percent;
 ///     .success("fixes", "bugs");
 /// // With AGENTS.md, Claude Code costs 21% less a task (…) and fixes about as many bugs (…)
 /// ```
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Wording {
     subject: Option<String>,
     arms: ByArm<String>,
     success: Option<[String; 2]>,
+    pub(super) supply: Supply,
+}
+
+/// Whether a study could have more tasks. A figure is how many tasks to ask for, for each one that
+/// enters the decision.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Supply {
+    /// Nothing is known of where the tasks came from.
+    #[default]
+    Unknown,
+    /// The study stopped at its limit on tasks.
+    More(f64),
+    /// It has all the tasks of its file.
+    WholeFile(f64),
+    /// It has all the tasks that its history gives.
+    WholeHistory,
 }
 
 impl Wording {
@@ -41,6 +57,21 @@ impl Wording {
     #[must_use]
     pub fn success(self, verb: impl Into<String>, things: impl Into<String>) -> Self {
         Self { success: Some([verb.into(), things.into()]), ..self }
+    }
+
+    /// Says whether there are more tasks, so that the next step is one that can be taken.
+    #[must_use]
+    pub fn supply(self, supply: Supply) -> Self {
+        Self { supply, ..self }
+    }
+
+    /// A difference in score, in points if scores are shares.
+    pub(super) fn amount(&self, diff: f64) -> String {
+        if self.success.is_some() {
+            format!("{:+.0} points", 100.0 * diff)
+        } else {
+            format!("{diff:+.3}")
+        }
     }
 
     pub(super) fn label(&self, arm: &str) -> String {

@@ -1,8 +1,8 @@
 //! One test for every condition of a rule.
 //!
 //! A figure is turned so that higher is better. Its interval's low end alone can then meet a
-//! condition, and its high end alone can rule one out, so each claim is one-sided. The error rate
-//! of those ends is chosen in one place, [`Rule::alpha`](crate::Rule::alpha).
+//! condition, and its high end alone can rule one out, so each claim is one-sided. The error rates
+//! of those ends are [`Rates`](crate::rates::Rates).
 
 use super::Ruling;
 use crate::paired::Analysis;
@@ -106,7 +106,7 @@ impl Analysis<'_> {
     /// times in five. Once a verdict is in, they are judged as an extension of the study.
     fn tasks_for(&self, have: usize, sd: f64, distance: f64) -> Option<usize> {
         let rule = if self.early.is_none() { self.rule.extended(have) } else { self.rule.clone() };
-        let confidence = (1.0 - rule.alpha(None, self.parts)).min(0.9999);
+        let confidence = (1.0 - rule.rates(None, self.parts).null).min(0.9999);
         let needed = Power { confidence, ..Power::assume(sd) }.tasks_for(distance).ok()?;
         Some(needed.max(have + 1).max(self.parts + 1))
     }

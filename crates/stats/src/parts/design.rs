@@ -7,11 +7,14 @@
 
 use std::collections::BTreeMap;
 
-use crate::Error;
 use crate::draws::Dice;
+use crate::{Error, Power, Rule};
 
 const MAX_PARTS: usize = 64;
 const MAX_RUNS: u32 = 1000;
+/// The spread that is assumed for the difference within a pair of runs. It gives about the power that
+/// simulated studies of pass-or-fail scores have.
+const PAIR_SD: f64 = 0.6;
 
 /// A fractional factorial design, in which each part is in half the runs of every task.
 ///
@@ -54,6 +57,19 @@ impl Design {
             hint,
         )?;
         Ok(Self { parts, tasks: tasks.into_iter().map(Into::into).zip(0..).collect(), runs, seed })
+    }
+
+    /// About the smallest effect on the score that the study can be counted on to show under `rule`.
+    /// `None` if its runs are too few to tell the parts apart.
+    pub fn smallest_effect(&self, rule: &Rule) -> Option<f64> {
+        let (tasks, pairs, parts) = (self.tasks.len(), self.runs as usize / 2, self.parts.len());
+        let confidence = (1.0 - rule.rates(None, parts).null).min(0.9999);
+        let power =
+            Power { replicates: pairs, replicate_share: 1.0, confidence, ..Power::assume(PAIR_SD) };
+        power
+            .smallest_effect(tasks)
+            .ok()
+            .filter(|&effect| effect < 1.0 && (tasks - 1) * pairs >= parts)
     }
 
     /// For each part, whether a run has it. Replicates count from 1. `None` for a run that is not

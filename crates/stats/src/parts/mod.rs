@@ -11,8 +11,9 @@ use crate::decide::{Effect, Figure, Ruling};
 use crate::draws::Draws;
 use crate::interval::{Estimate, Swing, clusters};
 use crate::paired::Analysis;
+use crate::rates::SPENT_WARILY;
 use crate::table::Run;
-use crate::{Advice, Error, Interval, Measure, Ratio, Reason, RuleKind, math};
+use crate::{Advice, Error, Interval, Measure, Ratio, Reason, RuleKind, Scope, math};
 
 /// Each part has up to six intervals, so each gets fewer draws than a lone comparison does.
 const MOST_DRAWS: usize = 5000;
@@ -72,6 +73,11 @@ pub(crate) fn analyse(
 ) -> Result<(Vec<Part>, Ruling), Error> {
     let Analysis { table, rule, .. } = *analysis;
     Error::unless(!rule.sequential, "sequential", "a study of sections cannot stop early")?;
+    Error::unless(
+        rule.scope == Scope::SimilarTasks,
+        "scope",
+        "a study of sections has no replicates to sample",
+    )?;
     let (mut signs, mut runs, mut repos) = (Vec::new(), Vec::new(), Vec::new());
     for cell in &analysis.attempted[rule.defaults[0].as_str()] {
         let (task, made) = (&table.tasks[cell.task], cell.runs(analysis.pooled));
@@ -221,7 +227,8 @@ impl Layout<'_> {
         let estimate = Estimate::new(values, ties, &clusters, swing, draws)?;
         let (mean, error) =
             (math::mean(values.iter().copied())?, estimate.uncertainty.standard_error());
-        let interval = estimate.interval(self.analysis.alpha);
+        let interval =
+            self.analysis.rates.interval(0.0, SPENT_WARILY, |alpha| estimate.interval(alpha));
         Some(Figure { estimate: mean, worst: mean, interval, error, tasks: values.len() })
     }
 }

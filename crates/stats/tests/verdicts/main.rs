@@ -9,13 +9,15 @@ mod paired;
 mod parts;
 mod planning;
 mod saving;
+mod scope;
 mod tables;
+mod undecided;
 
-use ctxlab_report::{Explained, Wording};
+use ctxlab_report::{Explained, Supply, Wording};
 use ctxlab_stats::{
     Advice, Agreement, Caveat, Change, Condition, Decision, Design, Error, Gradings, GuardStatus,
-    Measure, NoiseSource, Pilot, Power, Reason, Row, Rule, RuleKind, RuleOutcome, Shortfall, Table,
-    Test, Verdict,
+    Measure, NoiseSource, Pilot, Power, Reason, Row, Rule, RuleKind, RuleOutcome, Scope, Shortfall,
+    Table, Test, Verdict,
 };
 
 /// A run's score from its task, arm and replicate, each counted from 0.

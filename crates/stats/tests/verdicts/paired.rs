@@ -111,3 +111,16 @@ fn the_token_limit_is_decided_on_its_interval() {
     assert_eq!(with(1.05), unmet(Shortfall::EstimateShort));
     assert_eq!(with(1.5), unmet(Shortfall::RuledOut));
 }
+
+#[test]
+fn a_bar_is_ruled_out_on_one_side_and_a_gain_is_shown_at_half_the_rate() {
+    // The plain 95% interval reaches the bar, and the one that decides does not.
+    let verdict = advise(lift(), &binary(60, 4, 3), Advice::NotWorthIt, "90% interval");
+    assert!(verdict.comparisons[0].high > Some(0.1));
+    for wins in 5..16 {
+        let verdict = judge(lift(), &binary(60, wins, 3));
+        let c = &verdict.comparisons[0];
+        assert_eq!(c.deciding.unwrap().low > 0.0, c.low > Some(0.0), "{c:?}");
+        assert_eq!(c.deciding.unwrap().low > 0.0, verdict.advice == Advice::Adopt, "{c:?}");
+    }
+}
