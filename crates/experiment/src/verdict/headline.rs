@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 
 use ctxlab_report::Explained;
-use ctxlab_stats::{Design, Finding, Guard, Reason, Rule, Table, Verdict};
+use ctxlab_stats::{Advice, Design, Finding, Guard, Reason, Rule, Table, Verdict};
 
 use super::scope::Scope;
 use super::wording::wording;
@@ -99,7 +99,7 @@ impl Judge<'_> {
             let step = format!(
                 "The work stopped after {made} of {planned} runs: repeat the command with a higher limit to go on."
             );
-            stats.add_to_step(&step);
+            stats.notes.push(step);
         }
         Ok(Headline { stats, complete, overruling })
     }

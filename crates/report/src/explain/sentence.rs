@@ -26,7 +26,7 @@ pub(super) fn of(verdict: &Verdict, wording: &Wording) -> (String, String) {
         };
     }
     if verdict.rule.scope == Scope::TheseTasks && verdict.advice != Advice::Invalid {
-        finding += &format!(" (this holds for these {} only)", count(verdict.tasks, "task"));
+        finding = format!("{finding} (this holds for these {} only)", count(verdict.tasks, "task"));
     }
     let settling = super::undecided::step(verdict, wording);
     let thing = verdict.candidate.as_deref().map_or("it".to_owned(), |arm| wording.label(arm));
