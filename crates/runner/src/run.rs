@@ -116,6 +116,11 @@ impl Run {
         (self.status == Status::Failed).then(|| cause.unwrap_or_default())
     }
 
+    /// Each shell command that its agent ran, whole and in order.
+    pub fn commands(&self) -> impl Iterator<Item = &str> {
+        self.steps.iter().filter_map(Step::command)
+    }
+
     pub(crate) fn fail(&mut self, failure: Failure) {
         self.status = Status::Failed;
         self.failure = Some(failure);
@@ -268,6 +273,20 @@ pub struct Step {
     pub tokens: u64,
     /// The call was refused, and the model was told why.
     pub error: bool,
+}
+
+impl Step {
+    /// A call of the shell.
+    pub fn shell(command: &str) -> Self {
+        let arguments = serde_json::json!({ "command": command });
+        Self { tool: "shell".into(), arguments, ..Self::default() }
+    }
+
+    /// The command, if this is a call of an agent's shell.
+    pub fn command(&self) -> Option<&str> {
+        let is_shell = ["bash", "shell"].iter().any(|name| self.tool.eq_ignore_ascii_case(name));
+        self.arguments["command"].as_str().filter(|_| is_shell)
+    }
 }
 
 /// A part of a file that was shown.
