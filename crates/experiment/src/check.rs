@@ -157,43 +157,7 @@ pub(crate) fn all(
             if tested > 0 { format!(", {tested} of them graded by tests") } else { String::new() };
         format!("{} on {}{tested}", tasks.len(), repos.join(", "))
     });
-    let mut packets = None;
-    if let Some(study) = &study {
-        check_history(study, &mut checks);
-        packets = checks.attempt("packets", packets::build(study, watch), |packets| {
-            let given = packets.tasks.values().flat_map(|task| task.arms.values());
-            let loaded =
-                given.filter_map(|packet| packet.native_tokens).max().filter(|&most| most > 0);
-            let loaded =
-                loaded.map(|most| format!(" in the prompt, and {most} in the agent's notes"));
-            format!("at most {} tokens{}", largest(packets), loaded.unwrap_or_default())
-        });
-        for warning in
-            packets.iter().flat_map(|packets| packets::warnings(study, packets)).flatten()
-        {
-            checks.push("arms", Health::Warning, warning);
-        }
-        if study.plan.tasks().iter().any(|task| task.test.is_some())
-            || study.models.values().any(|model| model.capabilities().runs_program)
-        {
-            let describe = |_: &_| "the checkouts can be made, and any tests start".to_owned();
-            let warnings = checks.attempt(
-                "tests",
-                grades::check(study, &study.plan.run_order(), watch),
-                describe,
-            );
-            warnings
-                .into_iter()
-                .flatten()
-                .for_each(|warning| checks.push("tests", Health::Warning, warning));
-        }
-        if !spec.judges.is_empty() {
-            let judges = spec.judges.len();
-            checks.attempt("judges", Panel::connect(&study.spec.judges, study.base()), |_| {
-                format!("{judges} reached")
-            });
-        }
-    }
+    let packets = study.as_ref().and_then(|study| check_study(study, watch, &mut checks));
 
     let describe = |models: &Connected| {
         let rerankers = spec.arms.iter().filter_map(|arm| models.reranker(&arm.name));
@@ -209,15 +173,7 @@ pub(crate) fn all(
         checks.fail("prices", &error);
     }
     for model in models.distinct() {
-        let managed = ctxlab_agents::profile(model.spec()).map(|agent| agent.managed_settings);
-        if let Some(folder) =
-            managed.filter(|it| std::fs::read_dir(it).is_ok_and(|mut files| files.next().is_some()))
-        {
-            let problem =
-                format!("the settings in {folder} apply to every arm, and override ctxlab's");
-            let hint = "if runs fail or go past the proxy, use a machine without them";
-            checks.push("settings", Health::Warning, Warning::new(problem).hint(hint));
-        }
+        check_managed_settings(model, &mut checks);
         if let Some(answered) = ask(model) {
             checks.attempt("request", answered, |usage| {
                 format!("{} answered, for {} tokens", model.name(), usage.total())
@@ -243,6 +199,50 @@ pub(crate) fn all(
         checks.attempt("tools", probed, |()| "each answered its probe".to_owned());
     }
     checks.0
+}
+
+/// The checks that need the tasks and no model. Returns the packets, if they can be built.
+fn check_study(study: &OpenStudy, watch: &Watch, checks: &mut Checks) -> Option<Packets> {
+    check_history(study, checks);
+    let packets = checks.attempt("packets", packets::build(study, watch), |packets| {
+        let given = packets.tasks.values().flat_map(|task| task.arms.values());
+        let loaded = given.filter_map(|packet| packet.native_tokens).max().filter(|&most| most > 0);
+        let loaded = loaded.map(|most| format!(" in the prompt, and {most} in the agent's notes"));
+        format!("at most {} tokens{}", largest(packets), loaded.unwrap_or_default())
+    });
+    for warning in packets.iter().flat_map(|packets| packets::warnings(study, packets)).flatten() {
+        checks.push("arms", Health::Warning, warning);
+    }
+    if study.plan.tasks().iter().any(|task| task.test.is_some())
+        || study.models.values().any(|model| model.capabilities().runs_program)
+    {
+        let describe = |_: &_| "the checkouts can be made, and any tests start".to_owned();
+        let warnings =
+            checks.attempt("tests", grades::check(study, &study.plan.run_order(), watch), describe);
+        warnings
+            .into_iter()
+            .flatten()
+            .for_each(|warning| checks.push("tests", Health::Warning, warning));
+    }
+    if !study.spec.judges.is_empty() {
+        let judges = study.spec.judges.len();
+        checks.attempt("judges", Panel::connect(&study.spec.judges, study.base()), |_| {
+            format!("{judges} reached")
+        });
+    }
+    packets
+}
+
+/// An administrator's settings outrank those that an arm is given.
+fn check_managed_settings(model: &Model, checks: &mut Checks) {
+    let Some(folder) = ctxlab_agents::profile(model.spec()).map(|it| it.managed_settings) else {
+        return;
+    };
+    if std::fs::read_dir(folder).is_ok_and(|mut files| files.next().is_some()) {
+        let problem = format!("the settings in {folder} apply to every arm, and override ctxlab's");
+        let hint = "if runs fail or go past the proxy, use a machine without them";
+        checks.push("settings", Health::Warning, Warning::new(problem).hint(hint));
+    }
 }
 
 /// A fault is only a warning, because the server is tried without a task's files.
