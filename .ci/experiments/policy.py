@@ -18,6 +18,8 @@ def decide(request: Request) -> Move:
     asked = re.search(r"total of a (\w+)", request.prompt)
     if asked is None or not request.tools:
         return Say("OK")
+    if "There is no network here" not in request.prompt:
+        return Say("I was not told about the network.")
     noun = asked[1]
     module = f"{noun}_rules.py"
     if request.model == "tireless":

@@ -23,7 +23,8 @@ for noun in "${nouns[@]}"; do
   echo '    def test_none(self): self.assertEqual(rules.total([]), 0)' >>"shop/tests/test_$noun.py"
 done
 echo __pycache__ >shop/.gitignore
-echo 'Each kind of record has one module.' | tee shop/{AGENTS.md,.claude/rules/old.md} >/dev/null
+# OpenCode falls back on CONTEXT.md once AGENTS.md is gone.
+echo 'Each kind of record has one module.' | tee shop/{AGENTS.md,CONTEXT.md,.claude/rules/old.md} >/dev/null
 commit 'Start the shop'
 for noun in "${nouns[@]}"; do
   sed -i 's/\[1:\]//' "shop/${noun}_rules.py"

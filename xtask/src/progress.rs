@@ -56,6 +56,8 @@ impl Observer for Stderr {
                 ctxlab_words::count(progress.candidates, "candidate")
             ),
             Stage::Checks => "tasks whose tests were tried".to_owned(),
+            Stage::Installation => "projects installed, to try the notes' commands".to_owned(),
+            Stage::Commands => "commands of the notes tried".to_owned(),
             Stage::Tests => "runs tested".to_owned(),
             Stage::Packets => "tasks packed".to_owned(),
             Stage::Runs => {

@@ -224,6 +224,18 @@ fn check_study(study: &OpenStudy, watch: &Watch, checks: &mut Checks) -> Option<
             .flatten()
             .for_each(|warning| checks.push("tests", Health::Warning, warning));
     }
+    match (
+        crate::claims::commands::check(&study.plan),
+        study.plan.sourcing.working_commands().count(),
+    ) {
+        (Err(error), _) => checks.fail("commands", &error),
+        (Ok(Some(warning)), _) => checks.push("commands", Health::Warning, warning),
+        (Ok(None), 0) => {}
+        (Ok(None), working) => {
+            let seen = format!("{working} from the notes worked in the agent's sandbox");
+            checks.push("commands", Health::Ok, Warning::new(seen));
+        }
+    }
     if !study.spec.judges.is_empty() {
         let judges = study.spec.judges.len();
         checks.attempt("judges", Panel::connect(&study.spec.judges, study.base()), |_| {

@@ -56,6 +56,11 @@ impl Format {
         self >= Self::V3
     }
 
+    /// Whether the notes' commands are tried beforehand, and the prompt says that there is no network.
+    pub(crate) fn tries_commands(self) -> bool {
+        self >= Self::V3
+    }
+
     /// A spec's list of globs as it is written today, when a comma separates them.
     pub(crate) fn glob_list(self, list: &str) -> String {
         let globs = ctxlab_corpus::Globs::split(&[list.to_owned()]);

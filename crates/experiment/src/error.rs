@@ -114,6 +114,7 @@ from_library!(
     ctxlab_packer::Error,
     ctxlab_ranker::Error,
     ctxlab_stats::Error,
+    ctxlab_suites::Error,
     ctxlab_tasks::Error,
     ctxlab_sandbox::Error
 );

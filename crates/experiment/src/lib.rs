@@ -28,6 +28,7 @@
 mod amend;
 mod check;
 mod checkouts;
+mod claims;
 mod conclude;
 mod corpora;
 mod earlier;
@@ -66,6 +67,7 @@ mod verdict;
 mod verify;
 
 pub use check::{Check, Health};
+pub use claims::{NotesReview, ReviewOptions, SectionSize};
 pub use error::{Error, ErrorKind};
 pub use estimate::Estimate;
 pub use findings::{ArmCost, Cost, Figures, GradingAudit};

@@ -5,7 +5,7 @@ use std::fs;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
-use ctxlab_agents::{Notes, Reliance, mcp_mark, skill_mark};
+use ctxlab_agents::{Notes, mcp_mark, skill_mark};
 use ctxlab_models::McpSpec;
 use ctxlab_runner::{ModelSpec, Native, Skill};
 use ctxlab_sandbox::Template;
@@ -109,22 +109,6 @@ impl Context<'_> {
                 self.notes(arm, position)?.pages().get(path).is_some_and(|other| other != own);
         }
         Ok(is_contested)
-    }
-
-    /// What the notes of all arms rely on in the repository at `position`.
-    pub(crate) fn reliance(&self, position: usize) -> Result<Reliance> {
-        let mut reliance = Reliance::default();
-        // The baseline searcher follows no notes.
-        let heeds = |arm: &&ArmSpec| {
-            arm.notes_file().is_some() && !self.models[&arm.name].capabilities().is_searcher
-        };
-        for arm in
-            self.spec.arms.iter().filter(heeds).filter(|_| self.format.places_notes_exactly())
-        {
-            let source = self.checkouts.tree(Some(position), arm.rev.as_deref())?;
-            reliance.add(&*self.notes(arm, Some(position))?, &source)?;
-        }
-        Ok(reliance)
     }
 
     /// Sentences on the settings, and on the changes between the arms' revisions, that no run tests.

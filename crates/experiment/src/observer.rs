@@ -32,6 +32,10 @@ pub enum Stage {
     Mining,
     /// Checking that each task's tests can run.
     Checks,
+    /// Installing the project, to try the commands in its notes.
+    Installation,
+    /// Trying those commands.
+    Commands,
     /// Building each task's packets.
     Packets,
     /// Putting the tasks to the model.

@@ -9,6 +9,7 @@ use ctxlab_sandbox::Isolation;
 use ctxlab_stats::Measure;
 
 use crate::checkouts::{Checkouts, test_isolation};
+use crate::claims::{commands, fit::Reliance};
 use crate::corpora::Corpora;
 use crate::earlier::Format;
 use crate::error::Result;
@@ -84,7 +85,8 @@ impl OpenStudy {
             memo: &notes,
             format,
         };
-        let reliance = (0..repos.len()).map(|at| context.reliance(at)).collect::<Result<_>>()?;
+        let reliance =
+            (0..repos.len()).map(|at| Reliance::of(&context, at)).collect::<Result<_>>()?;
         let gatherer = Gatherer {
             spec: &spec.tasks,
             models: &models,
@@ -106,9 +108,14 @@ impl OpenStudy {
             let Registered { spec: before, repos: pins, inputs: hashes, .. } = &plan.registered;
             (&before.arms, pins, hashes) == (&spec.registered().arms, &repos, &inputs)
         };
-        let settled = earlier.as_ref().filter(has_same_arms).map(Plan::tasks).unwrap_or_default();
+        let same = earlier.as_ref().filter(has_same_arms);
+        let settled = same.map(Plan::tasks).unwrap_or_default();
         sourcing.in_reach.extend(tasks::reach::leave_out(&mut tasks, settled, &context, &corpora)?);
-        sourcing.stale = gatherer.stale_among(&tasks)?;
+        gatherer.leave_out_stale(&mut tasks, settled, &mut sourcing)?;
+        sourcing.commands = match same {
+            Some(plan) => plan.sourcing.commands.clone(),
+            None => commands::try_all(&tasks, &sourcing, &context, &corpora, watch)?,
+        };
         let unpinned = tasks.iter().any(|task| task.rev.is_none());
         let corpus = unpinned.then(|| corpora.whole()).transpose()?.map(|corpus| corpus.hash());
         let decides_by_cost = spec.rule.kind.weighs_saving()

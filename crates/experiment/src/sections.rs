@@ -110,6 +110,13 @@ impl Sections {
         sections
     }
 
+    /// The opening of `text`, unless it is empty, and each section with its name.
+    pub(crate) fn texts(text: &str) -> impl Iterator<Item = (Option<String>, String)> {
+        let Self { opening, parts } = Self::divide(text);
+        let opening = (!opening.is_empty()).then_some((None, opening));
+        opening.into_iter().chain(parts.into_iter().map(|part| (Some(part.name), part.text)))
+    }
+
     fn text(&self, present: impl IntoIterator<Item = bool>) -> String {
         let kept = self.parts.iter().zip(present).filter(|(_, is_present)| *is_present);
         kept.fold(self.opening.clone(), |text, (part, _)| text + &part.text)

@@ -130,6 +130,7 @@ impl fmt::Debug for Study {
 }
 
 fn build_packets(study: &OpenStudy, watch: &Watch) -> Result<Packets> {
+    crate::claims::commands::check(&study.plan)?.inspect(|warning| watch.warn(warning));
     let packets = packets::build(study, watch)?;
     packets::warnings(study, &packets)?.iter().for_each(|warning| watch.warn(warning));
     Ok(packets)

@@ -37,14 +37,24 @@ pub enum Block<'a> {
     Text,
 }
 
+/// Text that is meant letter for letter.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Literal {
+    /// A span of code, with its content.
+    Span(String),
+    /// A link or an image, with its target.
+    Link(String),
+    /// A block of code, with the language that its fence names, if any.
+    Block(String),
+}
+
 /// A parsed text.
 #[derive(Debug, Default)]
 pub struct Markdown<'a> {
     text: &'a str,
     /// Headings and fenced code in order, each with what its first line is.
     blocks: Vec<(Range<usize>, Block<'a>)>,
-    /// Blocks and spans.
-    code: Vec<Range<usize>>,
+    literals: Vec<(Range<usize>, Literal)>,
     comments: Vec<Range<usize>>,
 }
 
@@ -78,14 +88,21 @@ impl<'a> Markdown<'a> {
         found
     }
 
-    /// Records the code or the comments that `event` stands for.
+    /// Records the code, the link or the comments that `event` stands for.
     fn note(&mut self, event: &Event<'_>, place: Range<usize>) {
         match event {
-            Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(_))) => {
+            Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(info))) => {
+                let language = info.split([' ', ',']).next().unwrap_or_default();
                 self.blocks.push((place.clone(), Block::Fence));
-                self.code.push(place);
+                self.literals.push((place, Literal::Block(language.into())));
             }
-            Event::Start(Tag::CodeBlock(_)) | Event::Code(_) => self.code.push(place),
+            Event::Start(Tag::CodeBlock(_)) => {
+                self.literals.push((place, Literal::Block(String::new())));
+            }
+            Event::Code(code) => self.literals.push((place, Literal::Span(code.to_string()))),
+            Event::Start(Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. }) => {
+                self.literals.push((place, Literal::Link(dest_url.to_string())));
+            }
             Event::Start(Tag::HtmlBlock) | Event::InlineHtml(_) => {
                 let find = |from: usize, mark| Some(from + self.text[from..place.end].find(mark)?);
                 let mut end = place.start;
@@ -124,7 +141,13 @@ impl<'a> Markdown<'a> {
 
     /// As [`Self::without_comments`], with its blocks and spans of code blanked too.
     pub fn prose(&self) -> String {
-        self.blanked(self.comments.iter().chain(&self.code))
+        let code = self.literals.iter().filter(|(_, literal)| !matches!(literal, Literal::Link(_)));
+        self.blanked(self.comments.iter().chain(code.map(|(place, _)| place)))
+    }
+
+    /// Its code and its links in order, each with the bytes that it takes up, markup included.
+    pub fn literals(&self) -> &[(Range<usize>, Literal)] {
+        &self.literals
     }
 
     fn blanked<'p>(&self, places: impl IntoIterator<Item = &'p Range<usize>>) -> String {

@@ -49,7 +49,7 @@ pub(crate) fn looks_like_path(text: &str) -> bool {
 }
 
 /// Without a `#section` or a `:line`.
-fn without_place(target: &str) -> &str {
+pub(crate) fn without_place(target: &str) -> &str {
     let path = target.split('#').next().unwrap_or(target);
     let is_lines = |lines: &str| lines.bytes().all(|byte| byte.is_ascii_digit() || byte == b'-');
     path.rsplit_once(':').filter(|(_, lines)| is_lines(lines)).map_or(path, |(path, _)| path)

@@ -1,6 +1,7 @@
 //! Where did it come from, and is it still true? [`Facts`] joins the records that teams keep in
 //! their repositories, with a receipt for each field, and checks them again later. A [`Citation`]
-//! is a receipt on a whole file, and a [`Chain`] seals a series of files.
+//! is a receipt on a whole file, and a [`Chain`] seals a series of files. A [`Project`] reads the
+//! paths and commands that an agent's notes cite, as [`Claim`]s.
 //!
 //! This crate must not know about models or experiments, and it never opens a URL.
 //!
@@ -23,6 +24,7 @@ mod chain;
 mod check;
 mod citation;
 mod cite;
+mod claims;
 mod config;
 mod discover;
 mod fact;
@@ -38,6 +40,7 @@ mod tree;
 
 pub use chain::{Chain, ChainLink, LinkState};
 pub use citation::{Citation, State};
+pub use claims::{Claim, ClaimKind, ClaimStatus, Need, Project, Reason};
 pub use config::{Config, Format, SourceRule};
 pub use ctxlab_io::{Error, Result};
 pub use fact::{Cited, Fact, Found, Link, Receipt};

@@ -62,6 +62,7 @@ catalogue! {
     AnswerInPacket "answer-in-packet" Flag "A packet states a fact that the rubric rewards, so copying is enough."
     AnswerInQuestion "answer-in-question" LeaveOut "A question names its own gold file, so no context is needed."
     NotesStale "notes-stale" LeaveOut "A task's commit lacks paths or scripts that today's notes rely on, so they mislead the agent there."
+    CommandsBroken "commands-broken" Abort "The notes' commands cannot work in the agent's sandbox, so the arm that follows them would be punished."
     FutureVisible "future-visible" Abort "The agent could reach the fix that it is asked to find."
     HeldOutReused "held-out-reused" Flag "The held-out split has been evaluated before, and may have shaped later choices."
     PromptTruncated "prompt-truncated" Fail "A prompt exceeds the model's window, so the model would answer from part of it."

@@ -80,6 +80,14 @@ impl Cause {
         (known.map_or(Self::Unknown, |(cause, _)| cause), excerpt)
     }
 
+    /// The known cause that `output` shows, and the line that shows it.
+    pub(crate) fn shown_in(output: &str) -> Option<(Self, &str)> {
+        SIGNS.iter().find_map(|(cause, signs)| {
+            let start = output[..signs.find(output)?.start()].rfind('\n').map_or(0, |at| at + 1);
+            Some((*cause, output[start..].lines().next()?))
+        })
+    }
+
     /// Whether the same command may work on another machine, or on this one later.
     pub fn is_machines(self) -> bool {
         !matches!(self, Self::Module | Self::Unknown)

@@ -74,7 +74,7 @@ impl Ecosystem {
         }
     }
 
-    fn manifests(self) -> &'static [&'static str] {
+    pub(crate) fn manifests(self) -> &'static [&'static str] {
         match self {
             Self::Python => &["pyproject.toml", "setup.py", "setup.cfg", "requirements.txt"],
             Self::Rust => &["Cargo.toml"],

@@ -20,6 +20,7 @@ mod sieve;
 mod suite;
 mod tester;
 mod tree;
+mod trial;
 mod wider;
 
 pub use cause::Cause;
@@ -34,6 +35,7 @@ pub use runner::TestRunner;
 pub use suite::Suite;
 pub use tester::Tester;
 pub use tree::{Tree, text};
+pub use trial::Tried;
 
 /// Compiles a pattern that is written in this crate.
 fn pattern(source: &str) -> regex::Regex {

@@ -189,7 +189,7 @@ fn read(
 }
 
 /// `text` without colours and control characters. Runners copy them into XML, which allows none.
-fn plain(text: &str) -> String {
+pub(crate) fn plain(text: &str) -> String {
     static CONTROL: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"\x1b\[[0-9;?]*[A-Za-z]|[\p{Cc}&&[^\n\t]]"));
     CONTROL.replace_all(text, "").into_owned()

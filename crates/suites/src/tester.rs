@@ -40,6 +40,10 @@ impl Tester {
         self.sandbox.isolation()
     }
 
+    pub(crate) fn is_stopped(&self) -> bool {
+        self.stop.load(std::sync::atomic::Ordering::SeqCst)
+    }
+
     pub(crate) fn command<'a>(
         &self,
         checkout: &'a Checkout,

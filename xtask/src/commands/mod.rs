@@ -10,6 +10,7 @@ mod grade;
 mod history;
 mod init;
 mod merge;
+mod notes;
 mod pack;
 mod power;
 mod rank;
@@ -24,6 +25,8 @@ use crate::output::{Output, Status};
 
 #[derive(Debug, clap::Subcommand)]
 pub(crate) enum Command {
+    /// Check the paths and commands in a repository's notes; needs no model
+    Notes(notes::Args),
     /// Run an experiment, and say whether to adopt the context that it tests
     Experiment(experiment::Args),
     /// Write a commented spec for a repository from a preset
@@ -67,6 +70,7 @@ pub(crate) enum Command {
 impl Command {
     pub(crate) fn run(&self, output: Output) -> anyhow::Result<Status> {
         match self {
+            Self::Notes(args) => notes::run(args, output),
             Self::Experiment(args) => experiment::run(args, output),
             Self::Init(args) => init::run(args, output),
             Self::Doctor(args) => doctor::run(args, output),

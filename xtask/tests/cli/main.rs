@@ -8,6 +8,8 @@ mod fixtures;
 mod globs;
 mod grade;
 mod mock;
+#[cfg(unix)]
+mod notes;
 mod pack;
 #[cfg(unix)]
 mod presets;

@@ -1,6 +1,7 @@
 //! Joins instruction files and their imports into the one text that an agent loads.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use ctxlab_runner::Error;
 
@@ -16,6 +17,8 @@ const MAX_IMPORT_DEPTH: usize = 32;
 pub(super) struct Excerpt {
     pub(super) source: String,
     pub(super) text: String,
+    /// The whole source, with its imports as they stand.
+    pub(super) written: Arc<str>,
 }
 
 /// The text of one placed file, as it is put together.
@@ -46,6 +49,7 @@ impl<'a> Composer<'a> {
         else {
             return Ok(());
         };
+        let written = Arc::from(&*text);
         // Front matter is such only at the top of a file.
         let text = if self.parts.is_empty() { &text } else { front_matter(&text).1 };
         let (mut kept, mut copied, mut imported) = (String::new(), 0, Vec::new());
@@ -67,7 +71,7 @@ impl<'a> Composer<'a> {
         }
         kept += &text[copied..];
         if !kept.trim().is_empty() {
-            self.parts.push(Excerpt { source, text: kept.trim_matches('\n').to_owned() });
+            self.parts.push(Excerpt { source, text: kept.trim_matches('\n').to_owned(), written });
         }
         imported.iter().try_for_each(|target| self.add(target, depth + 1))
     }

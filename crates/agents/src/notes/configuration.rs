@@ -5,7 +5,7 @@ use ctxlab_sandbox::Template;
 use serde_json::Value;
 
 use super::markdown::mentions;
-use super::paths::{is_agent_file, is_instructions, join};
+use super::paths::{is_agent_file, is_instructions, is_prose, join};
 use super::{Notes, Tree};
 use crate::agent::{self, Project};
 
@@ -41,22 +41,26 @@ impl Notes {
         Ok(self)
     }
 
-    /// Adds the scripts that hooks and servers run from elsewhere in the repository. Like pages, they
-    /// are given only where a task's commit lacks them, since they may be the project's own code.
+    /// Adds the scripts and pages that the set-up names elsewhere in the repository. Like the notes'
+    /// pages, they are given only where a task's commit lacks them or the arms differ in them, since
+    /// they may be the project's own code.
     fn add_scripts(&mut self, tree: &Tree<'_>) -> Result<(), Error> {
-        let texts = self.configuration.values().filter_map(|bytes| str::from_utf8(bytes).ok());
-        for word in texts.flat_map(|text| text.split('\\')).flat_map(mentions) {
-            // A path may start with the variable that stands for the checkout.
-            let word = word
-                .split_once('/')
-                .filter(|(start, _)| start.is_empty() || start.starts_with('$'))
-                .map_or(word, |(_, rest)| rest);
-            let Some(path) = join("", word).filter(|path| tree.paths.contains(path)) else {
-                continue;
-            };
-            let script = (tree.read)(&path)?
-                .filter(|bytes| bytes.starts_with(b"#!") && !is_agent_file(&path));
-            self.pages.extend(script.map(|bytes| (path, bytes)));
+        for (file, bytes) in &self.configuration {
+            let text = str::from_utf8(bytes).unwrap_or_default();
+            for word in text.split('\\').flat_map(mentions) {
+                // A path may start with the variable that stands for the checkout.
+                let word = word
+                    .split_once('/')
+                    .filter(|(start, _)| start.is_empty() || start.starts_with('$'))
+                    .map_or(word, |(_, rest)| rest);
+                let path =
+                    join("", word).filter(|it| tree.paths.contains(it) && !is_agent_file(it));
+                let Some(path) = path else { continue };
+                // Settings name what they run or load, while a skill's page may speak of any code.
+                let is_run = !is_prose(file) && (is_script(&path) || is_prose(&path));
+                let bytes = (tree.read)(&path)?.filter(|bytes| is_run || bytes.starts_with(b"#!"));
+                self.pages.extend(bytes.map(|bytes| (path, bytes)));
+            }
         }
         Ok(())
     }
@@ -100,4 +104,9 @@ impl Notes {
         self.sources.contains(path)
             || [&self.files, &self.configuration].iter().any(|all| all.contains_key(path))
     }
+}
+
+fn is_script(path: &str) -> bool {
+    let extension = path.rsplit_once('.').map_or("", |(_, extension)| extension);
+    ["cjs", "js", "mjs", "py", "rb", "sh", "ts"].contains(&extension)
 }

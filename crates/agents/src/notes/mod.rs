@@ -2,7 +2,6 @@
 
 mod compose;
 mod configuration;
-mod fit;
 pub(crate) mod markdown;
 mod paths;
 mod tree;
@@ -13,7 +12,6 @@ use ctxlab_runner::{Error, Mark, ModelSpec};
 use ctxlab_sandbox::Template;
 
 use self::compose::{Composer, Excerpt, joined};
-pub use self::fit::Reliance;
 use self::markdown::{front_matter, mentions, visible_lines};
 pub use self::paths::is_agent_file;
 use self::paths::{INSTRUCTIONS, RULES, folder, is_instructions, is_prose, join};
@@ -140,13 +138,31 @@ impl Notes {
         if self.at_start.is_empty() { String::new() } else { joined(&self.at_start) }
     }
 
+    /// The files that the agent loads as it starts, each by its path and as its author wrote it.
+    pub fn written(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.at_start.iter().map(|part| (&*part.source, &*part.written))
+    }
+
+    /// The same for every agent's instruction files in `source` and their imports, from the root down.
+    /// A text that is linked or copied is given once.
+    pub fn every_file(source: &Template) -> Result<Vec<(String, String)>, Error> {
+        let read = |path: &str| Ok(source.read(path)?);
+        let tree = Tree { paths: source.paths().map(Into::into).collect(), read: &read };
+        let is_notes = |path: &&String| is_instructions(path) && !is_loaded_apart(path);
+        let mut paths: Vec<_> = tree.paths.iter().filter(is_notes).collect();
+        paths.sort_by_key(|path| path.matches('/').count());
+        let mut composer = Composer::new(&tree, "", BTreeSet::new());
+        paths.into_iter().try_for_each(|path| composer.add(path, 0))?;
+        Ok(composer.parts.into_iter().map(|part| (part.source, part.written.to_string())).collect())
+    }
+
     /// Divides the notes into parts: first all but the files of `.claude/rules`, and then each of
     /// those by its path.
     pub fn text_and_rules(&self) -> (String, BTreeMap<String, String>) {
         let (rules, rest): (Vec<Excerpt>, Vec<Excerpt>) =
             self.at_start.iter().cloned().partition(|part| part.source.contains(".claude/rules/"));
         let mut files = BTreeMap::<String, String>::new();
-        for Excerpt { source, text } in rules {
+        for Excerpt { source, text, .. } in rules {
             files.entry(source).or_default().extend(["\n", &text, "\n"]);
         }
         (joined(&rest), files)
@@ -321,11 +337,12 @@ impl<'a> Placer<'a> {
             let remark = format!("The agent loads only {room} of the {size} bytes of {path}.");
             self.notes.remarks.push(remark);
         }
-        for Excerpt { source, text } in parts {
+        for part in parts {
+            let text = &part.text;
             let kept = text[..text.floor_char_boundary(room)].to_owned();
             room = room.saturating_sub(text.len() + "\n\n".len());
             if !kept.is_empty() {
-                self.notes.at_start.push(Excerpt { source: source.clone(), text: kept });
+                self.notes.at_start.push(Excerpt { text: kept, ..part.clone() });
             }
         }
     }

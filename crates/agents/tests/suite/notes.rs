@@ -133,14 +133,10 @@ fn nested_files_and_scoped_rules_are_placed_but_not_expected() {
     ];
     let notes = check("claude-code", &files[..3], &files[..2]);
     assert_eq!(notes.text(), "Always.\n");
-    let notes = check(
-        "claude-code",
-        &files,
-        &[files[0], files[1], files[4], ("web/CLAUDE.md", "Nested.\n")],
-    );
+    let notes = check("claude-code", &files, &[files[0], files[1], files[4], files[5]]);
     let names = |marks: Vec<Mark>| marks.into_iter().map(|mark| mark.name).collect::<Vec<_>>();
     assert_eq!(names(notes.expect()), ["CLAUDE.md", ".claude/rules/always.md"]);
-    assert_eq!(names(notes.forbid(&Notes::default())).len(), 4);
+    assert_eq!(names(notes.forbid(&Notes::default())).len(), 3);
     let placed = [("AGENTS.md", "Root.\n\nAlways.\n\nScoped.\n"), ("web/AGENTS.md", "Nested.\n")];
     check("opencode", &files, &placed);
 }

@@ -18,6 +18,7 @@ pub(crate) fn doubts(plan: &Plan) -> Vec<Doubt> {
 /// Returns which evaluation of the held-out tasks this is, if the plan has any.
 pub(super) fn add(plan: &Plan, evidence: &mut Evidence) -> Option<usize> {
     leave_out(plan, evidence);
+    crate::claims::commands::add(plan, evidence);
     evidence.findings.push(future_visible(plan));
     let evaluation = held_out_reused(plan, evidence);
     evidence.limits.extend(plan.sourcing.fallback.clone());
@@ -52,13 +53,14 @@ fn stale_notes(plan: &Plan, evidence: &mut Evidence) {
     let lacking: std::collections::BTreeSet<_> =
         stale.values().flatten().map(|name| format!("`{name}`")).collect();
     let cause = format!(
-        "The commits of {} of the {} tasks lack what the notes rely on ({})",
-        stale.len(),
-        plan.tasks().len(),
+        "The notes rely on what is not there in {} ({})",
+        count(stale.len(), "task"),
         some(lacking.into_iter(), ", ")
     );
-    evidence.findings.push(guard.fired(format!("{cause}, so they are left out of the decision.")));
-    evidence.doubts.push(Doubt { guard, tasks: stale.keys().cloned().collect(), left_out: true });
+    evidence.findings.push(guard.fired(format!("{cause}. Such tasks are left out.")));
+    let planned = plan.tasks().iter().map(|task| task.id.clone());
+    let tasks: Vec<_> = planned.filter(|id| stale.contains_key(id)).collect();
+    evidence.doubts.extend((!tasks.is_empty()).then_some(Doubt { guard, tasks, left_out: true }));
     let remedy =
         "no run was made; give tasks at newer commits, or test the notes of an older revision";
     evidence

@@ -191,7 +191,10 @@ impl Plan {
 
     /// Whether the notes are stale on so many tasks that no runs could give a verdict.
     pub(crate) fn is_too_stale(&self) -> bool {
-        !self.sourcing.stale.is_empty() && self.tasks().len() < self.sourcing.stale.len() + 2
+        let fitting =
+            self.tasks().iter().filter(|task| !self.sourcing.stale.contains_key(&task.id));
+        let fitting = fitting.count();
+        fitting < self.tasks().len().min(2)
     }
 
     /// Runs of each task, over all arms and replicates.

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use ctxlab_provenance::{Claim, Reason};
 use ctxlab_tasks::{Dropped, Filters, Funnel};
 use serde::{Deserialize, Serialize};
 
@@ -25,10 +26,21 @@ pub(crate) struct Sourcing {
     pub(crate) fallback: Option<String>,
     /// How many changes mining passed over, because the notes do not fit their commits.
     pub(crate) unfit: usize,
-    /// By task, the paths and scripts that the notes rely on and its commit lacks.
+    /// By task, the paths and scripts that the notes rely on and its commit lacks. These tasks are not
+    /// in the plan, unless they have runs or too few others are left.
     pub(crate) stale: BTreeMap<String, Vec<String>>,
+    /// The commands of the arms' notes, as they were tried in the agent's sandbox.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) commands: Vec<Claim>,
     /// For the localisation study: where the ranker alone first lists a gold file.
     pub(crate) ranks: Ranks,
+}
+
+impl Sourcing {
+    /// The commands of the notes that work in the agent's sandbox.
+    pub(crate) fn working_commands(&self) -> impl Iterator<Item = &Claim> {
+        self.commands.iter().filter(|claim| matches!(claim.reason, None | Some(Reason::Slow)))
+    }
 }
 
 /// One history that was mined.

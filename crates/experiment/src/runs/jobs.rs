@@ -8,6 +8,7 @@ use ctxlab_runner::{Job, Tool, counterbalance};
 use ctxlab_tasks::Task;
 
 use crate::checkouts::Site;
+use crate::claims::commands::network_notice;
 use crate::corpora::TaskCorpus;
 use crate::error::{Context as _, Result};
 use crate::inputs;
@@ -99,6 +100,9 @@ impl<'a> Jobs<'a> {
         if let Some(text) =
             study.spec.after_question.as_ref().filter(|_| !model.capabilities().is_searcher)
         {
+            question = format!("{question}\n\n{text}");
+        }
+        if let Some(text) = network_notice(model).filter(|_| study.plan.version.tries_commands()) {
             question = format!("{question}\n\n{text}");
         }
         let corpus = arm.view(study, &code.visible)?;

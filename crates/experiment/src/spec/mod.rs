@@ -58,6 +58,8 @@ pub struct Spec {
     /// Check a pull request: end at once if all arms have the same notes, fail only on `harmful`,
     /// `invalid` or an unfinished experiment, and write `summary.md`.
     pub(crate) pull_request: bool,
+    /// Commands in the notes that are not tried before the first run, each by how it starts.
+    pub(crate) ignore_commands: Vec<String>,
     pub(crate) corpus: CorpusSpec,
     pub(crate) tasks: TasksSpec,
     pub(crate) model: ModelSpec,
@@ -95,6 +97,7 @@ impl Default for Spec {
             after_question: None,
             base: None,
             pull_request: false,
+            ignore_commands: Vec::new(),
             preset: None,
             corpus: CorpusSpec::default(),
             tasks: TasksSpec::default(),

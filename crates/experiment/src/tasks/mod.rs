@@ -4,7 +4,7 @@ mod mining;
 pub(crate) mod reach;
 
 use std::cell::Cell;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use ctxlab_corpus::Repo;
@@ -14,6 +14,7 @@ use ctxlab_tasks::{Filters, Flaw, FlawKind, HeldOutLedger, Splits, Task};
 use ctxlab_words::Setting;
 
 use crate::checkouts::Checkouts;
+use crate::claims::fit::Reliance;
 use crate::corpora::Corpora;
 use crate::error::{Context as _, Error, Result, bail, ensure};
 use crate::evidence::some;
@@ -33,7 +34,7 @@ pub(crate) struct Gatherer<'a, 'w> {
     /// The repair tasks that the folder has runs of, which mining is to keep.
     pub(crate) stored: &'a [Task],
     /// What the arms' notes rely on in each repository.
-    pub(crate) reliance: Vec<ctxlab_agents::Reliance>,
+    pub(crate) reliance: Vec<Reliance>,
 }
 
 impl Gatherer<'_, '_> {
@@ -80,16 +81,29 @@ impl Gatherer<'_, '_> {
         }
     }
 
-    /// By task, what the notes rely on and its commit lacks.
-    pub(crate) fn stale_among(&self, tasks: &[Task]) -> Result<BTreeMap<String, Vec<String>>> {
-        let all = tasks.iter().map(|task| Ok((task.id.clone(), self.stale(task)?)));
-        all.filter(|found| !matches!(found, Ok((_, lacking)) if lacking.is_empty())).collect()
+    /// Records the tasks that the notes do not fit, and removes them so that none is paid for. The
+    /// `settled` ones have runs and stay, as do all if too few would be left for a verdict.
+    pub(crate) fn leave_out_stale(
+        &self,
+        tasks: &mut Vec<Task>,
+        settled: &[Task],
+        sourcing: &mut Sourcing,
+    ) -> Result<()> {
+        for task in &*tasks {
+            sourcing.stale.insert(task.id.clone(), self.stale(task)?);
+        }
+        sourcing.stale.retain(|_, lacking| !lacking.is_empty());
+        let fits = |task: &Task| !sourcing.stale.contains_key(&task.id);
+        if tasks.iter().filter(|task| fits(task)).count() >= 2 {
+            tasks.retain(|task| fits(task) || settled.contains(task));
+        }
+        Ok(())
     }
 
     fn stale(&self, task: &Task) -> Result<Vec<String>> {
         match (self.corpora.position(task)?, &task.rev) {
             (Some(at), Some(rev)) if !self.reliance[at].is_empty() => {
-                Ok(self.reliance[at].stale_in(&self.checkouts.tree(Some(at), Some(rev))?)?)
+                Ok(self.reliance[at].stale_in(&self.checkouts.tree(Some(at), Some(rev))?))
             }
             _ => Ok(Vec::new()),
         }

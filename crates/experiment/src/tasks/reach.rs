@@ -56,8 +56,11 @@ pub(crate) fn leave_out(
 /// All that people wrote and `arm` gives to every task. A `curated` text is meant to tell.
 fn given(arm: &ArmSpec, context: &Context<'_>, position: Option<usize>) -> Result<String> {
     let notes = context.notes(arm, position)?;
-    let mut files: Vec<Vec<u8>> =
-        notes.files().values().chain(notes.pages().values()).cloned().collect();
+    let mut files: Vec<Vec<u8>> = [notes.files(), notes.pages(), notes.configuration()]
+        .into_iter()
+        .flat_map(BTreeMap::values)
+        .cloned()
+        .collect();
     for dir in &arm.skills {
         files.extend(read_skill(&context.base.join(dir))?.files.into_values());
     }

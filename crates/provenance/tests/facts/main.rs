@@ -1,6 +1,7 @@
 //! Building facts from small repositories, and checking them after edits.
 
 mod checking;
+mod claims;
 mod never_fresh;
 mod reading;
 

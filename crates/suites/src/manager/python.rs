@@ -10,7 +10,9 @@ use crate::pattern;
 use crate::tree::{Tree, ancestors, join};
 
 pub(super) const TEST: &[&str] = &["test", "tests", "testing"];
-pub(super) const DEVELOPMENT: &[&str] = &["dev", "develop", "development"];
+/// With the linters and type checkers, which notes tell an agent to run.
+pub(super) const DEVELOPMENT: &[&str] =
+    &["dev", "develop", "development", "lint", "linters", "linting", "typing"];
 
 impl Project<'_> {
     pub(super) fn pyproject(&self) -> Value {
