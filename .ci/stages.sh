@@ -65,6 +65,8 @@ run_steps() {
     required_stage cargo build --workspace --bin ctxlab --locked --profile "${profile/debug/dev}"
   fi
   for step in "${steps[@]}"; do
+    # The steps share a cache, and must not reuse each other's runs.
+    rm -rf "$scratch/cache-$profile/folders"
     record "$step" env CTXLAB="$binary" CTXLAB_CACHE="$scratch/cache-$profile" \
       CI_TMP="$(mktemp -d -p "$scratch")" bash -euo pipefail "$step"
   done

@@ -52,6 +52,15 @@ expect repair 'advice="adopt"' 'fired=[]' 'arm_means={"notes":1,"without":0}' de
   cost/tokens/input=$((14 * 2 * 5430)) cost/tokens/cache_write=$((14 * 2 * 400))
 "$CTXLAB" verify repair >/dev/null
 
+echo '-- Other notes pay for their own runs alone, and their folder stands without the first.'
+git clone -q shop next/shop
+printf 'A total never skips an item.\nBe brief.\n' >next/shop/AGENTS.md
+(cd next && commit 'Ask for brevity')
+experiment second --repo next/shop --preset agents-md --model claude-code --max-cost 40
+expect second 'advice="adopt"' 'fired=[]' 'reused={"without":7}' cost/tokens/input=$((7 * 2 * 5430))
+rm -r repair
+"$CTXLAB" verify second >/dev/null
+
 echo '-- Codex and OpenCode get the notes in one arm alone.'
 write_spec codex 6 'name = "codex"' 'name = "notes"'
 # Six tasks cannot show that the tokens are within the default limit, even if they are equal.

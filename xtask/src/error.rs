@@ -89,6 +89,7 @@ fn flag(setting: Setting) -> &'static str {
         Setting::CheapPrices => "--cheap-prices input=…,output=…,cached=…",
         Setting::MaxTokens => "--max-tokens N",
         Setting::MaxCost => "--max-cost AMOUNT",
+        Setting::Fresh => "--fresh",
         Setting::Repo => "--repo PATH",
         Setting::Tasks => "--tasks FILE",
         Setting::Notes => "--notes FILE",

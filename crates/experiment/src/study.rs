@@ -179,10 +179,11 @@ fn conduct(
     }
     let left = limits.less(judged).less(packets.reranking_bill());
 
+    let reuse = runs::Reuse::open(&study, models, options, watch)?;
     let mut looks = verdict::early_looks(&study.plan).into_iter();
     let mut ledger = loop {
         let due = &order[..looks.next().unwrap_or(usize::MAX).min(order.len())];
-        let ending = runs::execute(&study, due, &packets, models, &mut log, left, watch)?;
+        let ending = runs::execute(&reuse, due, &packets, &mut log, left)?;
         let mut ledger = Ledger::read(&study.plan, &study.folder)?;
         grades::grade(&study, &mut ledger, watch)?;
         if ending == Ending::Stopped || due.len() == order.len() || verdict::is_settled(&ledger)? {

@@ -30,6 +30,7 @@ pub struct Job {
     pub(crate) native: Arc<Native>,
     pub(crate) checkout: Option<Arc<MakeCheckout>>,
     pub(crate) version: String,
+    pub(crate) conditions: Option<String>,
 }
 
 impl Job {
@@ -53,12 +54,25 @@ impl Job {
             native: Arc::default(),
             checkout: None,
             version: String::new(),
+            conditions: None,
         }
     }
 
     /// The name of its arm.
     pub fn arm(&self) -> &str {
         &self.arm
+    }
+
+    /// Its task, arm and replicate.
+    pub fn labels(&self) -> (&str, &str, u32) {
+        (&self.task, &self.arm, self.replicate)
+    }
+
+    /// Sets its runs' [`conditions`](crate::Run::conditions), which are no part of the key.
+    #[must_use]
+    pub fn conditions(mut self, hash: impl Into<String>) -> Self {
+        self.conditions = Some(hash.into());
+        self
     }
 
     /// Sets which repeat this is.

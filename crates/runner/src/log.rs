@@ -84,7 +84,7 @@ impl RunLog {
         Ok(log)
     }
 
-    /// The tokens of every attempt in the log.
+    /// The tokens of every attempt in the log, except those that were reused.
     pub fn spent(&self) -> Usage {
         self.spent.values().map(|arm| arm.usage).sum()
     }
@@ -176,7 +176,9 @@ impl RunLog {
     /// Takes account of a line that is in the file.
     pub(crate) fn note(&mut self, run: &Run) {
         let spent = Spending::of(run);
-        *self.spent.entry(run.arm.clone()).or_default() += &spent;
+        if run.reused_from.is_none() {
+            *self.spent.entry(run.arm.clone()).or_default() += &spent;
+        }
         let was_stopped =
             run.failure.as_ref().is_some_and(|it| it.kind == FailureKind::Interrupted);
         let has_spent = spent.usage.total() > 0 || spent.reported_cost.is_some();

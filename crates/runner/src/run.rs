@@ -30,6 +30,12 @@ pub struct Run {
     /// The hash of the plan under which it ran.
     #[serde(default)]
     pub plan: String,
+    /// For a control, a hash of what else must be the same for another folder to reuse it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub conditions: Option<String>,
+    /// The name of the folder that made it, if this one only reused it and paid nothing.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reused_from: Option<String>,
     /// The model's name.
     pub model: String,
     /// The model's digest, where its server or program gives one.

@@ -32,11 +32,11 @@ pub struct Prices {
     pub cache_write_1h: Option<f64>,
 }
 
-/// The usual ratios between the prices of the kinds of token. They only spread a reported cost over
-/// tokens for which none was reported.
-const WEIGHTS: Prices = Prices::new(1.0, 5.0);
-
 impl Prices {
+    /// The usual ratios between the prices of the kinds of token. They only spread a reported cost over
+    /// a run's tokens.
+    pub const TYPICAL: Self = Self::new(1.0, 5.0);
+
     /// Prices whose rates for the cache are the usual multiples of `input`.
     pub const fn new(input: f64, output: f64) -> Self {
         Self {
@@ -133,9 +133,10 @@ impl Spending {
         if let Some(amount) = self.reported_cost.filter(|_| self.unreported.total() == 0) {
             return Some(Cost { amount, source: CostSource::Reported });
         }
-        let covered = WEIGHTS.cost(reference.usage.less(reference.unreported));
+        let covered = Prices::TYPICAL.cost(reference.usage.less(reference.unreported));
         let rate = reference.reported_cost.filter(|_| covered > 0.0)? / covered;
-        let amount = self.reported_cost.unwrap_or(0.0) + rate * WEIGHTS.cost(self.unreported);
+        let amount =
+            self.reported_cost.unwrap_or(0.0) + rate * Prices::TYPICAL.cost(self.unreported);
         Some(Cost { amount, source: CostSource::Extrapolated })
     }
 

@@ -53,9 +53,12 @@ impl TableBuilder {
             self.tasks.push((TaskInfo { id, repo, class, pooled: row.pooled }, line));
         }
         let arm = number(&mut self.arm_numbers, row.arm);
-        let Row { replicate, score, tokens, cost, seconds, .. } = row;
+        let Row { replicate, score, tokens, cost, billed, seconds, .. } = row;
         let retried = row.retried && score.is_some();
-        self.runs.push((Run { task, arm, replicate, score, tokens, cost, seconds, retried }, line));
+        self.runs.push((
+            Run { task, arm, replicate, score, tokens, cost, billed, seconds, retried },
+            line,
+        ));
         Ok(())
     }
 
@@ -70,7 +73,7 @@ impl TableBuilder {
             Some("the score is not a number from -1e15 to 1e15")
         } else if !is_amount(row.tokens) {
             Some("the token count is not a number from 0 to 1e15")
-        } else if !is_amount(row.cost) {
+        } else if !is_amount(row.cost) || !is_amount(row.billed) {
             Some("the cost is not a number from 0 to 1e15")
         } else if !is_amount(row.seconds) {
             Some("the seconds are not a number from 0 to 1e15")

@@ -43,6 +43,7 @@ mod parts;
 mod power;
 mod rates;
 mod ratio;
+mod repriced;
 mod rule;
 mod sample;
 mod sequential;

@@ -99,6 +99,7 @@ impl<'a> Analysis<'a> {
             let tasks = self.sides(&[&c.arm, &c.baseline]);
             c.missing = tasks.iter().map(TaskSides::missing).sum();
             if c.missing == 0 {
+                self.allow_for_repricing(c);
                 continue;
             }
             let [lowest, highest] = self.table.scale;
@@ -115,6 +116,7 @@ impl<'a> Analysis<'a> {
             c.deciding = c.deciding.map(|scored| intervals.fold(scored, Interval::hull));
             c.change = self.change(c);
             self.widen_ratios(&tasks, &mut c.ratios);
+            self.allow_for_repricing(c);
         }
     }
 }

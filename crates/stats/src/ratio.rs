@@ -72,6 +72,7 @@ pub struct Ratio {
     /// Scored runs that lack the measure. With any, the ratio shows no saving.
     pub unmeasured: usize,
     /// With failed or absent runs, the estimate had they been the cheapest and the dearest seen.
+    /// It also spans the estimate by any costs as they were billed.
     pub failure_bounds: Option<Interval>,
 }
 

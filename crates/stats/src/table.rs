@@ -20,6 +20,8 @@ pub struct Row<'a> {
     pub tokens: Option<f64>,
     /// The money that it cost, over all its attempts.
     pub cost: Option<f64>,
+    /// What it was billed, if `cost` is repriced. A conclusion must hold for both figures.
+    pub billed: Option<f64>,
     /// How long it took.
     pub seconds: Option<f64>,
     /// Whether the score came only after an attempt that failed for an unknown cause. That attempt
@@ -44,6 +46,7 @@ impl<'a> Row<'a> {
             score,
             tokens: None,
             cost: None,
+            billed: None,
             seconds: None,
             retried: false,
             repo: "",
@@ -63,6 +66,12 @@ impl<'a> Row<'a> {
     #[must_use]
     pub fn cost(self, cost: impl Into<Option<f64>>) -> Self {
         Self { cost: cost.into(), ..self }
+    }
+
+    /// Sets what the run was billed, if its cost is repriced.
+    #[must_use]
+    pub fn billed(self, billed: impl Into<Option<f64>>) -> Self {
+        Self { billed: billed.into(), ..self }
     }
 
     /// Sets how long the run took.
@@ -124,6 +133,7 @@ pub(crate) struct Run {
     pub(crate) score: Option<f64>,
     pub(crate) tokens: Option<f64>,
     pub(crate) cost: Option<f64>,
+    pub(crate) billed: Option<f64>,
     pub(crate) seconds: Option<f64>,
     pub(crate) retried: bool,
 }
@@ -220,6 +230,7 @@ impl Table {
             Row::new(&task.id, &self.arms[run.arm], run.replicate, run.score)
                 .tokens(run.tokens)
                 .cost(run.cost)
+                .billed(run.billed)
                 .seconds(run.seconds)
                 .retried(run.retried)
                 .repo(&task.repo)

@@ -67,6 +67,8 @@ pub enum Setting {
     MaxTokens,
     /// The limit on money.
     MaxCost,
+    /// Whether to reuse no run of another folder.
+    Fresh,
     /// The repository to study.
     Repo,
     /// The file of tasks.

@@ -35,6 +35,9 @@ pub(crate) struct Args {
     /// Go on to this many tasks after an undecided verdict, keeping its runs
     #[arg(long, value_name = "TASKS")]
     extend: Option<usize>,
+    /// Pay for the control again, although a recent experiment has the same runs
+    #[arg(long)]
+    fresh: bool,
     /// Start no run once this many tokens are spent; a higher limit resumes
     #[arg(long, value_name = "N")]
     max_tokens: Option<u64>,
@@ -154,6 +157,7 @@ pub(crate) fn run(args: &Args, output: Output) -> anyhow::Result<Status> {
     let mut options = RunOptions::default();
     options.amend.clone_from(&args.amend);
     (options.max_tokens, options.max_cost) = (args.max_tokens, args.max_cost);
+    (options.index, options.fresh) = (Some(ctxlab_io::cache_dir().join("folders")), args.fresh);
     options.stop = ctxlab_runner::on_interrupt()?;
     let verdict = study.run(&options, &mut Stderr::default())?;
     verdict::print(&verdict, args.require.or(is_check.then_some(Required::NotHarmful)), output)

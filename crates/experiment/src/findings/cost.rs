@@ -93,13 +93,13 @@ pub(super) fn add(ledger: &Ledger, evidence: &mut Evidence) -> Result<Cost> {
         *correct += cell.graded.as_ref().map_or(0.0, |(grade, _)| grade.score);
     }
     let (mut total, mut arms) = (Usage::default(), BTreeMap::new());
-    for (arm, spent) in &ledger.tally.spending {
+    for (arm, spent) in &ledger.tally.paid {
         let reranking = ledger.tally.reranking.get(arm).copied();
         let (mut usage, reranking) = reranking.unwrap_or((Usage::default(), Some(0.0)));
         usage += spent.usage;
         total += usage;
         let cost = prices.cost(arm, spent);
-        sources.extend(cost.map(|cost| cost.source));
+        sources.extend(prices.cost(arm, &ledger.tally.spending[arm]).map(|cost| cost.source));
         let cost = cost.zip(reranking).map(|(cost, more)| cost.amount + more);
         let (cases, correct) = bought.get(arm.as_str()).copied().unwrap_or_default();
         let figures = ArmCost {
@@ -128,6 +128,8 @@ pub(super) fn add(ledger: &Ledger, evidence: &mut Evidence) -> Result<Cost> {
     let mut notes = vec![
         "These totals count every attempt: controls, replaced runs and outages too.".to_owned(),
     ];
+    let has_reused = ledger.cells.iter().any(|cell| cell.reused.is_some());
+    notes.extend(has_reused.then(|| "They leave out reused runs, which cost nothing here.".into()));
     notes.extend(
         total
             .estimated

@@ -10,6 +10,7 @@ mod packets;
 mod plan;
 mod repairs;
 mod reranks;
+mod reuse;
 mod runs;
 mod tasks;
 
@@ -46,6 +47,9 @@ pub struct Figures {
     delivery: ByArm<Delivered>,
     /// The digest of the model or the agent, where it has one.
     pub digest: Option<String>,
+    /// By arm, the runs that were taken from earlier experiments.
+    #[serde(skip_serializing_if = "ByArm::is_empty")]
+    pub reused: ByArm<usize>,
     /// What was spent.
     pub cost: Cost,
     claims: ByArm<Claims>,
@@ -63,6 +67,7 @@ pub(crate) fn gather(ledger: &mut Ledger) -> Result<(Evidence, Figures)> {
     let held_out_evaluations = tasks::add(registered, &mut evidence);
     packets::add(registered, ledger.folder, &mut evidence)?;
     runs::add(ledger, &mut evidence);
+    let reused = reuse::add(ledger, &mut evidence);
     let tool_calls = calls::add(ledger, &mut evidence);
     let delivery = delivery::add(ledger, &mut evidence);
     repairs::add(ledger, &mut evidence);
@@ -76,6 +81,7 @@ pub(crate) fn gather(ledger: &mut Ledger) -> Result<(Evidence, Figures)> {
         tool_calls,
         delivery,
         digest: ledger.tally.digests.values().flatten().min().cloned(),
+        reused,
         cost,
         claims,
         trajectory,

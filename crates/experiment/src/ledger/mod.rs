@@ -3,6 +3,7 @@
 
 mod line;
 mod prices;
+mod reused;
 mod tally;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
@@ -16,6 +17,7 @@ use ctxlab_words::Setting;
 
 pub(crate) use self::line::{Grader, Kind, Line, readable_lines};
 pub(crate) use self::prices::PriceList;
+use self::reused::Reused;
 pub(crate) use self::tally::{Delivered, Endings, Tally, ToolUse, delivery_faults};
 use crate::error::{Result, ensure};
 use crate::folder::Folder;
@@ -43,13 +45,14 @@ pub(crate) struct Cell<'a> {
     pub(crate) replaced: bool,
     /// Its arm has a reranker, which gave no reply for this task. It counts as a missing run.
     untreated: bool,
+    pub(crate) reused: Option<Reused>,
     pub(crate) edited: bool,
     /// A tool named or showed one of the task's gold files.
     pub(crate) met_gold: bool,
     /// Tokens, cost and seconds cover all its attempts, except earlier ones that an outage ended.
     pub(crate) tokens: u64,
     cost: Option<f64>,
-    seconds: f64,
+    seconds: Option<f64>,
     /// `tokens` is only a part of the cost: an external agent reported none.
     pub(crate) partial: bool,
     /// ctxlab counted `tokens` itself.
@@ -79,12 +82,13 @@ impl<'a> Cell<'a> {
             redrawn: run.redrawn,
             replaced: false,
             untreated: false,
+            reused: Reused::of(run),
             edited: !run.edits.is_empty()
                 || run.patch.as_ref().is_some_and(|patch| !patch.is_empty()),
             met_gold: shown.any(|path| task.gold_files.contains(path)),
             tokens: attempt.spent.usage.total(),
             cost: None,
-            seconds: attempt.spent.seconds,
+            seconds: Some(attempt.spent.seconds),
             partial: attempt.spent.usage.partial,
             estimated: attempt.spent.usage.estimated,
             has_input: attempt.spent.usage.input > 0,
@@ -100,7 +104,7 @@ impl<'a> Cell<'a> {
         let Some(spent) = packet.and_then(|packet| packet.rerank.as_ref()) else { return };
         self.untreated = spent.unanswered;
         self.tokens += spent.tokens.total();
-        self.seconds += spent.seconds;
+        self.seconds = self.seconds.map(|own| own + spent.seconds);
         self.cost = self.cost.zip(spent.cost).map(|(own, more)| own + more);
     }
 
@@ -220,9 +224,10 @@ impl<'a> Ledger<'a> {
         }
         tally.flaws = scan.flaws().to_vec();
         let prices = PriceList::new(plan, &tally.spending);
-        for (cell, spent) in cells.iter_mut().zip(spending) {
-            cell.cost = prices.cost(cell.arm, &spent).map(|cost| cost.amount);
+        for (cell, spent) in cells.iter_mut().zip(&spending) {
+            cell.cost = prices.cost(cell.arm, spent).map(|cost| cost.amount);
         }
+        reused::allow_for_days(&mut cells, &spending, plan);
         doubt_counts(&mut cells, plan);
         if plan.spec().arms.iter().any(|arm| arm.rerank.is_some()) {
             let packets = Packets::load_index(folder)?;
@@ -413,15 +418,16 @@ impl<'a> Ledger<'a> {
                 // A run that failed before it spent anything would lower its arm's means.
                 let has_started = cell.is_result || cell.tokens > 0;
                 let is_counted = has_started && !cell.partial;
-                let score = score.filter(|_| !cell.untreated);
+                let is_timed_by_another_day = cell.reused.is_some_and(|it| it.timed_out);
+                let score = score.filter(|_| !cell.untreated && !is_timed_by_another_day);
                 let row = Row::new(&cell.task.id, cell.arm, cell.replicate, score)
                     .tokens(is_counted.then_some(cell.tokens as f64))
                     .cost(cell.cost.filter(|_| is_counted))
+                    .billed(cell.reused.and_then(|it| it.billed).filter(|_| is_counted))
                     // The searcher's time says nothing, and would make its verdict differ from run to run.
-                    .seconds(
-                        (has_started && !self.plan.model(cell.arm).capabilities().is_searcher)
-                            .then_some(cell.seconds),
-                    )
+                    .seconds(cell.seconds.filter(|_| {
+                        has_started && !self.plan.model(cell.arm).capabilities().is_searcher
+                    }))
                     .retried(cell.retried)
                     .repo(cell.task.repo.as_deref().unwrap_or(""))
                     .class(cell.task.class.as_deref().unwrap_or(""))

@@ -19,6 +19,8 @@ pub(crate) struct Tally {
     pub(crate) withdrawn: usize,
     /// By arm.
     pub(crate) spending: BTreeMap<String, Spending>,
+    /// The same without the runs that were reused.
+    pub(crate) paid: BTreeMap<String, Spending>,
     /// By arm: the tokens and the money that its reranker took.
     pub(crate) reranking: BTreeMap<String, (Usage, Option<f64>)>,
     /// What the judges spent, replaced grades included.
@@ -108,7 +110,11 @@ impl Tally {
     /// Adds a line of the log to the totals. `counts` is true if the line is the standing run of a
     /// cell of `plan`.
     pub(super) fn add(&mut self, plan: &Plan, run: &Run, counts: bool) {
-        *self.spending.entry(run.arm.clone()).or_default() += &Spending::of(run);
+        let (spent, paid) = (Spending::of(run), self.paid.entry(run.arm.clone()).or_default());
+        *self.spending.entry(run.arm.clone()).or_default() += &spent;
+        if run.reused_from.is_none() {
+            *paid += &spent;
+        }
         self.withdrawn += usize::from(run.status == Status::Withdrawn && run.delivery.is_none());
         if let Some(failure) = run.failure.as_ref().filter(|_| run.revises.is_none()) {
             let message = failure.message.clone()

@@ -99,6 +99,10 @@ fn outcome<'a>(cell: &'a Cell, run: &'a Run, failure: Option<&'a str>) -> ctxlab
     {
         (shown.failed_tests, shown.test_output) = (tests, output);
     }
+    if let Some(folder) = &run.reused_from {
+        shown =
+            shown.fact("Reused from", &format!("{folder}, which made it on {:.10}", run.started));
+    }
     for (label, items) in run.delivery.iter().flat_map(delivered) {
         if !items.is_empty() {
             shown = shown.fact(label, &items.join(", "));

@@ -2,8 +2,11 @@
 
 mod connect;
 mod jobs;
+mod lenders;
+mod reuse;
 
 use std::ops::ControlFlow;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
@@ -14,12 +17,13 @@ use ctxlab_words::{Setting, dollars};
 
 pub(crate) use self::connect::{Backends, Connected, connect};
 use self::jobs::Jobs;
+pub(crate) use self::reuse::Reuse;
 
 use crate::error::{Error, Result};
 use crate::findings::UNREPORTED;
 use crate::ledger::delivery_faults;
 use crate::limits::{Bill, Limits};
-use crate::observer::{Progress, Stage, Warning, Watch};
+use crate::observer::{Progress, Stage, Warning};
 use crate::open::OpenStudy;
 use crate::packets::{self, Packets};
 
@@ -36,6 +40,11 @@ pub struct RunOptions {
     pub max_tokens: Option<u64>,
     /// The same in dollars. Runs in flight are stopped if they reach it nonetheless.
     pub max_cost: Option<f64>,
+    /// A folder in which studies list themselves, so that a later one can reuse an earlier one's
+    /// controls. Without it, no run is reused or lent.
+    pub index: Option<PathBuf>,
+    /// Reuse no run of another folder.
+    pub fresh: bool,
     /// Setting this stops the work, which can be resumed.
     pub stop: Arc<AtomicBool>,
 }
@@ -48,37 +57,54 @@ pub(crate) enum Ending {
     Stopped,
 }
 
-/// Runs what `log` lacks of `tasks`.
+/// Runs or reuses what `log` lacks of `tasks`.
 pub(crate) fn execute(
-    study: &OpenStudy,
+    reuse: &Reuse,
     tasks: &[&Task],
     packets: &Packets,
-    models: &Connected,
     log: &mut RunLog,
     limits: Limits,
-    watch: &Watch,
 ) -> Result<Ending> {
+    loop {
+        let ending = drive(reuse, tasks, packets, log, limits);
+        let has_more = reuse.settle(log)?;
+        if !has_more || !matches!(ending, Ok(Ending::Finished)) {
+            return ending;
+        }
+    }
+}
+
+fn drive(
+    reuse: &Reuse,
+    tasks: &[&Task],
+    packets: &Packets,
+    log: &mut RunLog,
+    limits: Limits,
+) -> Result<Ending> {
+    let &Reuse { study, models, watch, .. } = reuse;
     let maker = Jobs::new(study, packets)?;
-    let jobs = tasks.iter().flat_map(|task| match maker.of(task) {
-        Ok(jobs) => jobs.into_iter().map(Ok).collect(),
-        Err(error) => vec![Err(error)],
-    });
+    let jobs = reuse.feed(tasks, |task| maker.of(task));
+    let done = |runs: &ctxlab_runner::Progress| runs.done() + reuse.spared();
     let total = tasks.len() * study.plan.runs_per_task();
     let planned = study.plan.run_order().len() * study.plan.runs_per_task();
     let projected = |runs: &ctxlab_runner::Progress| {
-        Some(runs.cost? + runs.cost_per_run? * planned.saturating_sub(runs.done()) as f64)
+        let paid_share = runs.done() as f64 / done(runs).max(1) as f64;
+        Some(
+            runs.cost?
+                + runs.cost_per_run? * paid_share * planned.saturating_sub(done(runs)) as f64,
+        )
     };
     // A sequential rule gives its verdict on the tasks that the money buys.
     let mut has_warned = study.spec.rule.sequential;
     let show = |runs: &ctxlab_runner::Progress| {
-        let is_telling = (FEW_RUNS..planned).contains(&runs.done());
+        let is_telling = (FEW_RUNS..planned).contains(&done(runs));
         let projected_cost = projected(runs).filter(|_| is_telling);
         watch.progress(Progress {
             failed: runs.failed,
             tokens: runs.spent.total(),
             cost: runs.cost,
             projected_cost,
-            ..Progress::of(Stage::Runs, runs.done(), total)
+            ..Progress::of(Stage::Runs, done(runs), total)
         });
         let short = projected_cost.zip(limits.cost).filter(|(cost, limit)| cost > limit);
         if let Some((cost, limit)) = short.filter(|_| !std::mem::replace(&mut has_warned, true)) {
@@ -100,9 +126,12 @@ pub(crate) fn execute(
         .max_cost(limits.cost)
         .stop(Arc::clone(&watch.stop))
         .progress(show)
-        .inspect(|run| match delivery_faults(run, &study.plan).next() {
-            Some(_) => ControlFlow::Break(()),
-            None => ControlFlow::Continue(()),
+        .inspect(|run| {
+            reuse.observe(run);
+            match delivery_faults(run, &study.plan).next() {
+                Some(_) => ControlFlow::Break(()),
+                None => ControlFlow::Continue(()),
+            }
         })
         .run(jobs)?;
     if progress.failed > 0 {
@@ -131,7 +160,7 @@ pub(crate) fn execute(
         ));
         return Ok(Ending::Stopped);
     }
-    let (done, tokens) = (progress.done(), progress.spent.total());
+    let (done, tokens) = (done(&progress), progress.spent.total());
     let problem =
         format!("stopped at the spending limit, after {done} of {total} runs and {tokens} tokens");
     let whole = projected(&progress)

@@ -5,6 +5,7 @@ mod budgets;
 mod failures;
 mod plans;
 mod reranks;
+mod reuse;
 mod seals;
 mod study;
 mod support;

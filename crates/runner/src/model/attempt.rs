@@ -21,6 +21,7 @@ impl Model {
             arm: job.arm.clone(),
             replicate: job.replicate,
             key: key.to_owned(),
+            conditions: job.conditions.clone(),
             model: self.name().to_owned(),
             digest: self.digest().map(str::to_owned),
             started: format!("{:.3}", jiff::Timestamp::now()),
