@@ -3,7 +3,7 @@ const assert = require("node:assert/strict");
 const { readFileSync } = require("node:fs");
 const { after, before, test } = require("node:test");
 const { pathToFileURL } = require("node:url");
-const { chromium } = require("playwright-core");
+const { chromium, firefox } = require("playwright-core");
 
 /** @typedef {import("playwright-core").Page} Page */
 
@@ -12,7 +12,20 @@ const PHONE = { width: 390, height: 844 };
 const markup = process.env.MARKUP;
 /** @type {import("playwright-core").Browser} */
 let browser;
-before(async () => (browser = await chromium.launch({ executablePath: process.env.CHROMIUM })));
+/** The tests that need no options of their own share a tab, since opening one takes longer than most of them. */
+let shared;
+let visits = 0;
+// Playwright drives a stock Firefox through WebDriver BiDi, which emulates neither media nor touch, cannot turn
+// scripts off, and prints on paper of the wrong size.
+const isFirefox = Boolean(process.env.FIREFOX);
+// As in Chromium, scroll bars take no room, and a window that is not in front keeps its focus.
+const firefoxUserPrefs = { "ui.useOverlayScrollbars": 1, "focusmanager.testmode": true };
+before(async () => {
+  browser = await (isFirefox
+    ? firefox.launch({ channel: "moz-firefox", executablePath: process.env.FIREFOX, firefoxUserPrefs })
+    : chromium.launch({ executablePath: process.env.CHROMIUM }));
+  shared = await browser.newPage();
+});
 after(() => browser.close());
 
 /**
@@ -23,19 +36,23 @@ after(() => browser.close());
  * @param {(page: Page) => Promise<void>} body
  */
 function onPage(name, file, options, body) {
-  test(name, async () => {
-    const page = await browser.newPage({ viewport: LAPTOP, ...options });
+  test(name, { skip: isFirefox && options.javaScriptEnabled === false }, async () => {
+    const page = Object.keys(options).length && !isFirefox ? await browser.newPage(options) : shared;
     page.setDefaultTimeout(15_000);
-    const url = pathToFileURL(file).href;
+    await page.removeAllListeners();
+    await page.setViewportSize(LAPTOP);
+    // A query makes it another document, whatever the tab showed before.
+    const url = `${pathToFileURL(file).href}?${++visits}`;
     const faults = [];
     page.on("request", (request) => request.url().split("#")[0] === url || faults.push(request.url()));
     page.on("pageerror", (error) => faults.push(error.message));
     page.on("console", (message) => message.type() === "error" && faults.push(message.text()));
     await page.goto(url);
+    await page.bringToFront();
     await body(page);
     assert.deepEqual(faults, []);
     assert.equal(await page.evaluate(() => window.ran), undefined);
-    await page.close();
+    if (page !== shared) await page.close();
   });
 }
 
@@ -82,6 +99,15 @@ async function assertInView(/** @type {Page} */ page, /** @type {string} */ sele
     return isWithin && node.contains(document.elementFromPoint((left + right) / 2, (top + bottom) / 2));
   });
   assert.ok(isInView, `${selector} is out of view`);
+}
+
+/** Applies the page's rules for print, in a way that every browser allows. */
+function asPrinted(/** @type {Page} */ page) {
+  return page.evaluate(() => {
+    for (const { media } of document.styleSheets[0].cssRules) {
+      if (media?.mediaText === "print") media.mediaText = "all";
+    }
+  });
 }
 
 /** Asserts that the first screen holds everything, on a laptop and on a phone, and returns its text. */
@@ -142,8 +168,132 @@ onPage("a count of tasks won opens those tasks, and Back undoes each step", "jud
   assert.equal(await page.innerText("#place"), "3 of 4");
   await page.click("#close");
   await page.waitForURL((url) => url.hash === "#outcome=won");
-  await page.goto(address.replace("t15", "gone"));
-  await page.waitForSelector("#shown:has-text('no task “gone”')");
+});
+
+onPage("a count of tasks opens them again on a second click", "judged/report.html", {}, async (page) => {
+  for (const _ of ["first", "second"]) {
+    await page.locator("#differences a", { hasText: "4 won" }).click();
+    await page.waitForFunction(() => Math.abs(document.getElementById("tasks").getBoundingClientRect().top) < 2);
+    await page.evaluate(() => scrollTo(0, 0));
+  }
+});
+
+onPage("Back and Forward restore the filters that a heading had", "judged/report.html", {}, async (page) => {
+  const lists = (/** @type {number} */ tasks) => page.waitForSelector(`#shown:text-is('Showing ${tasks} of ${tasks}.')`);
+  await page.click("nav a[href='#differences']");
+  await page.locator("#differences a", { hasText: "4 won" }).click();
+  await lists(4);
+  await page.click("nav a[href='#cost']");
+  await page.waitForURL(/#cost$/);
+  await lists(4);
+  for (const [steps, tasks] of [[-2, 8], [2, 4]]) {
+    await page.evaluate((by) => history.go(by), steps);
+    await lists(tasks);
+  }
+});
+
+onPage("a link to an unknown task says so in view", "baseline/report.html", {}, async (page) => {
+  await page.evaluate(() => (location.hash = "task=gone"));
+  await page.waitForSelector("text=no task “gone”");
+  await assertInView(page, "text=no task “gone”");
+});
+
+onPage("Find takes words in any order", "baseline/report.html", {}, async (page) => {
+  await page.getByLabel("Find").fill("made  widget17 where");
+  assert.deepEqual(await listed(page), ["t17"]);
+});
+
+onPage("a lost task opens on the runs that differ, and the address keeps a run", "replicates.html", {}, async (page) => {
+  const pressed = () => page.locator("[aria-pressed=true]").allInnerTexts();
+  await page.locator("#heat button", { hasText: "0.97" }).click();
+  await showing(page, "flaky");
+  assert.match((await pressed()).join(), /^Run 26: 0\S*,Run 26: 1/);
+  await assertInView(page, ".left [aria-pressed=true]");
+  assert.match(await page.innerText(".left header"), /Mean 0\.97 over 30 runs/);
+  assert.match(await page.innerText(".right header"), /Mean 1\.00 over 30 runs/);
+  await page.locator(".right button", { hasText: "Run 27" }).click();
+  await page.waitForSelector(".right [aria-pressed=true]:focus:has-text('Run 27')");
+  await page.reload();
+  await showing(page, "flaky");
+  assert.match((await pressed()).join(), /^Run 26: .*,Run 27: /);
+  await page.click("#next");
+  await showing(page, "easy");
+  assert.match((await pressed()).join(), /^Run 1: .*,Run 1: /);
+});
+
+onPage("long names of arms stay apart and within the page", "replicates.html", {}, async (page) => {
+  for (const viewport of [LAPTOP, PHONE]) {
+    await page.setViewportSize(viewport);
+    const names = await page.locator("#heat thead th + th").evaluateAll((all) =>
+      all.map((heading) => {
+        const range = document.createRange();
+        range.selectNodeContents(heading);
+        return range.getBoundingClientRect().toJSON();
+      }),
+    );
+    for (const [at, name] of names.slice(1).entries()) assert.ok(name.left - names[at].right >= 8);
+    assert.ok(names.at(-1).right <= viewport.width);
+    const labels = await page.locator(".scatter .name").evaluateAll((all) => all.map((one) => one.getBoundingClientRect().toJSON()));
+    const meet = (a, b) => a !== b && a.left < b.right && b.left < a.right && Math.abs(a.top - b.top) < 12;
+    assert.ok(labels.length === 3 && labels.every((one) => one.left >= 0 && !labels.some((other) => meet(one, other))));
+    const score = await page.locator("#cost td").first().boundingBox();
+    assert.ok(score.x + score.width <= viewport.width);
+    assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), viewport.width);
+  }
+});
+
+onPage("a phone's rows show their questions", "baseline/report.html", {}, async (page) => {
+  await page.setViewportSize(PHONE);
+  const isShown = await page.locator("#heat tbody th").first().evaluate((cell) => {
+    const [range, text] = [document.createRange(), cell.querySelector("b").parentElement.lastChild];
+    const end = text.data.indexOf("made?") + 5;
+    range.setStart(text, end - 5);
+    range.setEnd(text, end);
+    const [word, room] = [range, cell].map((part) => part.getBoundingClientRect());
+    return word.right <= room.right && word.bottom <= room.bottom;
+  });
+  assert.ok(isShown);
+});
+
+onPage("Page Down scrolls an open task, and not the page behind it", "baseline/report.html", {}, async (page) => {
+  await page.setViewportSize({ ...LAPTOP, height: 240 });
+  await openTask(page, "t10");
+  const behind = await page.evaluate(() => scrollY);
+  for (const isFromButton of [false, true]) {
+    if (isFromButton) await page.focus("#next");
+    await page.locator("#task-body").evaluate((body) => {
+      const start = body.scrollTop;
+      body.onscrollend = () => (body.dataset.moved = body.scrollTop > start + 100);
+      delete body.dataset.moved;
+    });
+    await page.keyboard.press("PageDown");
+    await page.waitForSelector("#task-body[data-moved=true]", { state: "attached" });
+    assert.equal(await page.evaluate(() => scrollY), behind);
+  }
+});
+
+onPage("an open task prints whole, under its arms' names", "repair/report.html", {}, async (page) => {
+  await page.setViewportSize({ ...LAPTOP, height: 300 });
+  await openTask(page, "r13");
+  await asPrinted(page);
+  assert.deepEqual([await page.isVisible("dialog"), await page.isVisible("#decision")], [true, false]);
+  assert.deepEqual(await page.locator("#sides h3:visible").allInnerTexts(), ["notes", "none"]);
+  const [sides, sheet] = await Promise.all(["#sides", "dialog"].map((part) => page.locator(part).boundingBox()));
+  assert.ok(sides.y + sides.height <= sheet.y + sheet.height);
+});
+
+onPage("a filtered list prints as filtered", "judged/report.html", {}, async (page) => {
+  await page.getByLabel("Outcome").selectOption("won");
+  await page.locator("#filters").getByLabel("Class").selectOption("c1");
+  await asPrinted(page);
+  assert.match(await page.innerText("#tasks"), /Only 2 of the 8 tasks are listed\. Outcome: won by notes against none\. Class: c1\./);
+});
+
+onPage("the page states only what is so", "failed/report.html", {}, async (page) => {
+  const text = await page.textContent("body > main") + await page.textContent("footer");
+  const untrue = [/Every run ended on an answer/, /list, search,? /, /\d outside the decision/, /Outside the decision/, /\* marks/];
+  assert.deepEqual(untrue.filter((words) => words.test(text)), []);
+  assert.match(text, /16 \(8 tasks, 2 arms/);
 });
 
 onPage("tasks are filtered by gold file, tier and outcome", "baseline/report.html", {}, async (page) => {
@@ -236,7 +386,7 @@ onPage("failed runs are on the first screen, and can be found", "failed/report.h
 onPage("a judge's grade and reply stand beside the mechanical grade", "judged/report.html", {}, async (page) => {
   assert.match(await page.innerText("#slices"), /By grading[^]*mechanical[^]*kind #1/);
   await openTask(page, "t17");
-  assert.match(await page.innerText(".left"), /mechanical: 0\.000[^]*kind #1: 1\.000.*It is close enough/);
+  assert.match(await page.innerText(".left"), /mechanical: 0\.000[^]*kind #1: 1\.000 It is close enough\. Criteria: found\./);
 });
 
 onPage("prices give cost figures that are defined and agree", "judged/report.html", {}, async (page) => {
@@ -279,7 +429,7 @@ onPage("the keyboard alone is enough", "baseline/report.html", {}, async (page) 
   for (const key of ["ArrowDown", "ArrowRight", "Enter"]) await page.keyboard.press(key);
   await showing(page, ids[1]);
   assert.equal(await page.inputValue("[name=left]"), "map");
-  for (const key of ["Shift+Tab", "Enter"]) await page.keyboard.press(key);
+  for (const key of ["Shift+Tab", "Shift+Tab", "Enter"]) await page.keyboard.press(key);
   await showing(page, ids[2]);
   await page.keyboard.press("Escape");
   await page.waitForSelector(`#heat tr:has(b:text-is('${ids[2]}')) button:focus`);
@@ -291,12 +441,13 @@ for (const file of ["repair/report.html", "sections/report.html", "gate.html"]) 
   onPage(`${file} is legible in light and dark, and on a phone`, file, { hasTouch: true }, async (page) => {
     await page.setViewportSize({ width: 360, height: 720 });
     assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 360);
-    await page.locator("#heat button").first().tap();
+    await page.locator("#heat button").first()[isFirefox ? "click" : "tap"]();
     await page.waitForSelector("dialog[open]");
     const { x, width } = await page.locator(".left").boundingBox();
     assert.ok(x >= 0 && x + width <= 360 && width > 300);
     for (const colorScheme of ["light", "dark"]) {
-      await page.emulateMedia({ colorScheme });
+      if (isFirefox) await page.evaluate((to) => (document.documentElement.style.colorScheme = to), colorScheme);
+      else await page.emulateMedia({ colorScheme });
       const { ratio, page: lightness } = await page.evaluate(worstContrast);
       assert.ok(ratio >= 4.5, `contrast ${ratio} in ${colorScheme}`);
       assert.equal(lightness > 0.5, colorScheme === "light");
@@ -309,11 +460,13 @@ onPage("the gate's page prints in light, without controls", "gate.html", { color
   assert.match(await firstScreen(page), /oracle tested The best of these arms for each task/);
   const shown = await page.innerText("#oracle");
   for (const gain of [lead.listing, held_out.listing]) assert.ok(shown.includes(gain.toFixed(3)), shown);
-  await page.emulateMedia({ media: "print" });
+  if (!isFirefox) {
+    const sheets = (await page.pdf()).toString("latin1").match(/\/Type \/Page\b/g).length;
+    assert.ok(sheets >= 2 && sheets <= 6, `${sheets} sheets`);
+  }
+  await asPrinted(page);
   assert.equal(await page.locator("nav:visible, .control:visible").count(), 0);
   assert.equal(await page.evaluate(() => getComputedStyle(document.documentElement).colorScheme), "light");
-  const sheets = (await page.pdf()).toString("latin1").match(/\/Type \/Page\b/g).length;
-  assert.ok(sheets >= 2 && sheets <= 6, `${sheets} sheets`);
 });
 
 onPage("any of 10,000 runs can be found", "large.html", {}, async (page) => {

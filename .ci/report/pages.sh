@@ -1,5 +1,10 @@
-# Writes the pages that .ci/report.cjs reads into the current folder. `root` is the checkout, and
-# `markup` is a text that must stay text in a source file, a question, a packet and an answer.
+# Goes to $CI_TMP, and writes there the pages that .ci/report.cjs reads. `root` is then the checkout.
+need_program python3
+root=$PWD
+cd "$CI_TMP"
+# This must stay text in a source file, a question, a packet and an answer.
+markup='</script><img src=leak.png onerror=window.ran=1><script>window.ran=1</script> {{ 7*7 }}'
+export MARKUP=$markup
 experiment() { "$CTXLAB" experiment --out "$@" >log 2>&1 || { cat log; return 1; }; }
 cp "$root"/.ci/report/{agent,judge}.sh .
 
@@ -72,6 +77,14 @@ experiment repair repair.toml
 
 "$CTXLAB" gate "$root/examples/scores/scores.csv" --defaults listing,template \
   --bar 0.15 --band 0.10,0.20 --band-against template --html gate.html --json >gate.json
+
+# Of 30 replicates, one is lost.
+long=notes_with_the_layout_and_the_commands
+for arm in nothing_added_to_the_agent_at_all $long ${long}_trimmed; do
+  for n in $(seq 30); do printf '%s\n' "easy,$arm,$n,1,900" "flaky,$arm,$n,1,900"; done
+done | sed "1i task,arm,replicate,score,tokens
+s/^flaky,$long,26,1/flaky,$long,26,0/" >replicates.csv
+"$CTXLAB" compare replicates.csv --baseline nothing_added_to_the_agent_at_all --html replicates.html >/dev/null
 
 awk 'BEGIN { print "task,arm,score"; for (n = 0; n < 5000; n++) printf "t%d,a,%d\nt%d,b,%d\n", n, (n % 2), n, (n % 5 > 0) }' >large.csv
 "$CTXLAB" compare large.csv --baseline a --html large.html >/dev/null

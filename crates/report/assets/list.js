@@ -1,5 +1,5 @@
-// The list of tasks. Its filters and the open task are kept in the page's address, as in
-// `#outcome=won&arm=map&against=listing&task=parser`, so that a view can be linked to and Back undoes it.
+// The list of tasks. Its filters and the open runs are kept in the page's address, as in
+// `#outcome=won&arm=map&against=listing&task=parser&left-run=3`, so that a view can be linked to and Back undoes it.
 
 /**
  * @typedef {{id: string, number: number, place: number, best: number, means: (?number)[], decides: boolean,
@@ -14,8 +14,6 @@ const initial = new Map(filters.map((control) => [control, control.value]));
 const pageSize = Number(table.dataset.page);
 /** @type {Entry[]} */
 const entries = [...table.tBodies[0].rows].map((row) => ({ ...JSON.parse(row.dataset.task), row }));
-/** Means that are closer than this are a tie, as in the verdict. */
-const TIE = 1e-9;
 
 let matching = entries;
 let shown = pageSize;
@@ -44,12 +42,12 @@ function hasOutcome(/** @type {Entry} */ entry, /** @type {string} */ outcome, /
 }
 
 function selectRows() {
-  const words = filter("find").value.trim().toLowerCase();
+  const words = filter("find").value.toLowerCase().split(/\s+/);
   const [outcome, order, compared] = [filter("outcome").value, filter("order").value, pair()];
   const labels = filters.filter((control) => control.dataset.by && control.value);
   matching = entries.filter(
     (entry) =>
-      entry.row.cells[0].textContent.toLowerCase().includes(words) &&
+      words.every((word) => entry.row.cells[0].textContent.toLowerCase().includes(word)) &&
       (!outcome || hasOutcome(entry, outcome, compared)) &&
       labels.every((control) => entry.labels[control.dataset.by]?.includes(control.value)),
   );
@@ -57,6 +55,14 @@ function selectRows() {
   const isPaired = ["won", "lost", "tied"].includes(outcome);
   armHeadings.forEach((heading, arm) => heading.classList.toggle("compared", isPaired && compared.includes(arm)));
   byId("clear").hidden = addressWith() === "#tasks";
+  const said = [
+    words.some(Boolean) && `Words: ${filter("find").value.trim()}.`,
+    isPaired && `Outcome: ${outcome} by ${arms[compared[0]]} against ${arms[compared[1]]}.`,
+    outcome && !isPaired && `Outcome: ${filter("outcome").selectedOptions[0].text.toLowerCase()}.`,
+    ...labels.map((control) => `${control.dataset.by}: ${control.value}.`),
+  ].filter(Boolean);
+  const share = `Only ${matching.length} of the ${entries.length} tasks are listed.`;
+  byId("filtered").textContent = matching.length < entries.length ? [share, ...said].join(" ") : "";
   showRows();
 }
 
@@ -70,7 +76,8 @@ function showRows() {
 }
 
 function refilter() {
-  history.replaceState(null, "", addressWith());
+  history.replaceState({ view: addressWith() }, "", addressWith());
+  byId("unknown").textContent = "";
   shown = pageSize;
   selectRows();
 }
@@ -115,9 +122,10 @@ table.addEventListener("keydown", (event) => {
   next[event.key]?.querySelector("button")?.focus();
 });
 
-// Opening a task adds one entry to the history. Moving on to another task or arm replaces that entry.
+// Opening a task adds one entry to the history. Moving on to another task, arm or run replaces that entry.
 
-const taskAddress = ({ entry, left, right }) => addressWith({ task: entry.id, left: arms[left], right: arms[right] });
+const taskAddress = ({ entry, left, right }, runs = {}) =>
+  addressWith({ task: entry.id, left: arms[left], right: arms[right], ...runs });
 
 table.tBodies[0].addEventListener("click", (event) => {
   const cell = event.target.closest("td, th");
@@ -130,34 +138,39 @@ table.tBodies[0].addEventListener("click", (event) => {
   followTask();
 });
 
-async function changeTask(/** @type {Partial<typeof opened>} */ change) {
-  history.replaceState(history.state, "", taskAddress({ ...opened, ...change }));
+/** Shows another task or arm, with its most telling runs unless `runs` names others. */
+async function changeTask(/** @type {Partial<typeof opened>} */ change, runs = {}) {
+  history.replaceState(history.state, "", taskAddress({ ...opened, ...change }, runs));
   await followTask();
 }
+
+const pressedRuns = () => [...dialog.querySelectorAll("[aria-pressed=true]")];
 
 /** Opens the task that the address names, or closes the dialog if it names none. */
 async function followTask() {
   const wanted = address();
   const entry = entries.find(({ id }) => id === wanted.get("task"));
-  if (!entry) {
-    if (wanted.has("task")) byId("shown").textContent = `This report has no task “${wanted.get("task")}”.`;
-    return leaveTask();
-  }
+  byId("unknown").textContent = wanted.has("task") && !entry ? `This page has no task “${wanted.get("task")}”.` : "";
+  if (!entry) return leaveTask();
   const [left, right] = ["left", "right"].map((side, at) => {
     const named = arms.indexOf(wanted.get(side));
     return named < 0 ? pair()[at] : named;
   });
   const isNew = opened?.entry !== entry;
   const view = (opened = { entry, left, right });
-  const parts = await taskParts(entry.number, left, right);
+  /** @type {Task} */
+  const task = JSON.parse(await stored(entry.number));
+  const sides = await sidesOf(task, [left, right], ["left-run", "right-run"].map((name) => wanted.get(name)));
   if (opened !== view) return;
   const place = matching.indexOf(entry);
   byId("task").textContent = entry.id;
   byId("place").textContent = place < 0 ? "" : `${place + 1} of ${matching.length}`;
   byId("previous").disabled = byId("next").disabled = place < 0 || matching.length < 2;
-  byId("task-body").replaceChildren(...parts);
+  if (isNew || !byId("sides")) byId("task-body").replaceChildren(...taskParts(task), sides);
+  else byId("sides").replaceWith(sides);
   if (!dialog.open) dialog.showModal();
   if (isNew) byId("task-body").scrollTop = 0;
+  for (const run of pressedRuns()) run.parentElement.scrollTop = run.offsetTop - run.offsetHeight / 2;
 }
 
 /** Closes the dialog, and puts the focus on the row that it showed last. */
@@ -179,23 +192,39 @@ dialog.addEventListener("change", async ({ target }) => {
   await changeTask({ [target.name]: target.selectedIndex });
   dialog.querySelector(`[name=${target.name}]`).focus();
 });
+dialog.addEventListener("click", async ({ target }) => {
+  const run = target.closest("button.score");
+  if (!run) return;
+  await changeTask({}, Object.fromEntries([...pressedRuns(), run].map(({ name, value }) => [name, value])));
+  pressedRuns().find(({ name }) => name === run.name)?.focus({ preventScroll: true });
+});
+// The buttons above the task lie outside the part that scrolls.
+dialog.firstElementChild.addEventListener("keydown", (event) => {
+  const pages = { PageDown: 1, PageUp: -1 }[event.key];
+  if (!pages) return;
+  event.preventDefault();
+  byId("task-body").scrollBy(0, pages * 0.875 * byId("task-body").clientHeight);
+});
 byId("close").addEventListener("click", () => dialog.close());
 dialog.addEventListener("close", () => {
   if (!opened || dialog.open) return;
   if (history.state?.fromList) return history.back();
-  history.replaceState(null, "", addressWith());
+  history.replaceState({ view: addressWith() }, "", addressWith());
   leaveTask();
 });
 
-/** Shows what the address asks for. A link to a heading leaves the filters as they are. */
+/**
+ * Shows what the address asks for. A link to a heading leaves the filters as they are, and its entry in the history
+ * remembers them.
+ */
 function followAddress() {
   const isView = location.hash.includes("=");
-  if (isView || (!location.hash && !opened)) {
-    for (const control of filters) {
-      control.value = address().get(control.name) ?? initial.get(control);
-      if (control.selectedIndex < 0) control.value = initial.get(control);
-    }
+  const view = new URLSearchParams((isView ? location.hash : (history.state?.view ?? addressWith())).slice(1));
+  for (const control of filters) {
+    control.value = view.get(control.name) ?? initial.get(control);
+    if (control.selectedIndex < 0) control.value = initial.get(control);
   }
+  history.replaceState({ ...history.state, view: addressWith() }, "");
   if (!opened) shown = pageSize;
   selectRows();
   if (isView && !opened) {
@@ -205,7 +234,11 @@ function followAddress() {
   followTask();
 }
 
-for (const link of document.querySelectorAll("a[data-outcome]")) link.hash = new URLSearchParams({ ...link.dataset });
+for (const link of document.querySelectorAll("a[data-outcome]")) {
+  link.hash = new URLSearchParams({ ...link.dataset });
+  // A browser need not report a link to the address that it is already at.
+  link.addEventListener("click", () => link.hash === location.hash && followAddress());
+}
 for (const tool of document.querySelectorAll("[data-needs-script]")) tool.hidden = false;
-addEventListener("hashchange", followAddress);
+addEventListener("popstate", followAddress);
 followAddress();

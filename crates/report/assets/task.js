@@ -13,6 +13,8 @@
 const byId = (/** @type {string} */ id) => document.getElementById(id);
 const armHeadings = [...byId("heat").tHead.rows[0].cells].slice(1);
 const arms = armHeadings.map((heading) => heading.dataset.name);
+/** Means that are closer than this are a tie, as in the verdict. */
+const TIE = 1e-9;
 
 /** @returns {HTMLElement} */
 function element(/** @type {string} */ tag, /** @type {string} */ className, ...children) {
@@ -117,51 +119,85 @@ async function runParts(/** @type {Run} */ run) {
   return parts;
 }
 
+/** The mean of the scores that `runs` have; `NaN` if they have none. */
+function meanOf(/** @type {Run[]} */ runs) {
+  const values = runs.map(({ value }) => value).filter((value) => value !== null);
+  return values.reduce((sum, value) => sum + value, 0) / values.length;
+}
+
+/**
+ * The two runs that best show why the arms' means differ: the worst of the lower arm and the best of the higher, from
+ * one replicate if that is possible. Level arms show a run without a score, or else their first. An arm that meets
+ * itself shows its best run beside its worst.
+ * @param {Run[]} left
+ * @param {Run[]} right
+ * @returns {(Run|undefined)[]}
+ */
+function tellingPair(left, right) {
+  const gap = left === right ? 1 : meanOf(left) - meanOf(right);
+  if (!(Math.abs(gap) > TIE)) return [left, right].map((runs) => runs.find(({ value }) => value === null) ?? runs[0]);
+  const extremes = (/** @type {Run[]} */ runs, /** @type {number} */ sign) => {
+    const scored = runs.filter(({ value }) => value !== null);
+    const most = Math.max(...scored.map(({ value }) => sign * value));
+    return scored.length ? scored.filter(({ value }) => sign * value === most) : runs;
+  };
+  const [ours, theirs] = [extremes(left, Math.sign(gap)), extremes(right, -Math.sign(gap))];
+  if (left === right) return [ours[0], theirs.at(-1)];
+  const partner = (/** @type {Run} */ run) => theirs.find(({ replicate }) => replicate === run.replicate);
+  const paired = ours.find(partner);
+  return paired ? [paired, partner(paired)] : [ours[0], theirs[0]];
+}
+
 /**
  * One side: the choice of arm and replicate, which stays in view, above the chosen run.
  * @param {Task} task
  * @param {"left"|"right"} side
  * @param {number} arm
- * @param {Run|undefined} first
+ * @param {Run|undefined} shown
  */
-async function sideOf(task, side, arm, first) {
+async function sideOf(task, side, arm, shown) {
   const choice = element("select", "control", ...arms.map((name) => new Option(name, name)));
   Object.assign(choice, { name: side, selectedIndex: arm, ariaLabel: `Arm on the ${side}` });
-  const body = element("div", "run");
   const runs = task.arms[arm];
-  const buttons = runs.map((run) => {
-    const name = runs.length > 1 ? `Run ${run.replicate}: ` : "Score: ";
-    const button = element(runs.length > 1 ? "button" : "span", "score", name, element("b", "", run.score));
-    button.addEventListener("click", () => show(run));
-    return button;
-  });
-  async function show(/** @type {Run|undefined} */ run) {
-    body.replaceChildren(...(run ? await runParts(run) : [remark("This arm has no run of this task.")]));
-    if (runs.length > 1) buttons.forEach((button, at) => (button.ariaPressed = String(runs[at] === run)));
+  const button = (/** @type {Run} */ run) =>
+    Object.assign(element("button", "score", `Run ${run.replicate}: `, element("b", "", run.score)), {
+      name: `${side}-run`,
+      value: run.replicate,
+      ariaPressed: String(run === shown),
+    });
+  const header = element("header", "", choice, element("h3", "printed", arms[arm]));
+  if (runs.length > 1) {
+    const scored = runs.filter(({ value }) => value !== null).length;
+    const mean = ["Mean ", element("b", "", meanOf(runs).toFixed(2)), ` over ${scored} run${scored > 1 ? "s" : ""}`];
+    header.append(element("span", "", ...(scored ? mean : ["No score"])), element("div", "", ...runs.map(button)));
+  } else if (shown) {
+    header.append(element("span", "", "Score: ", element("b", "", shown.score)));
   }
-  await show(first);
-  const words = remark(armHeadings[arm].title);
-  return element("article", side, element("header", "", choice, element("div", "", ...buttons)), words, body);
+  const body = shown ? await runParts(shown) : [remark("This arm has no run of this task.")];
+  return element("article", side, header, remark(armHeadings[arm].title), element("div", "run", ...body));
 }
 
 /**
- * The contents of the dialog. An arm that meets itself shows its best run beside its worst.
- * @param {number} number The task's number in the store.
- * @param {number} left
- * @param {number} right
+ * The two sides of the dialog, or the one that there is.
+ * @param {Task} task
+ * @param {number[]} chosen The arms on the left and on the right.
+ * @param {(?string)[]} replicates The runs that the reader chose, if any.
  */
-async function taskParts(number, left, right) {
-  /** @type {Task} */
-  const task = JSON.parse(await stored(number));
-  const ranked = task.arms[left].toSorted((a, b) => (b.value ?? -Infinity) - (a.value ?? -Infinity) || 0);
-  const [first, second] = left === right ? [ranked[0], ranked.at(-1)] : [task.arms[left][0], task.arms[right][0]];
-  const sides = [await sideOf(task, "left", left, first)];
-  if (arms.length > 1 || ranked.length > 1) sides.push(await sideOf(task, "right", right, second));
+async function sidesOf(task, chosen, replicates) {
+  const telling = tellingPair(...chosen.map((arm) => task.arms[arm]));
+  const sides = arms.length > 1 || task.arms[0].length > 1 ? ["left", "right"] : ["left"];
+  const run = (/** @type {number} */ at) =>
+    task.arms[chosen[at]].find(({ replicate }) => String(replicate) === replicates[at]) ?? telling[at];
+  const parts = await Promise.all(sides.map((side, at) => sideOf(task, side, chosen[at], run(at))));
+  return Object.assign(element("div", "", ...parts), { id: "sides" });
+}
+
+/** What stands above the two sides. */
+function taskParts(/** @type {Task} */ task) {
   const question = Object.assign(element("p", "", task.question), { id: "question", tabIndex: 0 });
   return [
     task.question && question,
     task.truth && Object.assign(remark(task.truth), { id: "truth" }),
     task.fix !== null && Object.assign(folded(["A fix that is known to pass"], task.fix, diffBlock), { id: "fix" }),
-    Object.assign(element("div", "", ...sides), { id: "sides" }),
   ].filter(Boolean);
 }

@@ -89,6 +89,7 @@ fn row(
         };
         (text, mean.map_or(0, heat))
     });
+    let cells: Vec<_> = cells.collect();
     let TaskInfo { id, class, pooled, .. } = line.task;
     let question = report.tasks.get(id).and_then(|about| about.question.lines().next());
     let gist: String = question.unwrap_or_default().chars().take(GIST_CHARS).collect();
@@ -112,7 +113,8 @@ fn row(
         "id": id,
         "about": about.join(" · "),
         "data": data.to_string(),
-        "cells": cells.collect::<Vec<_>>(),
+        "has_mark": cells.iter().any(|(text, _)| text.ends_with('*')),
+        "cells": cells,
     })
 }
 

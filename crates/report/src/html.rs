@@ -93,7 +93,7 @@ fn view(report: &Report<'_>) -> Value {
         "tasks": report.scores.tasks().len(),
         "rows": heat,
         "first_rows": FIRST_ROWS,
-        "has_failures": verdict.failures.failed > 0,
+        "has_outsiders": report.scores.tasks().iter().any(|task| !task.pooled),
         "left_out": store.left_out(),
     });
     json!({

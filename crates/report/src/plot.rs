@@ -13,6 +13,8 @@ const LINE_HEIGHT: f64 = 16.0;
 /// This and the width of a character are in percent of a plot as narrow as a phone's.
 const DOT_RADIUS: f64 = 2.5;
 const CHARACTER_WIDTH: f64 = 3.0;
+/// The longest name beside a dot.
+const NAME_CHARS: usize = 19;
 
 /// A range that ends on round numbers.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -179,7 +181,7 @@ pub(crate) fn scatter(verdict: &Verdict) -> Option<Value> {
         .collect();
     let marks = dots.iter().zip(place_names(&dots)).map(|(dot, (side, label_y))| {
         let is_default = defaults.contains(dot.arm);
-        json!({ "arm": dot.arm, "x": dot.x, "y": dot.y, "side": side, "label_y": label_y, "default": is_default })
+        json!({ "arm": shortened(dot.arm), "x": dot.x, "y": dot.y, "side": side, "label_y": label_y, "default": is_default })
     });
     let candidate = dots.iter().find(|dot| Some(dot.arm) == verdict.candidate.as_ref());
     let cross = candidate.map(|dot| {
@@ -220,6 +222,15 @@ struct Dot<'a> {
     y: f64,
 }
 
+/// A long name without its middle, since names that are alike tend to differ at an end.
+fn shortened(name: &str) -> String {
+    let (letters, half) = (name.chars().collect::<Vec<_>>(), NAME_CHARS / 2);
+    if letters.len() <= NAME_CHARS {
+        return name.to_owned();
+    }
+    letters[..half].iter().chain(&['…']).chain(&letters[letters.len() - half..]).collect()
+}
+
 /// For each dot, the side (1 is right) and the height of its name. A name covers no dot and no earlier
 /// name, even on a phone. It stands level with its dot if it can, and else on the nearest free line.
 fn place_names(dots: &[Dot<'_>]) -> Vec<(f64, f64)> {
@@ -227,7 +238,9 @@ fn place_names(dots: &[Dot<'_>]) -> Vec<(f64, f64)> {
         dots.iter().map(|dot| (dot.x - DOT_RADIUS, dot.x + DOT_RADIUS, dot.y)).collect();
     let mut places = Vec::new();
     for dot in dots {
-        let reach = 2.0 * DOT_RADIUS + CHARACTER_WIDTH * dot.arm.chars().count() as f64;
+        let reach = 2.0 * DOT_RADIUS + CHARACTER_WIDTH * shortened(dot.arm).chars().count() as f64;
+        // A name that fits on neither side may reach into the margin.
+        let margin = (reach - dot.x.max(100.0 - dot.x)).max(0.0) * 1.01;
         let room = |(side, y): (f64, f64)| {
             let (near, far) = (dot.x + side * 1.5 * DOT_RADIUS, dot.x + side * reach);
             (near.min(far), near.max(far), y)
@@ -237,8 +250,8 @@ fn place_names(dots: &[Dot<'_>]) -> Vec<(f64, f64)> {
             let covers = |other: &(f64, f64, f64)| {
                 left < other.1 && other.0 < right && (y - other.2).abs() < LINE_HEIGHT - 1.0
             };
-            left >= 0.0
-                && right <= 100.0
+            left >= -margin
+                && right <= 100.0 + margin
                 && (0.0..=SCATTER_HEIGHT).contains(&y)
                 && !taken.iter().any(covers)
         };

@@ -243,15 +243,15 @@ impl<'a> Report<'a> {
     /// The caller's facts, then the size of the experiment and its plan.
     pub(crate) fn all_facts(&self) -> Vec<(String, String)> {
         let replicates: BTreeSet<u32> = self.scores.rows().map(|row| row.replicate).collect();
-        let deciding = self.deciding_tasks();
-        let outside = match self.scores.tasks().len().saturating_sub(deciding) {
+        let pooled = self.scores.tasks().iter().filter(|task| task.pooled).count();
+        let outside = match self.scores.tasks().len() - pooled {
             0 => String::new(),
             tasks => format!(" and {tasks} outside the decision"),
         };
         let size = format!(
             "{} ({}{outside}, {}, {})",
             format::whole(self.scores.rows().count() as f64),
-            format::count(deciding, "task"),
+            format::count(pooled, "task"),
             format::count(self.arms.len(), "arm"),
             format::count(replicates.len(), "replicate"),
         );

@@ -111,9 +111,11 @@ fn summary(plan: &Plan, served: &[Served]) -> TextTable {
          is named when its whole path is in the packet.",
     );
     for served in served {
-        let tools: Vec<_> = served.arm.tool_names().iter().map(|tool| tool.as_str()).collect();
-        let is_own = plan.model(&served.arm.name).capabilities().loads_notes;
-        let mut tools = if is_own { "the agent's own".into() } else { tools.join(", ") };
+        let mut tools = match plan.tools_of(served.arm) {
+            None => "the agent's own".into(),
+            Some(tools) if tools.is_empty() => "none".into(),
+            Some(tools) => tools.join(", "),
+        };
         if !served.arm.mcp.is_empty() {
             tools = format!("{tools} + {} MCP", served.arm.mcp.len());
         }

@@ -25,7 +25,7 @@ const FAULTS: [(FailureKind, Guard, &str, &str); 4] = [
         FailureKind::NoFinalAnswer,
         Guard::NoFinalAnswer,
         "ended without an answer",
-        "Every run ended on an answer.",
+        "No run gave a tool call or silence in place of its answer.",
     ),
     (
         FailureKind::CannedOutput,

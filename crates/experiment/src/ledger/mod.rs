@@ -374,7 +374,7 @@ impl<'a> Ledger<'a> {
         let positions: HashMap<_, _> = self.cells.iter().map(|cell| &cell.stamp).zip(0..).collect();
         for line in Line::all(self.folder)? {
             let Line { grading, grader, stamp, judgement, .. } = line?;
-            let reply = judgement.and_then(|mut judgement| judgement.replies.pop());
+            let reply = judgement.and_then(|judgement| judgement.reason());
             if let (Kind::Rubric, Some(&at), Some(reply)) =
                 (grader.kind, positions.get(&stamp), reply)
             {

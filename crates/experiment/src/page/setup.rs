@@ -91,7 +91,7 @@ fn arm_words(plan: &Plan, arm: &ArmSpec) -> Vec<String> {
         words.push(format!("answered by {}", model_words(plan.model(&arm.name))));
     }
     if !has_one_toolbox(plan) {
-        words.push(tool_words(arm));
+        words.push(tool_words(plan, arm));
     }
     words.extend((!arm.withhold.is_empty()).then(|| format!("{} removed", names(&arm.withhold))));
     words.extend(arm.hide_repo.then(|| "the repository's name hidden".into()));
@@ -162,13 +162,13 @@ fn has_one_toolbox(plan: &Plan) -> bool {
     plan.spec().arms.iter().map(|arm| arm.toolbox().0).collect::<BTreeSet<_>>().len() == 1
 }
 
-fn tool_words(arm: &ArmSpec) -> String {
-    match &arm.tool_names()[..] {
-        [] => "no tools".into(),
-        tools => format!(
-            "tools to {}",
-            listed(tools.iter().map(|tool| tool.as_str().replace('_', " the ")))
-        ),
+fn tool_words(plan: &Plan, arm: &ArmSpec) -> String {
+    match plan.tools_of(arm).as_deref() {
+        None => "its own tools".into(),
+        Some([]) => "no tools".into(),
+        Some(tools) => {
+            format!("tools to {}", listed(tools.iter().map(|tool| tool.replace('_', " the "))))
+        }
     }
 }
 
@@ -189,7 +189,7 @@ fn answerer(plan: &Plan) -> String {
     if has_one_toolbox(plan)
         && plan.models.values().all(|model| model.capabilities().uses_job_tools)
     {
-        return format!("{who}, with {}", tool_words(arm));
+        return format!("{who}, with {}", tool_words(plan, arm));
     }
     who
 }

@@ -20,7 +20,7 @@ use crate::corpora::Pin;
 use crate::earlier::{Format, PastVerdict};
 use crate::error::{Error, Result, ensure};
 use crate::folder::{Folder, read_document, write_document};
-use crate::spec::{Models, Spec};
+use crate::spec::{ArmSpec, Models, Spec, ToolName};
 
 /// A refusal or an amendment lists at most this many differences.
 const CHANGES_SHOWN: usize = 8;
@@ -169,6 +169,16 @@ impl Plan {
     /// The model of `arm`, or the common one if an amendment has dropped that arm.
     pub(crate) fn model(&self, arm: &str) -> &ModelSpec {
         self.models.get(arm).unwrap_or(&self.spec().model)
+    }
+
+    /// The built-in tools that `arm` is offered on any task; `None` for an agent, which has its own.
+    pub(crate) fn tools_of(&self, arm: &ArmSpec) -> Option<Vec<&'static str>> {
+        let mut tools: Vec<_> = arm.tool_names().into_iter().map(ToolName::as_str).collect();
+        let has_fixes = self.tasks().iter().any(|task| task.instruction().is_some());
+        if arm.tools.is_none() && has_fixes && self.version.asks_for_fixes() {
+            tools.push(ToolName::Edit.as_str());
+        }
+        self.model(&arm.name).capabilities().uses_job_tools.then_some(tools)
     }
 
     /// Who answers, for a reader: one name, or several where the arms differ.

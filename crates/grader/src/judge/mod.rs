@@ -48,6 +48,15 @@ pub struct Judgement {
     pub replies: Vec<String>,
 }
 
+impl Judgement {
+    /// What the judge last said, for a reader: its reason and its verdict on each criterion, or else
+    /// its whole reply.
+    pub fn reason(&self) -> Option<String> {
+        let last = self.replies.last()?;
+        Some(reply::verdicts(last, reply::in_words).pop().unwrap_or_else(|| last.clone()))
+    }
+}
+
 /// One pass of one judge.
 pub struct Pass<'a> {
     judge: &'a dyn Judge,

@@ -54,6 +54,14 @@ pub(super) fn credits(object: &Value, criteria: usize) -> Option<Vec<f64>> {
     verdicts.iter().map(|word| scale(word, ["found", "partial", "missed"])).collect()
 }
 
+/// A verdict on criteria, without the marks of JSON.
+pub(super) fn in_words(object: &Value) -> Option<String> {
+    let verdicts = field(object, "verdicts")?.as_array()?.iter().map(Value::as_str);
+    let verdicts = verdicts.collect::<Option<Vec<_>>>()?.join(", ");
+    let reason = field(object, "reason").and_then(Value::as_str).unwrap_or_default();
+    Some(format!("{reason} Criteria: {verdicts}.").trim_start().to_owned())
+}
+
 /// The preference for the answer shown first.
 pub(super) fn preference(object: &Value) -> Option<f64> {
     scale(field(object, "winner")?, ["A", "tie", "B"])
