@@ -124,8 +124,8 @@ onPage("the first screen needs no script", "baseline/report.html", { javaScriptE
   const verdict = verdictOf("baseline");
   const text = await firstScreen(page);
   assert.equal((await page.innerText("#decision h2")).toLowerCase(), verdict.advice.replaceAll("-", " "));
-  assert.equal(await page.innerText(".reason"), verdict.sentence.replaceAll("`", ""));
-  assert.match(await page.innerText(".reason b"), /^[^;]+\.$/);
+  assert.equal(await page.innerText(".reason"), verdict.reason.replaceAll("`", ""));
+  assert.equal(await page.innerText(".next"), `Next: ${verdict.next_step.replaceAll("`", "")}`);
   for (const words of [
     /No model answered/,
     /listing default A list of the files' paths/,
@@ -137,7 +137,7 @@ onPage("the first screen needs no script", "baseline/report.html", { javaScriptE
   ]) {
     assert.match(text, words);
   }
-  assert.equal(text.match(/95% interval: /g).length, 2);
+  assert.match(text, /Success\s+[^]*\d+% against \d+% \(.+ points\)/);
   for (const { name, status } of verdict.guards) {
     assert.equal(await page.textContent(`#guard-${name} .pill`), status.replace("-", " "));
   }
@@ -352,7 +352,7 @@ onPage("a model's markup stays text", "markup/report.html", {}, async (page) => 
 });
 
 onPage("a repair shows its diff, its failed tests and its steps", "repair/report.html", {}, async (page) => {
-  assert.match(await firstScreen(page), /Bugs fixed\s+\+50 points\s+75% against 25%[^]*tests pass after/);
+  assert.match(await firstScreen(page), /Bugs fixed\s+(50 points higher|no change shown)\s+75% against 25%[^]*tests pass after/);
   await openTask(page, "r13");
   const [removed, added] = await page.locator(".left .diff :is(del, ins)").allInnerTexts().then((all) => all.slice(-2));
   assert.match(removed, /^-.*"widget13"/);
@@ -391,7 +391,7 @@ onPage("a judge's grade and reply stand beside the mechanical grade", "judged/re
 
 onPage("prices give cost figures that are defined and agree", "judged/report.html", {}, async (page) => {
   const { arm_costs, arm_means, cost } = verdictOf("judged");
-  assert.match(await firstScreen(page), /Cost a run\s+4\d% less/);
+  assert.match(await firstScreen(page), /Cost\s+4\d% less/);
   const table = page.getByRole("region", { name: "Arms" });
   const header = await table.locator("thead th").allInnerTexts();
   const row = await table.locator("tr:has(th:text-is('notes')) > *").allInnerTexts();

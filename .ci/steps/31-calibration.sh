@@ -1,5 +1,5 @@
-# Seeded simulation: intervals must cover, and no rule may fund a null effect too often. Only the
-# two packages that do the arithmetic are optimised, so no dependency is built again.
+# Seeded simulation: intervals must cover, and no kind of wrong advice may be too frequent. Only the
+# packages that do the arithmetic are optimised.
 source .ci/tools.sh
 calibrate() {
   cargo run --quiet --locked --bin calibrate \

@@ -59,13 +59,16 @@ fn power(reach: &Reach) -> String {
     let Reach { tasks, bar, source, assumptions, looks, .. } = reach;
     let smallest = reach.smallest_effect.map(|effect| {
         format!(
-            "Power: {tasks} tasks can show a gain of {effect:.3} or more, {} of the time.\n\
-                 A task's difference has standard deviation {:.2} ({source}).",
+            "Power: {tasks} tasks can show a gain of {:.0} points or more, {} of the time.\n\
+                 A task's difference has standard deviation {:.0} points ({source}).",
+            100.0 * effect,
             ctxlab_report::percent(assumptions.power),
-            assumptions.sd
+            100.0 * assumptions.sd
         )
     });
-    let needed = reach.tasks_needed.map(|n| format!("Showing the bar of {bar} takes {n} tasks."));
+    let needed = reach
+        .tasks_needed
+        .map(|n| format!("Showing a gain of {:.0} points takes {n} tasks.", 100.0 * bar));
     let looks = (looks.len() > 1).then(|| {
         let looks: Vec<String> = looks.iter().map(usize::to_string).collect();
         format!("The sequential rule looks after {} tasks.", looks.join(", "))

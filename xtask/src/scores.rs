@@ -34,16 +34,23 @@ pub(crate) struct Columns {
     /// Read a CSV table's column NAME as ROLE, as in arm=scenario; may be repeated
     #[arg(long, value_name = "ROLE=NAME", value_parser = assignment)]
     column: Vec<(String, String)>,
+    /// Read only a CSV table's rows that have VALUE in the column NAME; may be repeated
+    #[arg(long = "where", value_name = "NAME=VALUE", value_parser = assignment)]
+    only: Vec<(String, String)>,
 }
 
 fn assignment(text: &str) -> Result<(String, String), &'static str> {
-    let (role, name) = text.split_once('=').ok_or("give ROLE=NAME, such as arm=scenario")?;
+    let (role, name) = text.split_once('=').ok_or("join two words with `=`, as in arm=scenario")?;
     Ok((role.trim().to_owned(), name.trim().to_owned()))
 }
 
 impl Columns {
     pub(crate) fn reader(&self) -> Reader {
-        self.column.iter().fold(Reader::new(), |reader, (role, name)| reader.column(role, name))
+        let reader = self
+            .column
+            .iter()
+            .fold(Reader::new(), |reader, (role, name)| reader.column(role, name));
+        self.only.iter().fold(reader, |reader, (name, value)| reader.only(name, value))
     }
 }
 

@@ -1,6 +1,6 @@
 //! A verdict as text for the terminal.
 
-use ctxlab_report::{Explained, TextTable};
+use ctxlab_report::{Explained, Line, Lines, TextTable};
 use ctxlab_stats::{Gradings, GuardStatus, Verdict};
 
 use crate::output::table;
@@ -18,17 +18,35 @@ pub(crate) fn verdict(verdict: &Explained, others: Option<&Gradings<Explained>>)
     ])
 }
 
-/// The headline, any other candidate that is harmful, and what weakens the advice.
+/// The first screen: the advice, its lines, the next step, and what weakens it.
 pub(crate) fn advice(verdict: &Explained, gradings: Option<&Gradings<Explained>>) -> String {
     let weakening = gradings.and_then(ctxlab_report::disagreement).into_iter();
     let weakening = weakening.chain(verdict.caveats().iter().cloned());
-    let known = verdict.known.iter().map(|line| format!("  {line}"));
-    lines(
-        [verdict.headline()].into_iter().chain(known).chain(verdict.other_harms()).chain(weakening),
-    )
+    let known = if verdict.is_judged() { verdict.lines() } else { Vec::new() };
+    let head = [verdict.headline()].into_iter().chain(verdict.other_harms());
+    let next = format!("Next: {}", verdict.next_step);
+    lines(head.chain(aligned(&known, verdict)).chain([next]).chain(weakening))
 }
 
-/// Arm means, differences, sections and ratios, as tables.
+/// The lines in three columns, under their subjects unless the headline names the only one.
+fn aligned(all: &[Lines], verdict: &Verdict) -> Vec<String> {
+    let width = |cell: fn(&Line) -> &String| {
+        let cells = all.iter().flat_map(|own| &own.lines).map(cell);
+        cells.map(|cell| cell.chars().count()).max().unwrap_or(0)
+    };
+    let (labels, findings) = (width(|line| &line.label), width(|line| &line.finding));
+    let has_subjects = all.len() > 1 || !verdict.parts.is_empty();
+    let mut text = Vec::new();
+    for Lines { subject, lines, .. } in all {
+        text.extend(has_subjects.then(|| format!("{subject}:")));
+        text.extend(lines.iter().map(|Line { label, finding, figures, .. }| {
+            format!("  {label:labels$}   {finding:findings$}   {figures}").trim_end().to_owned()
+        }));
+    }
+    text
+}
+
+/// Arm means, differences and sections, as tables.
 pub(crate) fn figures(verdict: &Verdict) -> String {
     let arms: Vec<&str> = verdict.failures.arms.keys().map(String::as_str).collect();
     paragraphs(ctxlab_report::main_tables(verdict, &arms).map(noted))

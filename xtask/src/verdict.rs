@@ -100,11 +100,12 @@ fn heading(verdict: &Verdict) -> String {
 
 /// A table of each arm's mean score within each class, tier or split.
 fn slices(verdict: &Verdict) -> String {
-    let arms = || verdict.stats.arm_means.keys();
+    let (arms, scale) =
+        (|| verdict.stats.arm_means.keys(), ctxlab_report::Scale::of(&verdict.stats));
     let row = |Slice { by, part, verdict, .. }: &Slice| {
         let is_doubt = Guard::ALL.iter().any(|guard| guard.name() == by);
         let name = if is_doubt { format!("{part} {by}") } else { format!("{by} {part}") };
-        let mean = |arm| verdict.arm_means.get(arm).map_or("-".into(), |mean| format!("{mean:.3}"));
+        let mean = |arm| verdict.arm_means.get(arm).map_or("-".into(), |&mean| scale.mean(mean));
         [name, verdict.tasks.to_string()].into_iter().chain(arms().map(mean)).collect()
     };
     let mut rows =

@@ -39,6 +39,8 @@ pub(crate) fn register(plan: &mut Plan, folder: &Folder, consent: Consent) -> Re
     plan.stops.clone_from(&earlier.stops);
     let stop = stop(&earlier, folder);
     plan.stops.extend(stop.filter(|tasks| earlier.stops.last() < Some(tasks)));
+    // An extension makes looks of its own.
+    plan.stops.retain(|stop| plan.registered.spec.rule.extends.last() < Some(stop));
     if changes.is_empty() {
         return plan.resume(earlier, folder);
     }
@@ -112,11 +114,11 @@ fn ending(plan: &Plan, folder: &Folder) -> Option<StoredVerdict> {
     StoredVerdict::of(folder).filter(|verdict| verdict.past.plan_hash == plan.hash)
 }
 
-/// The tasks that the folder's verdict rests on, if it took its last look before the end of `plan`.
+/// The tasks that the folder's verdict rests on, if the work had stopped before the end of `plan`.
 fn stop(plan: &Plan, folder: &Folder) -> Option<usize> {
-    let StoredVerdict { runs, past, sequential, .. } = ending(plan, folder)?;
-    let is_cut_short = runs < plan.planned_runs() && past.advice.as_deref() != Some("invalid");
-    sequential.filter(|look| is_cut_short && look.tasks == look.planned).map(|look| look.tasks)
+    let StoredVerdict { past, sequential, .. } = ending(plan, folder)?;
+    let is_judged = past.advice.as_deref() != Some("invalid");
+    sequential.filter(|look| is_judged && look.is_stop()).map(|look| look.tasks)
 }
 
 /// Whether runs of `plan` are still to be made in `folder`, or so many failed that they must be repeated.

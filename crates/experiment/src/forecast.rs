@@ -96,17 +96,15 @@ impl Reach {
             )),
             Some((effect, needed)) if needed > *tasks => warnings.push(format!(
                 "the plan is underpowered: {tasks} tasks cannot be counted on for a verdict unless \
-                 the true gain is {effect:.2} or more; the bar of {bar} takes about {needed} tasks"
+                 the true gain is {:.0} points or more; a gain of {:.0} takes about {needed} tasks",
+                100.0 * effect,
+                100.0 * bar
             )),
             _ => {}
         }
         if rule.kind == RuleKind::Oracle && self.assumptions.replicates < 2 {
             let warning = "the oracle gate cannot fund with one replicate: none can be held out";
             warnings.push(warning.to_owned());
-        }
-        if rule.sequential && self.looks.len() == 1 {
-            warnings
-                .push("the plan has too few tasks for the sequential rule to stop early".into());
         }
         warnings
     }

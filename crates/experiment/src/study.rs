@@ -186,7 +186,10 @@ fn conduct(
         let ending = runs::execute(&reuse, due, &packets, &mut log, left)?;
         let mut ledger = Ledger::read(&study.plan, &study.folder)?;
         grades::grade(&study, &mut ledger, watch)?;
-        if ending == Ending::Stopped || due.len() == order.len() || verdict::is_settled(&ledger)? {
+        if ending == Ending::Stopped
+            || due.len() == order.len()
+            || verdict::is_settled(&ledger, options.looks_for_harm)?
+        {
             break ledger;
         }
     };

@@ -21,11 +21,11 @@ use crate::verdict::{self, Verdict};
 const WORDS: [&str; 9] = [
     "correction",
     "detail",
-    "known",
     "limits",
     "next_step",
     "notes",
     "reason",
+    "score_name",
     "sections",
     "sentence",
 ];

@@ -3,8 +3,9 @@
 use ctxlab_stats::{Comparison, Gate, Interval, Rule, RuleKind, Verdict};
 use serde::Serialize;
 
-use crate::format::{self, count, signed};
+use crate::format::{self, count};
 use crate::report::Slices;
+use crate::scale::Scale;
 
 /// One difference.
 #[derive(Clone, Debug, Default)]
@@ -69,7 +70,8 @@ impl Effect {
         }
     }
 
-    fn hindsight(gate: &Gate, default: &str) -> Option<Self> {
+    fn hindsight(verdict: &Verdict, default: &str) -> Option<Self> {
+        let gate = verdict.gate.as_ref()?;
         let null = gate.null.get(default)?;
         Some(Self {
             label: "oracle, in hindsight".to_owned(),
@@ -77,14 +79,15 @@ impl Effect {
             estimate: *gate.lead.get(default)?,
             remark: format!(
                 "luck alone gives {} ({})",
-                signed(null.median),
+                Scale::of(verdict).signed(null.median),
                 format::p_value(null.p)
             ),
             ..Self::default()
         })
     }
 
-    fn held_out(gate: &Gate, default: &str) -> Option<Self> {
+    fn held_out(verdict: &Verdict, default: &str) -> Option<Self> {
+        let gate = verdict.gate.as_ref()?;
         Some(Self {
             label: "oracle, held out".to_owned(),
             context: format!("against {default}"),
@@ -115,8 +118,8 @@ pub(crate) fn effects(verdict: &Verdict) -> Vec<Effect> {
     if let Some(gate) = &verdict.gate {
         for default in &rule.defaults {
             let band = band(default, hardest_default(gate));
-            effects.extend(Effect::hindsight(gate, default).map(|lead| Effect { band, ..lead }));
-            effects.extend(Effect::held_out(gate, default));
+            effects.extend(Effect::hindsight(verdict, default).map(|lead| Effect { band, ..lead }));
+            effects.extend(Effect::held_out(verdict, default));
         }
     }
     let hardest = verdict.deciding().map(|comparison| &comparison.baseline);
@@ -136,7 +139,7 @@ pub(crate) fn slice_effects(whole: &Verdict, slices: &Slices) -> Option<(String,
         if let Some(gate) = &whole.gate {
             let measure =
                 if gate.held_out.is_empty() { Effect::hindsight } else { Effect::held_out };
-            return measure(part.gate.as_ref()?, hardest_default(gate)?);
+            return measure(part, hardest_default(gate)?);
         }
         let Comparison { arm, baseline, .. } = whole.deciding()?;
         let same = part.comparisons.iter().find(|c| (&c.arm, &c.baseline) == (arm, baseline));

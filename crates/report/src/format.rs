@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use ctxlab_stats::{Advice, Interval};
+use ctxlab_stats::{Advice, Verdict};
 
 /// Stands for a figure that does not exist.
 pub(crate) const ABSENT: &str = "–";
@@ -11,35 +11,9 @@ pub(crate) fn or_absent<T>(value: Option<T>, show: impl FnOnce(T) -> String) -> 
     value.map_or_else(|| ABSENT.to_owned(), show)
 }
 
+/// A figure to three decimals.
 pub(crate) fn score(value: f64) -> String {
-    signed(value).trim_start_matches('+').to_owned()
-}
-
-/// A difference with its sign, unless it rounds to zero.
-pub(crate) fn signed(value: f64) -> String {
-    let digits = format!("{:.3}", value.abs());
-    let sign = if value < 0.0 { "−" } else { "+" };
-    if digits == "0.000" { digits } else { format!("{sign}{digits}") }
-}
-
-/// A difference between two shares, in percentage points.
-pub(crate) fn points(value: f64) -> String {
-    let digits = format!("{:.1}", 100.0 * value.abs());
-    let sign = if value < 0.0 { "−" } else { "+" };
-    if digits == "0.0" { "0".into() } else { format!("{sign}{}", digits.trim_end_matches(".0")) }
-}
-
-/// A ratio as "21% less", or as a multiple once that is easier to read.
-pub(crate) fn change(ratio: f64) -> String {
-    match format!("{:.0}", 100.0 * (ratio - 1.0).abs()) {
-        _ if ratio >= 3.0 => format!("{ratio:.1}×"),
-        size if size == "0" => "±0%".into(),
-        size => format!("{size}% {}", if ratio < 1.0 { "less" } else { "more" }),
-    }
-}
-
-pub(crate) fn span([low, high]: [f64; 2]) -> String {
-    format!("{} to {}", signed(low), signed(high))
+    format!("{value:.3}").replace("-0.000", "0.000").replace('-', "−")
 }
 
 pub(crate) fn p_value(p: f64) -> String {
@@ -51,8 +25,11 @@ pub fn percent(share: f64) -> String {
     format!("{}%", (share * 1e4).round() / 100.0)
 }
 
-pub(crate) fn times(ratio: f64) -> String {
-    format!("{ratio:.2}×")
+/// The confidence of the intervals that decide.
+pub(crate) fn level(verdict: &Verdict) -> String {
+    let level = verdict.level();
+    let steps = if level < 0.999 { 1e3 } else { 1e6 };
+    format!("{}%", (level * steps + 1e-6).floor() / (steps / 100.0))
 }
 
 /// Rounded, with commas between thousands.
@@ -72,12 +49,6 @@ pub(crate) fn count(number: usize, noun: &str) -> String {
 pub(crate) fn seconds(value: f64) -> String {
     let decimals = if value > 0.0 { (2.0 - value.log10().floor()).clamp(0.0, 8.0) } else { 0.0 };
     format!("{value:.*}", decimals as usize)
-}
-
-/// A ratio with the interval that decides, if that says anything.
-pub(crate) fn ratio(estimate: f64, interval: Option<Interval>) -> String {
-    let span = interval.map(|Interval { low, high }| format!(" ({low:.2} to {high:.2})"));
-    times(estimate) + span.as_deref().unwrap_or(" (uncertain)")
 }
 
 /// Advice as a heading, such as "Not worth it".
@@ -124,10 +95,8 @@ mod tests {
 
     #[test]
     fn numbers_read_as_people_write_them() {
-        assert_eq!([0.1234, -0.5, -0.0001].map(signed), ["+0.123", "−0.500", "0.000"]);
+        assert_eq!([0.1234, -0.5, -0.0001].map(score), ["0.123", "−0.500", "0.000"]);
         assert_eq!([0.0, 999.4, 999.6, 1_234_567.0].map(whole), ["0", "999", "1,000", "1,234,567"]);
-        assert_eq!([0.125, -1.0, 0.0001].map(points), ["+12.5", "−100", "0"]);
-        assert_eq!([0.79, 1.001, 1.5, 12.34].map(change), ["21% less", "±0%", "50% more", "12.3×"]);
         assert_eq!([0.15, 0.975].map(percent), ["15%", "97.5%"]);
         assert_eq!([0.0, 0.004_321, 1.5, 1234.5].map(seconds), ["0", "0.00432", "1.50", "1234"]);
     }

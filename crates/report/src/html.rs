@@ -6,10 +6,9 @@ use ctxlab_stats::{Finding, GuardStatus};
 use minijinja::{Environment, UndefinedBehavior};
 use serde_json::{Value, json};
 
-use crate::plot::{self, Axis};
 use crate::report::{Report, Topic};
 use crate::table::TextTable;
-use crate::{effect, format, heat, overview, tables, terms};
+use crate::{effect, format, heat, overview, plot, tables, terms};
 
 /// Rows of the heat map that show before the reader asks for more.
 const FIRST_ROWS: usize = 30;
@@ -58,7 +57,7 @@ fn to_template(value: Value) -> minijinja::Value {
 
 fn view(report: &Report<'_>) -> Value {
     let verdict = &report.verdict;
-    let (bar, bar_name) = effect::threshold(&verdict.rule);
+    let (_, bar_name) = effect::threshold(&verdict.rule);
     let effects = effect::effects(verdict);
     let mut store = report.store.clone();
     let heat = heat::rows(report, &mut store);
@@ -73,7 +72,6 @@ fn view(report: &Report<'_>) -> Value {
         "effects": overview::effects(report),
         "arms": overview::arms(report),
         "setup": report.setup,
-        "known": verdict.known,
         "harms": verdict.other_harms(),
         "caveats": overview::caveats(report),
     });
@@ -103,16 +101,15 @@ fn view(report: &Report<'_>) -> Value {
         "plan_hash": report.plan_hash,
         "advice": verdict.advice,
         "advice_words": format::advice(verdict.advice),
-        "finding": verdict.sentence.strip_suffix(&verdict.next_step),
+        "finding": verdict.reason,
         "next_step": verdict.next_step,
         "rule": terms::rule_sentences(verdict),
         "overview": overview,
-        "confidence": format::percent(verdict.level()),
+        "confidence": format::level(verdict),
         "bar_name": bar_name,
         "sections": plot::sections(verdict),
-        "these_tasks": table(&tables::these_tasks_table(verdict)),
         "test_table": table(&tables::test_table(verdict)),
-        "forest": plot::forest(&effects, Axis::of_effects(effects.iter(), bar), bar),
+        "forest": plot::forest(&effects, verdict),
         "notes": verdict.remarks(),
         "cost": costs,
         "delivery": tables_on(Topic::Delivery),
@@ -128,12 +125,11 @@ fn view(report: &Report<'_>) -> Value {
 }
 
 fn slices(report: &Report<'_>) -> Vec<Value> {
-    let (bar, _) = effect::threshold(&report.verdict.rule);
     let view = |slices| {
         let (name, effects) = effect::slice_effects(&report.verdict, slices).unwrap_or_default();
         json!({
             "effect": name,
-            "forest": plot::forest(&effects, Axis::of_effects(effects.iter(), bar), bar),
+            "forest": plot::forest(&effects, &report.verdict),
             "table": table(&tables::slice_table(report, slices)),
         })
     };

@@ -34,15 +34,17 @@ mod overview;
 mod plot;
 mod report;
 mod run;
+mod scale;
 mod store;
 mod table;
 mod tables;
 mod terms;
 
-pub use explain::{Explained, Supply, Wording, disagreement};
+pub use explain::{Explained, Line, Lines, Supply, Wording, disagreement};
 pub use format::percent;
 pub use html::Error;
 pub use report::{Report, Topic};
 pub use run::Run;
+pub use scale::Scale;
 pub use table::TextTable;
 pub use tables::{agreement_tables, main_tables};

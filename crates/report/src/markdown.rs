@@ -2,7 +2,8 @@
 
 use ctxlab_stats::GuardStatus;
 
-use crate::overview::{self, Arm, Caveat, Effects, Figure};
+use crate::explain::{Line, Lines};
+use crate::overview::{self, Arm, Caveat};
 use crate::report::Report;
 use crate::table::TextTable;
 use crate::{format, tables, terms};
@@ -22,16 +23,16 @@ fn render(report: &Report<'_>) -> String {
         format!("## {}", escape(&report.title)),
         // The marker lets a corpus leave the report out.
         "<!-- ctxlab report -->".to_owned(),
-        format!("**{}.** {}", format::advice(verdict.advice), prose(&verdict.sentence)),
+        format!("**{}.** {}", format::advice(verdict.advice), prose(&verdict.reason)),
     ];
-    blocks.push(list(verdict.known.iter().cloned()));
     blocks.extend(verdict.other_harms().iter().map(|harm| prose(harm)));
     blocks.extend(first_screen(report));
     blocks.push(format!("**{rule}.** {}", prose(&terms::rule_sentences(verdict).join(" "))));
-    for figures in
-        tables::main_tables(verdict, &report.arms).iter().filter(|table| !table.is_empty())
-    {
-        blocks.extend([table(figures), prose(&figures.note)]);
+    let main = tables::main_tables(verdict, &report.arms)
+        .into_iter()
+        .chain([tables::ratio_table(verdict)]);
+    for figures in main.filter(|table| !table.is_empty()) {
+        blocks.extend([table(&figures), prose(&figures.note)]);
     }
     blocks.push(list(verdict.remarks().iter().cloned()));
 
@@ -66,15 +67,22 @@ fn first_screen(report: &Report<'_>) -> Vec<String> {
         format!("> {}{}", prose(&text), guard.unwrap_or_default())
     };
     let caveats: Vec<_> = overview::caveats(report).into_iter().map(caveat).collect();
-    let mut blocks = vec![caveats.join("\n>\n")];
-    if let Some(Effects { subject, figures }) = overview::effects(report) {
-        let figure = |Figure { label, value, sides, interval, record, .. }| {
-            let sides = if sides.is_empty() { sides } else { format!(" ({sides})") };
-            let record = record.map(|record| format!(" Tasks: {}.", record.words()));
-            (label, format!("{value}{sides}. {interval}.{}", record.unwrap_or_default()))
+    let mut blocks = Vec::new();
+    for Lines { subject, lines, .. } in overview::lines(report) {
+        let line = |Line { label, finding, figures, .. }| {
+            (
+                label,
+                if figures.is_empty() {
+                    finding
+                } else {
+                    format!("{finding}, {figures}").replace(", (", " (")
+                },
+            )
         };
-        blocks.extend([prose(&subject) + ":", terms(figures.map(figure))]);
+        blocks.extend([prose(&subject) + ":", terms(lines.into_iter().map(line))]);
     }
+    blocks
+        .extend([format!("**Next:** {}", prose(&report.verdict.next_step)), caveats.join("\n>\n")]);
     let arms = overview::arms(report).into_iter().map(|Arm { name, role, words }| {
         format!("`{name}` ({role}){}{words}", if words.is_empty() { "" } else { ": " })
     });

@@ -1,11 +1,12 @@
 //! Where marks go: x in percent of a plot's width, y in pixels from its top.
 
-use ctxlab_stats::{Interval, Measure, Null, Part, RuleKind, Verdict};
+use ctxlab_stats::{Measure, Null, Part, RuleKind, Verdict};
 use serde_json::{Value, json};
 
-use crate::effect::{Effect, ends};
-use crate::format::{self, signed};
+use crate::effect::{self, Effect, ends};
+use crate::format;
 use crate::measure::{TOO_UNCERTAIN, means};
+use crate::scale::Scale;
 
 const SCATTER_HEIGHT: f64 = 200.0;
 const HISTOGRAM_HEIGHT: f64 = 110.0;
@@ -58,6 +59,11 @@ impl Axis {
         json!({ "from": from, "to": to, "width": ((to - from) * 100.0).round() / 100.0 })
     }
 
+    /// The ticks of an axis of scores.
+    fn ticks_on(self, scale: Scale) -> Vec<(f64, String)> {
+        Self { low: self.low * scale.factor(), step: self.step * scale.factor(), ..self }.ticks()
+    }
+
     fn ticks(self) -> Vec<(f64, String)> {
         let (unit, suffix) = [(1e6, "M"), (1e3, "k")]
             .into_iter()
@@ -85,7 +91,7 @@ pub(crate) fn gauge(axis: Axis, value: f64, span: Option<[f64; 2]>, bar: Option<
 
 /// What each section does to the score and to spending; `None` unless the verdict is on parts.
 pub(crate) fn sections(verdict: &Verdict) -> Option<Value> {
-    let parts = &verdict.parts;
+    let (parts, scale) = (&verdict.parts, Scale::of(verdict));
     let largest = parts.iter().map(|part| part.tokens.max(1)).max()?;
     let score_span = |part: &Part| part.interval.as_ref().map(ends);
     let in_percent = |ratio: f64| 100.0 * (ratio - 1.0);
@@ -97,15 +103,17 @@ pub(crate) fn sections(verdict: &Verdict) -> Option<Value> {
     let axes = [Axis::holding(scores.chain([bar])), Axis::holding(costs.chain([goal]))];
     let row = |part: &Part| {
         let score = part.diff.map(|diff| {
-            let range = score_span(part).map_or("no interval".into(), format::span);
-            (gauge(axes[0], diff, score_span(part), Some(bar)), signed(diff), range)
+            let range = score_span(part).map_or("no interval".into(), |span| scale.span(span));
+            (
+                gauge(axes[0], diff, score_span(part), Some(bar)),
+                scale.signed(diff) + scale.unit(),
+                range,
+            )
         });
         let spending = part.ratio.map(|ratio| {
-            let range = part.shown_ratio_interval().map(|Interval { low, high }| {
-                format!("{} to {}", format::change(low), format::change(high))
-            });
+            let range = part.shown_ratio_interval().map(|interval| scale.changes(interval));
             let gauge = gauge(axes[1], in_percent(ratio), cost_span(part), Some(goal));
-            (gauge, format::change(ratio), range.unwrap_or(TOO_UNCERTAIN.to_lowercase()))
+            (gauge, scale.change(ratio), range.unwrap_or(TOO_UNCERTAIN.to_lowercase()))
         });
         json!({
             "name": part.name,
@@ -123,18 +131,20 @@ pub(crate) fn sections(verdict: &Verdict) -> Option<Value> {
     Some(json!({
         "rows": parts.iter().map(row).collect::<Vec<_>>(),
         "titles": ["Change in score".to_owned(), format!("Change in {} a run, %", verdict.measure())],
-        "ticks": axes.map(Axis::ticks),
+        "ticks": [axes[0].ticks_on(scale), axes[1].ticks()],
     }))
 }
 
-pub(crate) fn forest(effects: &[Effect], axis: Axis, bar: f64) -> Value {
+pub(crate) fn forest(effects: &[Effect], verdict: &Verdict) -> Value {
+    let (scale, (bar, _)) = (Scale::of(verdict), effect::threshold(&verdict.rule));
+    let axis = Axis::of_effects(effects.iter(), bar);
     let row = |effect: &Effect| {
         json!({
             "label": effect.label,
             "context": effect.context,
             "change": effect.change,
-            "estimate": signed(effect.estimate),
-            "range": effect.interval.map_or_else(|| "no interval".into(), format::span),
+            "estimate": scale.signed(effect.estimate) + scale.unit(),
+            "range": effect.interval.map_or_else(|| "no interval".into(), |span| scale.span(span)),
             "record": effect.record,
             "remark": effect.remark,
             "x": axis.percent(effect.estimate),
@@ -145,7 +155,7 @@ pub(crate) fn forest(effects: &[Effect], axis: Axis, bar: f64) -> Value {
     };
     json!({
         "rows": effects.iter().map(row).collect::<Vec<_>>(),
-        "ticks": axis.ticks(),
+        "ticks": axis.ticks_on(scale),
         "zero": axis.percent(0.0),
         "bar": axis.percent(bar),
     })
@@ -188,7 +198,8 @@ pub(crate) fn scatter(verdict: &Verdict) -> Option<Value> {
         let tall = tall.map(|span| span.map(|end| depth(up.percent(end))));
         json!({ "x": dot.x, "y": dot.y, "wide": wide.map(|span| across.stretch(span)), "tall": tall })
     });
-    let levels = up.ticks().into_iter().map(|(percent, label)| (depth(percent), label));
+    let levels =
+        up.ticks_on(Scale::of(verdict)).into_iter().map(|(percent, label)| (depth(percent), label));
     Some(json!({
         "marks": marks.collect::<Vec<_>>(),
         "cross": cross,
@@ -272,7 +283,8 @@ pub(crate) fn nulls(verdict: &Verdict) -> Vec<Value> {
     let edges = gate.null.values().flat_map(|n| [edge(n, 0), edge(n, n.histogram.counts.len())]);
     let leads = gate.lead.values().chain(gate.held_out.values()).copied();
     let axis = Axis::holding(edges.chain(leads).chain([verdict.rule.bar]));
-    let mark = |&gain: &f64| json!({ "x": axis.percent(gain), "value": signed(gain) });
+    let scale = Scale::of(verdict);
+    let mark = |&gain: &f64| json!({ "x": axis.percent(gain), "value": scale.signed(gain) });
     let plot = |(default, null): (&String, &Null)| {
         // Scores with few values give few leads, which narrow bins would show as a comb.
         let counts = &null.histogram.counts;
@@ -289,10 +301,10 @@ pub(crate) fn nulls(verdict: &Verdict) -> Vec<Value> {
             "bins": bins.collect::<Vec<_>>(),
             "lead": gate.lead.get(default).map(mark),
             "held_out": gate.held_out.get(default).map(mark),
-            "median": signed(null.median),
+            "median": scale.signed(null.median),
             "p": format::p_value(null.p),
             "bar": axis.percent(verdict.rule.bar),
-            "ticks": axis.ticks(),
+            "ticks": axis.ticks_on(scale),
             "height": HISTOGRAM_HEIGHT,
         })
     };

@@ -25,7 +25,6 @@ pub struct Report<'a> {
     pub(crate) facts: Vec<(String, String)>,
     pub(crate) setup: Vec<(String, String)>,
     pub(crate) arm_words: BTreeMap<String, String>,
-    pub(crate) pass_rate: Option<String>,
     pub(crate) notices: Vec<String>,
     pub(crate) limits: Vec<String>,
     pub(crate) guards: Guards,
@@ -85,7 +84,6 @@ impl<'a> Report<'a> {
             facts: Vec::new(),
             setup: Vec::new(),
             arm_words: BTreeMap::new(),
-            pass_rate: None,
             notices: Vec::new(),
             limits: Vec::new(),
             guards,
@@ -129,13 +127,6 @@ impl<'a> Report<'a> {
     /// Says what an arm is, in words for a reader who has not seen the spec.
     pub fn describe_arm(&mut self, arm: impl Into<String>, words: impl Into<String>) -> &mut Self {
         self.arm_words.insert(arm.into(), words.into());
-        self
-    }
-
-    /// Says that a mean score is the share of runs that passed, and names it, such as "Bugs fixed".
-    /// The first screen then gives it in percent.
-    pub fn pass_rate(&mut self, name: impl Into<String>) -> &mut Self {
-        self.pass_rate = Some(name.into());
         self
     }
 

@@ -3,29 +3,23 @@
 use ctxlab_stats::{Comparison, Gradings, Interval, Measure, Part, Ratio, Ratios, Verdict};
 
 use crate::effect::{self, Effect, Record, ends};
-use crate::format::{self, percent, signed};
+use crate::format::{self, percent};
 use crate::measure::{amount, means, name, scores_are_shares};
 use crate::report::{Report, Slices};
+use crate::scale::Scale;
 use crate::table::TextTable;
 
-/// The figures of `arms`, the differences, what each section does, the ratios of spending, and
-/// the effects on these tasks alone. A table that does not apply is empty.
-pub fn main_tables(verdict: &Verdict, arms: &[&str]) -> [TextTable; 5] {
-    [
-        arm_table(verdict, arms),
-        differences(verdict),
-        part_table(verdict),
-        ratio_table(verdict),
-        these_tasks_table(verdict),
-    ]
+/// The figures of `arms`, the differences, and what each section does. A table that does not apply is empty.
+pub fn main_tables(verdict: &Verdict, arms: &[&str]) -> [TextTable; 3] {
+    [arm_table(verdict, arms), differences(verdict), part_table(verdict)]
 }
 
 pub(crate) fn arm_table(verdict: &Verdict, arms: &[&str]) -> TextTable {
     let Verdict { arm_means, control_means, failures, .. } = verdict;
-    let arms = || arms.iter().copied();
+    let (arms, scale) = (|| arms.iter().copied(), Scale::of(verdict));
     let mut table = TextTable::new("Arms", [""; 0]);
     table.push_column("Arm", arms().map(|arm| Some(arm.to_owned())));
-    table.push_column("Score", arms().map(|arm| arm_means.get(arm).copied().map(format::score)));
+    table.push_column("Score", arms().map(|arm| arm_means.get(arm).map(|&mean| scale.mean(mean))));
     for measure in [Measure::Tokens, Measure::Cost, Measure::Seconds] {
         let a_run = |arm| means(verdict, measure).get(arm).copied();
         let show = |value| amount(measure, value);
@@ -36,7 +30,7 @@ pub(crate) fn arm_table(verdict: &Verdict, arms: &[&str]) -> TextTable {
             table.push_column(&title, arms().map(|arm| per_solved(arm).map(show)));
         }
     }
-    let controls = arms().map(|arm| control_means.get(arm).copied().map(format::score));
+    let controls = arms().map(|arm| control_means.get(arm).map(|&mean| scale.mean(mean)));
     table.push_column("Score outside the decision", controls);
     let failed = arms().map(|arm| failures.arms.get(arm).filter(|_| failures.failed > 0));
     let failed = failed.map(|arm| arm.map(|arm| format!("{} of {}", arm.failed, arm.runs)));
@@ -45,7 +39,7 @@ pub(crate) fn arm_table(verdict: &Verdict, arms: &[&str]) -> TextTable {
 }
 
 fn differences(verdict: &Verdict) -> TextTable {
-    let interval = format!("{} interval", percent(verdict.level()));
+    let (interval, scale) = (format!("{} interval", format::level(verdict)), Scale::of(verdict));
     let mut table = TextTable::new("", ["Comparison", "Difference", &interval, "Evidence"]);
     for Effect { label, context, estimate, interval, change, record, remark, .. } in
         effect::effects(verdict)
@@ -55,48 +49,22 @@ fn differences(verdict: &Verdict) -> TextTable {
         let evidence = evidence.collect::<Vec<_>>().join(" · ");
         table.push([
             format!("{label} {context}"),
-            signed(estimate),
-            format::or_absent(interval, format::span),
+            scale.signed(estimate) + scale.unit(),
+            format::or_absent(interval, |span| scale.span(span)),
             if change.is_empty() { evidence } else { format!("{change}: {evidence}") },
         ]);
     }
     table
 }
 
-/// What each arm spends as a multiple of its baseline. It has no rows if nothing was measured.
+/// A ratio with the interval that decides, if that says anything.
+fn ratio_cell(scale: Scale, estimate: f64, interval: Option<Interval>) -> String {
+    let range = interval.map_or("uncertain".into(), |interval| scale.changes(interval));
+    format!("{} ({range})", scale.change(estimate))
+}
+
+/// What each arm spends against its baseline. It has no rows if nothing was measured.
 pub(crate) fn ratio_table(verdict: &Verdict) -> TextTable {
-    let note = format!(
-        "Each figure is a multiple of the second arm's, paired by task, with its {} interval.",
-        percent(verdict.level())
-    );
-    let mut table = TextTable::new("Spending", [""; 0]).note(note);
-    table.push_column("Spending", pair_names(&verdict.comparisons));
-    push_ratios(&mut table, &verdict.comparisons);
-    if table.rows[0].len() < 2 {
-        table.rows.truncate(1);
-    }
-    table
-}
-
-/// The effects on a few tasks that were run many times, if those are taken as fixed.
-pub(crate) fn these_tasks_table(verdict: &Verdict) -> TextTable {
-    let note = format!(
-        "These {} intervals hold for these {} only, and decide nothing. To judge by them, choose \
-         the scope `these-tasks`.",
-        percent(verdict.level()),
-        format::count(verdict.tasks, "task")
-    );
-    let (title, comparisons) = ("On these tasks alone", &verdict.on_these_tasks);
-    let mut table = TextTable::new(title, [""; 0]).note(note);
-    table.push_column(title, pair_names(comparisons));
-    let score =
-        |c: &Comparison| Some(format!("{} ({})", signed(c.diff), format::span(ends(&c.deciding?))));
-    table.push_column("Score", comparisons.iter().map(score));
-    push_ratios(&mut table, comparisons);
-    table
-}
-
-fn push_ratios(table: &mut TextTable, comparisons: &[Comparison]) {
     type Pick = fn(&Ratios) -> &Option<Ratio>;
     let columns: [(&str, Pick); 4] = [
         ("Cost", |ratios| &ratios.cost),
@@ -104,27 +72,37 @@ fn push_ratios(table: &mut TextTable, comparisons: &[Comparison]) {
         ("Seconds", |ratios| &ratios.seconds),
         ("Cost per solved task", |ratios| &ratios.cost_per_solved),
     ];
+    let note =
+        format!("Each figure is paired by task, and has its {} interval.", format::level(verdict));
+    let (mut table, comparisons) =
+        (TextTable::new("Spending", [""; 0]).note(note), &verdict.comparisons);
+    table.push_column("Spending", pair_names(comparisons));
     for (name, pick) in columns {
         let cell = |ratio: &Ratio| {
             let partial = if ratio.unmeasured > 0 { ", some runs unmeasured" } else { "" };
-            format::ratio(ratio.estimate, ratio.shown_interval()) + partial
+            ratio_cell(Scale::of(verdict), ratio.estimate, ratio.shown_interval()) + partial
         };
         table.push_column(name, comparisons.iter().map(|c| pick(&c.ratios).as_ref().map(cell)));
     }
+    if table.rows[0].len() < 2 {
+        table.rows.truncate(1);
+    }
+    table
 }
 
 pub(crate) fn slice_table(report: &Report<'_>, slices: &Slices) -> TextTable {
     let mut table = TextTable::new(format!("By {}", slices.by), [""; 0]);
+    let scale = Scale::of(&report.verdict);
     let verdicts = || slices.parts.iter().map(|(_, verdict)| verdict);
     table.push_column("Mean score", slices.parts.iter().map(|(name, _)| Some(name.clone())));
     let decided = |part: &Verdict| part.advice.to_string();
     table.push_column("Advice", verdicts().map(|part| slices.with_advice.then(|| decided(part))));
     table.push_column("Tasks", verdicts().map(|part| Some(format::whole(part.tasks as f64))));
     for &arm in &report.arms {
-        let means = verdicts().map(|part| part.arm_means.get(arm).copied().map(format::score));
+        let means = verdicts().map(|part| part.arm_means.get(arm).map(|&mean| scale.mean(mean)));
         table.push_column(arm, means);
     }
-    let oracles = verdicts().map(|part| part.gate.as_ref().map(|gate| format::score(gate.oracle)));
+    let oracles = verdicts().map(|part| part.gate.as_ref().map(|gate| scale.mean(gate.oracle)));
     table.push_column("Oracle", oracles);
     table
 }
@@ -134,23 +112,31 @@ fn part_table(verdict: &Verdict) -> TextTable {
     let note = format!(
         "Each effect is that of having the section, on average over the others being there or not, \
          with its {} interval.",
-        percent(verdict.level())
+        format::level(verdict)
     );
     let mut table = TextTable::new("Sections", [""; 0]).note(note);
-    let column = |cell: fn(&Part) -> Option<String>| verdict.parts.iter().map(cell);
-    table.push_column("Section", column(|part| Some(part.name.clone())));
-    table.push_column("Advice", column(|part| Some(part.advice.to_string())));
-    table.push_column("Size in tokens", column(|part| Some(format::whole(part.tokens as f64))));
+    let scale = Scale::of(verdict);
+    let column = |cell: &dyn Fn(&Part) -> Option<String>| {
+        verdict.parts.iter().map(cell).collect::<Vec<_>>().into_iter()
+    };
+    table.push_column("Section", column(&|part| Some(part.name.clone())));
+    table.push_column("Advice", column(&|part| Some(part.advice.to_string())));
+    table.push_column("Size in tokens", column(&|part| Some(format::whole(part.tokens as f64))));
     table.push_column(
         "Score",
-        column(|part| {
-            Some(format!("{} ({})", signed(part.diff?), format::span(ends(&part.interval?))))
+        column(&|part| {
+            Some(format!(
+                "{}{} ({})",
+                scale.signed(part.diff?),
+                scale.unit(),
+                scale.span(ends(&part.interval?))
+            ))
         }),
     );
     let spending = format!("{} a run", name(verdict.measure()));
     table.push_column(
         &spending,
-        column(|part| Some(format::ratio(part.ratio?, part.shown_ratio_interval()))),
+        column(&|part| Some(ratio_cell(scale, part.ratio?, part.shown_ratio_interval()))),
     );
     table
 }
@@ -195,7 +181,8 @@ pub(crate) fn test_table(verdict: &Verdict) -> TextTable {
     let column = |cell: fn(&Comparison) -> Option<String>| verdict.comparisons.iter().map(cell);
     table.push_column("Comparison", pair_names(&verdict.comparisons));
     let name = format!("Plain {} interval", percent(verdict.rule.confidence));
-    table.push_column(&name, column(|c| Some(format::span([c.low?, c.high?]))));
+    let plain = |c: &Comparison| Some(Scale::of(verdict).span([c.low?, c.high?]));
+    table.push_column(&name, verdict.comparisons.iter().map(plain));
     table.push_column("Test", column(|c| Some(format::p_value(c.p))));
     table.push_column(
         "After Holm's adjustment",

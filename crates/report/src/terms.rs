@@ -6,13 +6,15 @@ use crate::effect::ends;
 use crate::format::{self, count, names, percent};
 use crate::measure::{means, name, scores_are_shares};
 use crate::report::Report;
+use crate::scale::Scale;
 
 /// The rule, with one sentence for each of its conditions.
 pub(crate) fn rule_sentences(verdict: &Verdict) -> Vec<String> {
     let rule = &verdict.rule;
-    let (defaults, bar) = (names(&rule.defaults, "and"), rule.bar);
-    let (candidates, level) = (names(&rule.candidates, "or"), percent(verdict.level()));
-    let better = if bar > 0.0 {
+    let scale = Scale::of(verdict);
+    let (defaults, bar) = (names(&rule.defaults, "and"), scale.amount(rule.bar));
+    let (candidates, level) = (names(&rule.candidates, "or"), format::level(verdict));
+    let better = if rule.bar > 0.0 {
         format!("{candidates} must beat {defaults} by {bar}, with the {level} interval above zero.")
     } else {
         format!(
@@ -24,7 +26,7 @@ pub(crate) fn rule_sentences(verdict: &Verdict) -> Vec<String> {
          saving and a loss of {} in score.",
         percent(rule.least_saving()),
         verdict.measure(),
-        rule.loss_margin()
+        scale.amount(rule.loss_margin())
     );
     let tokens = format!("It must be shown to use at most {} times the tokens.", rule.cost_limit);
     let mut sentences = match rule.kind {
@@ -52,10 +54,10 @@ pub(crate) fn rule_sentences(verdict: &Verdict) -> Vec<String> {
         sentences
             .push(format!("The study was extended after a verdict on {}.", count(tasks, "task")));
     }
-    if let Some([low, high]) = rule.band {
+    if let Some(band) = rule.band.map(|band| scale.span(band) + scale.unit()) {
         let over =
             rule.band_against.as_ref().map_or_else(String::new, |arm| format!(" over `{arm}`"));
-        sentences.push(format!("A gain of {low} to {high}{over} is too close to call."));
+        sentences.push(format!("A gain of {band}{over} is too close to call."));
     }
     if rule.scope == Scope::TheseTasks {
         sentences.push("The tasks are taken as fixed, and their replicates are the sample.".into());
@@ -109,7 +111,7 @@ pub(crate) fn limits(report: &Report<'_>) -> Vec<String> {
     if let Some(Comparison { arm, baseline, deciding: Some(interval), .. }) = verdict.deciding() {
         limits.push(format!(
             "Any true difference between `{arm}` and `{baseline}` from {} fits these scores.",
-            format::span(ends(interval))
+            Scale::of(verdict).span(ends(interval)) + Scale::of(verdict).unit()
         ));
     }
     if verdict.gate.is_some() {

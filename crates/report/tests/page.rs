@@ -38,13 +38,14 @@ fn the_decision_comes_first_and_every_guard_is_listed() {
     let page = visible(&report);
     let order = [
         "<h2>Adopt</h2>",
-        "<code>map</code> names more.",
-        "<b class=\"value\">+0.500</b>",
         ">20 won</a>, 0 lost, ",
+        "<dd class=\"value\">50 points higher</dd>",
+        "<b>Next:</b> adopt <code>map</code>.",
+        "<code>map</code> names more.",
         "<b>map</b> <span class=\"role tested\">tested</span> A ranked map.",
         "Forty questions.",
         "The registered rule",
-        "<code>map</code> must beat <code>listing</code> by 0.1",
+        "<code>map</code> must beat <code>listing</code> by 10 points",
         "Score against cost",
         "<b>t00000</b>",
         "The result rests on 40 tasks.",
@@ -57,33 +58,35 @@ fn the_decision_comes_first_and_every_guard_is_listed() {
     }
     let order = [
         "**Adopt.**",
+        "- **Success:** 50 points higher, 75% against 25% (+3",
+        "- **Tokens:** no change shown, 100 against 100 (",
+        "**Next:** adopt `map`.",
         "> `map` names more. (`cutoff-luck`)",
-        "- **Mean score:** +0.500 (0.750 against 0.250). 95% interval: +0.",
-        "Tasks: 20 won, 0 lost, 20 tied.\n- **Tokens a run:** ±0% (100 against 100).",
         "- `map` (tested): A ranked map.\n- `listing` (default)\n",
         "**Tasks:** Forty questions.",
-        "| map against listing | +0.500 |",
+        "| map against listing | +50.0 points |",
     ];
     assert!(order.map(|text| markdown.find(text).expect(text)).is_sorted());
-    assert!(markdown.contains("**Guards:** 1 fired, 2 passed, 27 not applicable."));
+    let idle = Guard::ALL.len() - 3;
+    assert!(markdown.contains(&format!("**Guards:** 1 fired, 2 passed, {idle} not applicable.")));
     assert_eq!(report.html().unwrap(), report.html().unwrap());
 }
 
 #[test]
 fn only_the_interval_that_decides_is_outside_the_folds() {
-    let scores = table(40, &["listing", "map", "tools"], 1);
+    let scores = table(40, &["listing", "map"], 1);
     let verdict = quick(Rule::lift(["listing"], 0.1)).judge(&scores).unwrap();
     let c = verdict.deciding().unwrap();
     let (plain, deciding) = ((c.low.unwrap(), c.high.unwrap()), c.deciding.unwrap());
     let [plain, deciding] = [plain, (deciding.low, deciding.high)]
-        .map(|(low, high)| format!("{low:+.3} to {high:+.3}"));
+        .map(|(low, high)| format!("{:+.1} to {:+.1}", 100.0 * low, 100.0 * high));
     let report = Report::new("Map?", &verdict, &scores);
     for text in [visible(&report), report.markdown()] {
         let (open, folded) = text
             .split_once("<details><summary>Other statistics")
             .or(text.split_once("<details>"))
             .unwrap();
-        assert!(open.contains(&deciding) && open.contains("97.5% interval"), "{open}");
+        assert!(open.contains(&deciding) && open.contains("90% interval"), "{open}");
         assert!(
             !open.contains(&plain) && !open.contains("95% interval") && !open.contains("p &lt;")
         );
@@ -106,7 +109,7 @@ fn a_saving_shows_its_rule_and_its_ratios() {
             "Adopt",
             "costs 50% less a task",
             "must save 15% of the cost",
-            "0.50× (0.50 to 0.50)",
+            "50% less (50% to 50% less)",
             "Cost per solved task",
         ] {
             assert!(text.contains(words), "no `{words}` in {text}");
@@ -123,7 +126,7 @@ fn every_cost_figure_leaves_out_the_controls() {
     let markdown = Report::new("Cost?", &verdict, &scores).markdown();
     for words in [
         "| Arm | Score | Tokens a run | Tokens per solved task |",
-        "| a | 0.250 | 100 | 400 |",
+        "| a | 25.0% | 100 | 400 |",
         "- **Tokens per solved task:** Tokens a run divided by the score",
         "the same 40 tasks as the score",
     ] {
@@ -147,7 +150,7 @@ fn many_caveats_are_folded_under_a_line_that_names_their_guards() {
         "{first_screen}"
     );
     assert_eq!(first_screen.matches("The notes never came").count(), 1);
-    assert!(first_screen.contains("Do not act on") && !first_screen.contains("figure better"));
+    assert!(first_screen.contains("Do not act on") && !first_screen.contains("line better"));
 }
 
 #[test]
@@ -162,8 +165,11 @@ fn sections_get_a_table_and_a_chart() {
     let verdict = rule.judging(&scores).parts(&design).verdict().unwrap();
     let report = Report::new("Which?", &verdict, &scores);
     let markdown = report.markdown();
-    assert!(markdown.contains("| Build | adopt | 120 | +1.000 ("), "{markdown}");
-    assert!(markdown.contains("| not-worth-it | 1,800 | 0.000 (") && markdown.contains("99.17%"));
+    assert!(markdown.contains("| Build | adopt | 120 | +100.0 points ("), "{markdown}");
+    assert!(
+        markdown.contains("| not-worth-it | 1,800 | 0 points (")
+            && markdown.contains("95% interval")
+    );
     assert!(visible(&report).contains("&lt;Style&gt;</b> <span class=\"pill\">drop: not worth it"));
 }
 
@@ -180,7 +186,7 @@ fn text_from_outside_never_becomes_markup() {
         cells.push([text, text]);
         let mut report = Report::new(text, &verdict, &scores);
         report.fact(text, text).notice(text).limit(text).registered(text).task(text, text, text);
-        report.setup(text, text).describe_arm(text, text).pass_rate(text).known_fix(text, text);
+        report.setup(text, text).describe_arm(text, text).known_fix(text, text);
         report.label_task(text, text, text).table_on(Topic::Delivery, cells.clone());
         report.table(cells).slice(text, text, verdict.clone());
         report.run(Run::new(text, text, 1).packet(text).answer(text).step(text, text));
@@ -222,7 +228,7 @@ fn advice_that_depends_on_the_grading_says_so() {
     let markdown = report.markdown();
     for words in [
         "> The advice depends on the grading: adopt under `kind`, invalid under `harsh`.",
-        "| kind | adopt | 40 | 0.250 | 0.750 |",
+        "| kind | adopt | 40 | 25.0% | 75.0% |",
         "| kind and harsh | 80 | 50% | 0.500 | 0.000 |",
     ] {
         assert!(markdown.contains(words), "no `{words}` in {markdown}");
@@ -272,7 +278,7 @@ fn the_first_screen_says_what_the_cost_limit_saw_and_missed() {
         }
     }
     for text in first_screens(&spending(570.0, 7.4)) {
-        for words in ["Tokens a run", "5.7×", "570 against 100; in money, 7.4×"] {
+        for words in ["5.7× as many a task", "570 against 100", "7.4× as much a task"] {
             assert!(text.contains(words), "no `{words}` in {text}");
         }
     }

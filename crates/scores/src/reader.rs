@@ -15,7 +15,7 @@ pub struct Reader {
     paths: Vec<(Option<String>, PathBuf)>,
     scale: Option<[f64; 2]>,
     pair_by_id: bool,
-    columns: Vec<(String, String)>,
+    layout: sheet::Layout,
 }
 
 impl Reader {
@@ -48,7 +48,14 @@ impl Reader {
 
     /// Says that a CSV table has the column `role`, such as `arm`, under another `name`.
     pub fn column(mut self, role: impl Into<String>, name: impl Into<String>) -> Self {
-        self.columns.push((role.into(), name.into()));
+        self.layout.columns.push((role.into(), name.into()));
+        self
+    }
+
+    /// Keeps only the rows of a CSV table that have `value` in the column `name`. Several values for
+    /// one column are alternatives.
+    pub fn only(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.layout.only.entry(name.into()).or_default().push(value.into());
         self
     }
 
@@ -62,12 +69,16 @@ impl Reader {
                     return scores(Content::Sheet {
                         name: file,
                         text,
-                        columns: self.columns.clone(),
+                        layout: self.layout.clone(),
                     });
                 }
                 Source::Sheet { .. } => {
                     let problem = "a CSV table names its own arms, and is read alone";
                     return Err(Error::at(path, problem, "put the rows of all arms in one table"));
+                }
+                Source::Runs(_) if self.layout != sheet::Layout::default() => {
+                    let problem = "only a CSV table has columns to rename or to choose rows by";
+                    return Err(Error::at(path, problem, "read these results as they are"));
                 }
                 Source::Runs(found) => parts.extend(found.into_iter().map(|mut part| {
                     part.given.clone_from(path);
@@ -90,7 +101,7 @@ pub struct Scores {
 
 #[derive(Debug)]
 enum Content {
-    Sheet { name: String, text: String, columns: Vec<(String, String)> },
+    Sheet { name: String, text: String, layout: sheet::Layout },
     Results(Results),
 }
 
@@ -101,8 +112,8 @@ impl Scores {
     /// their only one. If they have several, the error lists them.
     pub fn table(&self, score: Option<&str>) -> Result<Table> {
         match &self.content {
-            Content::Sheet { name, text, columns } => {
-                sheet::parse(name, text, score, columns, self.scale)
+            Content::Sheet { name, text, layout } => {
+                sheet::parse(name, text, score, layout, self.scale)
             }
             Content::Results(results) => results.table(score, self.scale),
         }

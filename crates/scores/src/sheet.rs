@@ -27,12 +27,21 @@ const ROLES: [&[&str]; 11] = [
     &["pooled"],
 ];
 
-/// Reads the table whose scores are in the column `score`. `columns` gives other names to some roles.
+/// How a table differs from the usual one.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Layout {
+    /// Some roles, each with the name of its column.
+    pub(crate) columns: Vec<(String, String)>,
+    /// Some columns, each with the values of the rows to read.
+    pub(crate) only: BTreeMap<String, Vec<String>>,
+}
+
+/// Reads the table whose scores are in the column `score`.
 pub(crate) fn parse(
     name: &str,
     text: &str,
     score: Option<&str>,
-    columns: &[(String, String)],
+    Layout { columns, only }: &Layout,
     scale: Option<[f64; 2]>,
 ) -> Result<Table> {
     let wrong = |problem, hint: String| {
@@ -50,13 +59,17 @@ pub(crate) fn parse(
         names[place] = vec![column];
     }
     let sheet = Sheet::parse(name, text, &[&names[0], &names[1]])?;
-    if let Some((_, column)) = columns.iter().find(|(_, column)| sheet.column(&[column]).is_none())
-    {
-        return Err(wrong(
-            format!("there is no column `{column}`"),
-            format!("the columns are: {}", sheet.headers().join(", ")),
-        ));
-    }
+    let named = |column: &str| {
+        sheet.column(&[column]).ok_or_else(|| {
+            let hint = format!("the columns are: {}", sheet.headers().join(", "));
+            wrong(format!("there is no column `{column}`"), hint)
+        })
+    };
+    columns.iter().try_for_each(|(_, column)| named(column).map(drop))?;
+    let only = only
+        .iter()
+        .map(|(column, values)| Ok((named(column)?, values)))
+        .collect::<Result<Vec<_>>>()?;
     let score = score.unwrap_or(names[2][0]);
     let Some(score_column) = sheet.column(&[score]) else {
         let problem = format!("no `{score}` column among: {}", sheet.headers().join(", "));
@@ -83,6 +96,12 @@ pub(crate) fn parse(
     let mut spellings = Spellings::default();
     for cells in sheet.rows() {
         let cells = cells?;
+        let is_wanted = |&(column, values): &(usize, &Vec<String>)| {
+            values.iter().any(|value| value.eq_ignore_ascii_case(cells.get(column)))
+        };
+        if !only.iter().all(is_wanted) {
+            continue;
+        }
         let text = |column: Option<usize>| column.map_or("", |column| cells.get(column));
         spellings.check(&cells, text(arm))?;
         let score = match truth(cells.get(score_column)) {
@@ -103,7 +122,12 @@ pub(crate) fn parse(
     }
     let table = table.build().map_err(located)?;
     if table.tasks().is_empty() {
-        return Err(Error::invalid(name, None, "the table has no rows", "add a row per run").into());
+        let [problem, hint] = if only.is_empty() {
+            ["the table has no rows", "add a row per run"]
+        } else {
+            ["no row has the values asked for", "check their spelling"]
+        };
+        return Err(Error::invalid(name, None, problem, hint).into());
     }
     Ok(table)
 }

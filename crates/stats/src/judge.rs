@@ -27,7 +27,7 @@ impl Rule {
 
     /// Prepares to judge `table`, with more options than [`judge`](Self::judge) has.
     pub fn judging<'a>(&'a self, table: &'a Table) -> Judging<'a> {
-        Judging { rule: self, table, planned: 0, is_ending: false, repos: 0, design: None }
+        Judging { rule: self, table, planned: 0, stops: &[], repos: 0, design: None }
     }
 }
 
@@ -38,7 +38,7 @@ pub struct Judging<'a> {
     rule: &'a Rule,
     table: &'a Table,
     planned: usize,
-    is_ending: bool,
+    stops: &'a [usize],
     repos: usize,
     design: Option<&'a Design>,
 }
@@ -61,11 +61,11 @@ impl<'a> Judging<'a> {
         Self { planned: tasks, repos, ..self }
     }
 
-    /// Ends a sequential plan here for a reason that is not its scores, such as a lack of money. This
-    /// is then the last look, and it gets what the earlier ones have left of the error rate. To go on
-    /// afterwards, [extend](Rule::extended) the rule.
-    pub fn ending(self) -> Self {
-        Self { is_ending: true, ..self }
+    /// Gives the task counts, in rising order, at which a sequential plan stopped for a reason that is
+    /// not its scores, such as a lack of money. Each is a look, and the first gets most of the error
+    /// rate. Give the present count too, if the work has stopped now.
+    pub fn stops(self, stops: &'a [usize]) -> Self {
+        Self { stops, ..self }
     }
 
     /// Judges the [parts](Verdict::parts) of one arm's context, whose runs followed `design`. That
@@ -90,9 +90,7 @@ impl<'a> Judging<'a> {
         } else {
             Vec::new()
         };
-        let planned = self.planned.max(tasks);
-        let look = Look { tasks, planned, looks: rule.looks(planned), settled: false };
-        let look = rule.sequential.then(|| if self.is_ending { look.into_last() } else { look });
+        let look = rule.sequential.then(|| rule.look(tasks, self.planned.max(tasks), self.stops));
 
         let runs = analysed_runs(table, &rule, &pooled);
         let cells = table.cells(&runs);
@@ -167,8 +165,8 @@ impl<'a> Judging<'a> {
         verdict.replicates_needed = replicates_needed(&analysis, &verdict);
         verdict.tasks_needed.take_if(|_| rule.scope == Scope::TheseTasks);
         if let Some(look) = &mut verdict.sequential {
-            look.settled =
-                !look.is_early() || !matches!(verdict.advice, Advice::Undecided | Advice::Invalid);
+            look.settled = look.tasks == look.planned
+                || !matches!(verdict.advice, Advice::Undecided | Advice::Invalid);
         }
         let constant = constant.map(|all| Caveat::SameScore(all.low));
         verdict.caveats.extend(constant.into_iter().chain(caveat::of(&analysis, &verdict)));

@@ -24,6 +24,7 @@
 
 mod advice;
 mod agreement;
+mod binary;
 mod budget;
 mod builder;
 mod catalogue;

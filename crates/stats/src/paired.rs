@@ -1,8 +1,9 @@
 //! Each other arm against each default, paired by task.
 
+use crate::binary::Pairs;
 use crate::draws::Draws;
 use crate::interval::{Cluster, Estimate, Swing, clusters, ties};
-use crate::rates::{Rates, SPENT, SPENT_WARILY};
+use crate::rates::{Rates, spent};
 use crate::sample::{Sample, TaskRuns};
 use crate::significance::{holm, sign_flip};
 use crate::table::{Cell, Cells, Run, difference, pair};
@@ -64,10 +65,7 @@ impl Analysis<'_> {
         tasks: impl Iterator<Item = TaskRuns<2>>,
         swing: Swing,
     ) -> Option<Difference> {
-        let tasks: Vec<_> = tasks.collect();
-        let mut scores = tasks.iter().flat_map(|(_, sides)| sides).flatten();
-        let is_pass_or_fail = scores.all(|score| self.table.scale.contains(score));
-        let Sample { values, repos, .. } = self.sample(tasks.into_iter());
+        let Sample { values, repos, .. } = self.sample(tasks);
         let values: Vec<f64> = values.into_iter().map(|[ours, theirs]| ours - theirs).collect();
         let mean = math::mean(values.iter().copied())?;
         let (tie, swing) = match self.rule.scope {
@@ -78,14 +76,21 @@ impl Analysis<'_> {
         let clusters = clusters(&values, repos.into_iter());
         let estimate =
             Estimate::new(&values, ties(&values, tie), &clusters, swing, Draws::of(self.rule));
-        let spent = if is_pass_or_fail && clusters.is_empty() { SPENT } else { SPENT_WARILY };
+        let are_independent = self.rule.scope == Scope::SimilarTasks && clusters.is_empty();
+        let pairs = Pairs::of(&values, self.span()).filter(|_| are_independent);
         let at = |estimate: &Estimate, alpha| estimate.interval(alpha).within(self.span());
         Some(Difference {
             mean,
             plain: estimate.as_ref().map(|own| at(own, 1.0 - self.rule.confidence)),
-            deciding: estimate
-                .as_ref()
-                .map(|own| self.rates.interval(0.0, spent, |alpha| at(own, alpha))),
+            deciding: estimate.as_ref().map(|own| {
+                let by_mean = |alpha| at(own, alpha);
+                match pairs {
+                    Some(pairs) => {
+                        self.rates.interval((0.0, by_mean), (1.0, |alpha| pairs.interval(alpha)))
+                    }
+                    None => self.rates.interval((0.0, by_mean), (spent::ON_MEANS, by_mean)),
+                }
+            }),
             error: estimate.as_ref().map(|estimate| estimate.uncertainty.standard_error()),
             clusters,
         })

@@ -8,11 +8,13 @@
 
 use crate::{Interval, Look, Rule, RuleKind};
 
-/// The share of their rate that an interval's ends spend, since the estimators are approximate. It was
-/// chosen by simulation, for ratios and for pass-or-fail scores.
-pub(crate) const SPENT: f64 = 0.9;
-/// The same for other scores, whose skew a few tasks may hide, and for clusters.
-pub(crate) const SPENT_WARILY: f64 = 0.7;
+/// The share of their rate that an interval's ends spend, where the estimator is approximate. Each
+/// was chosen by simulation.
+pub(crate) mod spent {
+    pub(crate) const ON_RATIOS: f64 = 0.9;
+    /// For scores whose skew a few tasks may hide, and for clusters.
+    pub(crate) const ON_MEANS: f64 = 0.7;
+}
 
 /// The error rates of an interval that decides, each for its two sides together.
 #[derive(Clone, Copy, Debug)]
@@ -24,10 +26,15 @@ pub(crate) struct Rates {
 }
 
 impl Rates {
-    /// The interval that decides, given the interval `at` any rate and the value of no difference.
-    pub(crate) fn interval(self, null: f64, spent: f64, at: impl Fn(f64) -> Interval) -> Interval {
-        let ends = at((self.ends * spent).max(self.null));
-        if at(self.null).contains(null) {
+    /// The interval that decides. `ends` and `test` each give an interval at any rate: the first for
+    /// the ends, and the second to tell whether there is a difference from `null`.
+    pub(crate) fn interval(
+        self,
+        (null, test): (f64, impl Fn(f64) -> Interval),
+        (spent, ends): (f64, impl Fn(f64) -> Interval),
+    ) -> Interval {
+        let ends = ends((self.ends * spent).max(self.null));
+        if test(self.null).contains(null) {
             ends.hull(Interval { low: null, high: null })
         } else {
             ends
@@ -39,7 +46,7 @@ impl Rule {
     /// The rates at `look`, or at the end of a long plan. `parts` is the number of parts of a context
     /// that are judged, or 0.
     pub(crate) fn rates(&self, look: Option<&Look>, parts: usize) -> Rates {
-        let rate = self.error_rate() * self.share(look);
+        let rate = self.error_rate();
         // The oracle is one candidate, however many arms it chooses from.
         if self.kind == RuleKind::Oracle {
             return Rates { ends: rate, null: rate };
@@ -52,8 +59,10 @@ impl Rule {
             // slightly over the rate in simulation, so a third is kept in reserve.
             _ if parts > 0 => each / 3.0,
             RuleKind::BetterOrCheaper if !self.extends.is_empty() => each / 2.0,
+            // The two ways to pass would use the whole rate, and rare runaway costs add to it.
+            RuleKind::BetterOrCheaper => each * 0.8,
             _ => each,
         };
-        Rates { ends, null }
+        Rates { ends: self.rate_at(look, ends), null: self.rate_at(look, null) }
     }
 }

@@ -13,7 +13,7 @@ use crate::draws::{Dice, Draws};
 use crate::interval::{Spread, Uncertainty, clusters};
 use crate::missing::{Side, TaskSides};
 use crate::paired::Analysis;
-use crate::rates::SPENT;
+use crate::rates::spent::ON_RATIOS;
 use crate::sample::{Sample, TaskRuns};
 use crate::table::Run;
 use crate::{Interval, Measure, math};
@@ -105,8 +105,9 @@ fn quotient([a, b, c, d]: Terms) -> f64 {
 
 /// A task's influence on the logarithm of the ratio, to first order. The influences of all tasks
 /// add up to zero.
-fn pull(task: &Terms, sums: &Terms) -> f64 {
-    task[0] / sums[0] - task[1] / sums[1] + task[2] / sums[2] - task[3] / sums[3]
+fn pull_within(sums: Terms) -> impl Fn(&Terms) -> f64 {
+    let [a, b, c, d] = sums.map(f64::recip);
+    move |task| task[0] * a - task[1] * b + task[2] * c - task[3] * d
 }
 
 /// The uncertainty of a ratio's logarithm. `None` with fewer than two tasks, or where one task holds
@@ -122,7 +123,7 @@ fn uncertainty(terms: &[Terms], repos: &[&str], draws: Draws) -> Option<Uncertai
     if !jackknife.is_finite() {
         return None;
     }
-    let pulls: Vec<f64> = terms.iter().map(|task| pull(task, &sums)).collect();
+    let pulls: Vec<f64> = terms.iter().map(pull_within(sums)).collect();
     let clusters = clusters(&pulls, repos.iter().copied());
     let by_repo = (!clusters.is_empty()).then(|| Spread::jackknife(0.0, n, &clusters));
 
@@ -130,7 +131,7 @@ fn uncertainty(terms: &[Terms], repos: &[&str], draws: Draws) -> Option<Uncertai
     let resample = |dice: &mut Dice| {
         let drawn: Vec<&Terms> = terms.iter().map(|_| &terms[dice.below(terms.len())]).collect();
         let own = totals(drawn.iter().copied());
-        let error = error_of(drawn.iter().map(|task| pull(task, &own).powi(2)).sum());
+        let error = error_of(drawn.into_iter().map(pull_within(own)).map(|pull| pull * pull).sum());
         math::ratio(Some((quotient(own) / quotient(sums)).ln()), Some(error)).unwrap_or(0.0)
             * first_order
     };
@@ -263,7 +264,10 @@ impl Analysis<'_> {
             high: interval.map(|interval| interval.high),
             deciding: log
                 .as_ref()
-                .map(|log| self.rates.interval(1.0, SPENT, |alpha| at(log, alpha)))
+                .map(|log| {
+                    let at = |alpha| at(log, alpha);
+                    self.rates.interval((1.0, at), (ON_RATIOS, at))
+                })
                 .or(free),
             log_error: log.as_ref().map(Uncertainty::standard_error),
             tasks,

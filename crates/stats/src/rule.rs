@@ -270,7 +270,7 @@ impl Rule {
             self.scope == Scope::SimilarTasks
                 || !(self.sequential || self.kind == RuleKind::Oracle),
             "scope",
-            "`these-tasks` runs every task and compares arms; it suits neither `sequential` nor `oracle`",
+            "`these-tasks` runs every task and compares arms; remove `sequential`, and choose a rule other than `oracle`",
         )?;
         self.check_saving()?;
         require((MIN_DRAWS..=MAX_DRAWS).contains(&self.draws), "draws", "give 200 to 1000000")

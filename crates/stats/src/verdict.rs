@@ -426,6 +426,9 @@ pub struct Look {
     pub planned: usize,
     /// The task counts at which the rule looks; the last is `planned`.
     pub looks: Vec<usize>,
+    /// Those of them at which the work [stopped](crate::Judging::stops).
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub stops: Vec<usize>,
     /// Whether the experiment may end here.
     pub settled: bool,
 }

@@ -159,6 +159,7 @@ pub(crate) fn run(args: &Args, output: Output) -> anyhow::Result<Status> {
     (options.max_tokens, options.max_cost) = (args.max_tokens, args.max_cost);
     (options.index, options.fresh) = (Some(ctxlab_io::cache_dir().join("folders")), args.fresh);
     options.stop = ctxlab_runner::on_interrupt()?;
-    let verdict = study.run(&options, &mut Stderr::default())?;
-    verdict::print(&verdict, args.require.or(is_check.then_some(Required::NotHarmful)), output)
+    let required = args.require.or(is_check.then_some(Required::NotHarmful));
+    options.looks_for_harm = matches!(required, Some(Required::NotHarmful));
+    verdict::print(&study.run(&options, &mut Stderr::default())?, required, output)
 }

@@ -73,7 +73,7 @@ fn a_score_table_gives_the_same_page() {
     );
     lab.run(&["gate", "s.csv", "--score", "score", "--defaults", "a", "--html", "gate.html"]).ok();
     let page = lab.read("gate.html");
-    assert!(page.contains("The oracle leads by +0.500 in hindsight") && page.contains("By class"));
+    assert!(page.contains("The oracle leads by +50.0 in hindsight") && page.contains("By class"));
     assert!(!page.contains("The registered rule"));
     lab.run(&["compare", "s.csv", "--baseline", "a", "--html", "compare.md"]).ok();
     assert!(lab.read("compare.md").starts_with("## Does b beat a?"));

@@ -101,7 +101,9 @@ fn a_saving_is_judged_in_the_measure_that_is_asked_for() {
     assert_eq!(saving(&priced().replacen(",20,", ",20,yes", 12), "")["advice"], "undecided");
     let text = run(&priced(), &format!("{COMPARE} --rule better-or-cheaper")).ok().stdout;
     assert!(
-        text.contains("costs 50% less a task") && text.contains("2.00× (") && !text.contains("95%"),
+        text.contains("costs 50% less a task")
+            && text.contains("2.0× as long")
+            && !text.contains("95%"),
         "{text}"
     );
     run(&priced(), &format!("{COMPARE} --margin 0.1")).fails(2, &["`margin`", "saving"]);
@@ -116,7 +118,7 @@ fn power_splits_a_budget_at_the_costs_and_the_level_of_a_pilot_folder() {
     lab.write("pilot/verdict.json", lab.run(&compare.split(' ').collect::<Vec<_>>()).ok().stdout);
     let answer = lab.run(&["power", "--pilot", "pilot", "--budget", "60", "--json"]).ok().json();
     assert_eq!([&answer["budget"]["tasks"], &answer["budget"]["replicates"]], [201, 1]);
-    near(&answer["assumptions"]["confidence"], 0.975);
+    near(&answer["assumptions"]["confidence"], 0.96);
     run(&clean(), "power --pilot s.csv --budget 10").fails(2, &["--run-cost"]);
     let text = run(&clean(), "power --pilot s.csv --budget 10 --run-cost 0.1").ok().stdout;
     assert!(text.starts_with("Spend $10.00 on 50 tasks with 1 replicate"), "{text}");
@@ -275,9 +277,13 @@ fn a_table_is_read_under_its_own_names_and_judged_for_its_own_tasks() {
     let names = format!("--column {}", names.join(" --column "));
     let command = format!("compare s.csv --baseline plain --rule saving --measure seconds {names}");
     let text = run(&csv, &command).ok().stdout;
-    assert!(text.starts_with("UNDECIDED") && text.contains("on these tasks alone"), "{text}");
+    assert!(text.starts_with("UNDECIDED") && text.contains("On these 3 tasks alone"), "{text}");
     let text = run(&csv, &format!("{command} --scope these-tasks")).ok().stdout;
     assert!(text.starts_with("ADOPT") && text.contains("these 3 tasks only"), "{text}");
+    let two =
+        run(&csv, &format!("{command} --where job=j0 --where job=J2 --where success=true --json"));
+    assert_eq!(two.ok().json()["tasks"], 2);
+    run(&csv, &format!("{command} --where job=j9")).fails(2, &["no row has"]);
     run(&csv, &format!("power --pilot s.csv {names}")).ok();
     run(&csv, &format!("{command} --column cost=usd")).fails(2, &["no column `usd`", "run_id"]);
     run(&csv, &format!("{command} --column price=wall")).fails(2, &["the roles are"]);

@@ -152,6 +152,42 @@ fn judging_a_table_of_scores() {
         .check("scores");
 }
 
+/// Runs with money and time: a cheaper arm, a dearer one, and one that loses bugs.
+#[test]
+fn the_first_screen_of_each_advice() {
+    let mut transcript = Transcript::new();
+    for (name, tasks, replicates) in [("many", 80, 1), ("some", 24, 1), ("five", 5, 20)] {
+        let mut csv = "task,arm,replicate,score,cost,seconds\n".to_owned();
+        let arms = [("none", 7, 1.0), ("short", 7, 0.7), ("long", 7, 1.3), ("wrong", 3, 1.0)];
+        for (rank, (arm, solved, price)) in (0..).zip(arms) {
+            for (task, run) in
+                (0..tasks).flat_map(|task| (0..replicates).map(move |run| (task, run)))
+            {
+                let luck: u32 = (task * 7 + run * 3 + rank * (task % 5 + run)) % 11;
+                let score = u8::from((task + run + u32::from(luck == 0)) % 10 < solved);
+                let cost = price * f64::from(1 + task % 3) * (0.25 + 0.02 * f64::from(luck));
+                let _ = writeln!(csv, "t{task},{arm},{run},{score},{cost},{}", 200.0 * cost);
+            }
+        }
+        transcript.lab.write(&format!("shop/{name}.csv"), &csv);
+    }
+    for line in [
+        "many.csv",
+        "many.csv --candidates long",
+        "many.csv --candidates wrong",
+        "some.csv --candidates short",
+        "five.csv --candidates short",
+        "five.csv --candidates short --scope these-tasks",
+    ] {
+        let start = transcript.text.len();
+        transcript
+            .run(&format!("compare {line} --baseline none --rule better-or-cheaper --draws 500"));
+        let end = transcript.text[start..].find("\n\n").unwrap();
+        transcript.text.truncate(start + end + 2);
+    }
+    transcript.check("first-screen");
+}
+
 #[test]
 fn help_and_common_mistakes() {
     let mut transcript = Transcript::new();

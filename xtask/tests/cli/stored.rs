@@ -60,10 +60,10 @@ fn a_stored_experiment_verifies_reports_and_resumes() {
     let lab = sample("v1");
     check_verifies(&lab, "experiment");
     let markdown = lab.run(&["report", "experiment", "--markdown"]).ok().stdout;
-    assert!(markdown.contains("0.750"), "{markdown}");
+    assert!(markdown.contains("75.0%"), "{markdown}");
 
     let page = lab.run(&["report", "experiment", "--json"]).ok().json();
-    assert!(lab.read(page["path"].as_str().unwrap()).contains("0.750"));
+    assert!(lab.read(page["path"].as_str().unwrap()).contains("75.0%"));
     check_resumes(&lab, "ctxlab.toml", "experiment");
 }
 

@@ -90,9 +90,10 @@ pub(crate) fn table(simulation: &mut Simulation) {
                     score,
                     rng,
                 );
-                let naive = judge(&rule, &table).comparisons.remove(0);
+                let verdict = judge(&rule, &table);
+                let naive = &verdict.comparisons[0];
                 [
-                    judge(&rule, &table).advice == Advice::Adopt,
+                    verdict.advice == Advice::Adopt,
                     judge(&reversed, &table).advice == Advice::Harmful,
                     judge(&gate, &arms).advice == Advice::Adopt,
                     judge(&at_bar, &worse).advice == Advice::NotWorthIt,

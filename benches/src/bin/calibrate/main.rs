@@ -1,8 +1,8 @@
-//! Measures coverage, false funding and power on simulated experiments.
+//! Measures coverage, wrong advice and power on simulated experiments.
 //!
-//! `calibrate [TRIALS [TABLE [RESULTS.csv]]]` prints the tables of `docs/statistics.md`, or one of them, and exits
-//! with status 1 if a rate misses its goal by more than two standard errors of the simulation. The
-//! table `agents` needs the file of results.
+//! `calibrate [TRIALS [TABLE,.. [RESULTS.csv]]]` prints the tables of `benches/README.md`, or some of them, and
+//! exits with status 1 if a rate misses its goal by more than two standard errors of the simulation.
+//! The tables on real agents are printed only if they are named, and need the file of results.
 #![allow(clippy::print_stdout, clippy::print_stderr)]
 
 mod agents;
@@ -31,8 +31,12 @@ const BAR: f64 = 0.02;
 /// Simulates one table and prints it.
 type Printer = fn(&mut Simulation);
 
-const TABLES: [(&str, Printer); 9] = [
-    ("agents", agents::table),
+/// The same from real agents' results.
+type AgentPrinter = fn(&mut Simulation, &[agents::Pair]);
+
+const AGENT_TABLES: [(&str, AgentPrinter); 3] =
+    [("agents", agents::table), ("pairs", agents::others), ("budgets", agents::budgets)];
+const TABLES: [(&str, Printer); 8] = [
     ("fixed", fixed::table),
     ("scores", scores::error_rates),
     ("early", scores::early_stopping),
@@ -45,8 +49,6 @@ const TABLES: [(&str, Printer); 9] = [
 
 struct Simulation {
     trials: usize,
-    /// Real agents' results, if they were given.
-    agents: Option<agents::Results>,
     misses: Vec<String>,
 }
 
@@ -101,38 +103,47 @@ fn print_row(name: &str, tasks: usize, shares: &[f64]) {
     println!("| {name} | {tasks} | {} |", cells.join(" | "));
 }
 
-fn main() -> ExitCode {
-    let trials = std::env::args().nth(1).map_or(Some(2000), |n| n.parse().ok());
-    let wanted = std::env::args().nth(2);
-    let tables: Vec<_> = TABLES
-        .iter()
-        .filter(|(name, _)| wanted.as_ref().is_none_or(|wanted| wanted == name))
-        .collect();
-    let Some(trials) = trials.filter(|&trials| trials > 0 && !tables.is_empty()) else {
-        eprintln!(
-            "usage: calibrate [TRIALS [{} [RESULTS.csv]]]",
-            TABLES.map(|(name, _)| name).join("|")
-        );
-        return ExitCode::from(2);
+/// The goals that were missed.
+fn run(args: &[String]) -> Result<Vec<String>, Box<dyn std::error::Error>> {
+    let names = TABLES.map(|(name, _)| name);
+    let usage = || {
+        let (names, real) = (names.join("|"), AGENT_TABLES.map(|(name, _)| name).join("|"));
+        format!(
+            "usage: calibrate [TRIALS [{names},..]]\n   or: calibrate TRIALS {real},.. RESULTS.csv"
+        )
     };
-    let agents = match std::env::args_os()
-        .nth(3)
-        .map(|path| agents::Results::read(path.as_ref()))
-        .transpose()
-    {
-        Ok(None) if wanted.as_deref() == Some("agents") => Err("give the file of results".into()),
-        other => other,
-    };
-    let Ok(agents) = agents.inspect_err(|error| eprintln!("error: {error}")) else {
-        return ExitCode::from(2);
-    };
-    let mut simulation = Simulation { trials, agents, misses: Vec::new() };
-    for (_, print) in tables {
+    let trials =
+        args.first().map_or(Some(2000), |n| n.parse().ok()).filter(|&n| n > 0).ok_or_else(usage)?;
+    let mut simulation = Simulation { trials, misses: Vec::new() };
+    for wanted in args.get(1).map_or(names.to_vec(), |names| names.split(',').collect()) {
         simulation.trials = trials;
-        print(&mut simulation);
+        if let Some((_, print)) = TABLES.iter().find(|(name, _)| *name == wanted) {
+            print(&mut simulation);
+            continue;
+        }
+        let found = AGENT_TABLES.iter().find(|(name, _)| *name == wanted);
+        let ((_, print), path) = found.zip(args.get(2)).ok_or_else(usage)?;
+        let pairs =
+            agents::Pair::all_in(&ctxlab_scores::Reader::new().path(path).read()?.table(None)?);
+        if pairs.is_empty() {
+            return Err("no task has a score and a cost under two arms".into());
+        }
+        print(&mut simulation, &pairs);
     }
-    for miss in &simulation.misses {
-        eprintln!("missed: {miss}");
+    Ok(simulation.misses)
+}
+
+fn main() -> ExitCode {
+    match run(&std::env::args().skip(1).collect::<Vec<_>>()) {
+        Ok(misses) => {
+            for miss in &misses {
+                eprintln!("missed: {miss}");
+            }
+            ExitCode::from(u8::from(!misses.is_empty()))
+        }
+        Err(error) => {
+            eprintln!("error: {error}");
+            ExitCode::from(2)
+        }
     }
-    ExitCode::from(u8::from(!simulation.misses.is_empty()))
 }

@@ -69,6 +69,7 @@ pub(crate) fn table(simulation: &mut Simulation) {
         "`better-or-cheaper`",
         "Funded at a loss of the margin",
         "Funded for giving up",
+        "`not-worth-it` at a saving of 15%",
         "Funded at a saving of 30%",
     ]);
     let mut rule = Rule::saving(["default"], Measure::Cost);
@@ -85,6 +86,7 @@ pub(crate) fn table(simulation: &mut Simulation) {
                     .as_ref()
                     .and_then(|ratio| ratio.low.zip(ratio.high));
                 let equal = costs.table(tasks, 0.0, 1.0, rng);
+                let at_bar = costs.table(tasks, 0.0, 1.0 - rule.least_saving(), rng);
                 let worse = costs.table(tasks, -rule.loss_margin(), 0.3, rng);
                 [
                     interval.is_some_and(|(low, high)| (low..=high).contains(&TRUE_RATIO)),
@@ -93,6 +95,7 @@ pub(crate) fn table(simulation: &mut Simulation) {
                     judge(&either, &equal).advice == Advice::Adopt,
                     judge(&rule, &worse).advice == Advice::Adopt,
                     judge(&rule, &giving_up(&equal, rng)).advice == Advice::Adopt,
+                    judge(&rule, &at_bar).advice == Advice::NotWorthIt,
                     real.advice == Advice::Adopt,
                 ]
                 .map(f64::from)
@@ -107,11 +110,11 @@ pub(crate) fn table(simulation: &mut Simulation) {
                     &what("intervals that miss"),
                 );
             }
-            for &funded in &rates[1..6] {
-                simulation.expect_at_most(funded, FALSE_FUNDING, &what("falsely funded"));
+            for &wrong in &rates[1..7] {
+                simulation.expect_at_most(wrong, FALSE_FUNDING, &what("wrong advice"));
             }
             if (index, tasks) == (0, POWERED_TASKS) {
-                simulation.expect_at_most(1.0 - rates[6], 1.0 - POWER, &what("savings missed"));
+                simulation.expect_at_most(1.0 - rates[7], 1.0 - POWER, &what("savings missed"));
             }
         }
     }

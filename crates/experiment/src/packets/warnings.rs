@@ -137,7 +137,10 @@ fn too_many_sections(study: &OpenStudy, packets: &Packets) -> Result<Option<Warn
     let reach = match sections.design(&study.plan)?.smallest_effect(rule) {
         Some(effect) if effect <= 2.0 * rule.bar => return Ok(None),
         Some(effect) => {
-            format!("cannot be counted on to show an effect on the score under {effect:.2}")
+            format!(
+                "cannot be counted on to show an effect on success under {:.0} points",
+                100.0 * effect
+            )
         }
         None => "cannot show anything".to_owned(),
     };

@@ -27,9 +27,6 @@ pub(super) fn describe(report: &mut Report<'_>, plan: &Plan, scope: &Scope<'_>, 
     report.setup("Answered by", sentence(&answerer(plan)));
     report.setup("Tasks", sentence(&tasks(plan, &counted, are_repairs, verdict)));
     report.setup("Score", score(plan, &counted, are_repairs));
-    if are_repairs {
-        report.pass_rate("Bugs fixed");
-    }
 }
 
 fn sentence(words: &str) -> String {

@@ -45,6 +45,8 @@ pub struct RunOptions {
     pub index: Option<PathBuf>,
     /// Reuse no run of another folder.
     pub fresh: bool,
+    /// A sequential rule goes on after `not-worth-it`, since more tasks may show harm.
+    pub looks_for_harm: bool,
     /// Setting this stops the work, which can be resumed.
     pub stop: Arc<AtomicBool>,
 }

@@ -1,6 +1,6 @@
 //! The advice that a verdict leads with: the rule's, unless something voids the experiment.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
 
 use ctxlab_report::Explained;
 use ctxlab_stats::{Advice, Design, Finding, Guard, Reason, Rule, Table, Verdict};
@@ -73,7 +73,8 @@ impl Judge<'_> {
         let whole_tasks = made == table.tasks().len() * plan.runs_per_task();
         let look = stats.sequential.as_ref().filter(|_| made < planned && plan.shard.is_none());
         let lacks_little = made + plan.runs_per_task() > table.tasks().len() * plan.runs_per_task();
-        let is_cut_short = lacks_little && look.is_some_and(|look| look.tasks == look.planned);
+        let is_cut_short =
+            lacks_little && look.is_some_and(|look| look.is_stop() || look.tasks == look.planned);
         let is_decided = !matches!(stats.advice, Advice::Undecided | Advice::Invalid);
         let stopped_early =
             is_decided && (whole_tasks || is_cut_short) && look.is_some_and(|look| look.settled);
@@ -95,11 +96,6 @@ impl Judge<'_> {
             stats
                 .notes
                 .push(format!("The sequential rule stopped after {made} of {planned} runs."));
-        } else if is_cut_short {
-            let step = format!(
-                "The work stopped after {made} of {planned} runs: repeat the command with a higher limit to go on."
-            );
-            stats.notes.push(step);
         }
         Ok(Headline { stats, complete, overruling })
     }
@@ -107,12 +103,14 @@ impl Judge<'_> {
     fn judge(&self, rule: &Rule, table: &Table) -> Result<Verdict> {
         let (plan, narrowed) = (self.plan, self.scope.narrow(table));
         let tasks = narrowed.tasks().iter().filter(|task| task.pooled).count();
-        let rule = rule_after_stops(plan, rule, tasks);
-        let judging = || {
+        let judge = |stops: &[usize]| {
             let judging = rule.judging(&narrowed).planned(self.scope.tasks, self.scope.repos);
-            self.design.into_iter().fold(judging, ctxlab_stats::Judging::parts)
+            self.design
+                .into_iter()
+                .fold(judging.stops(stops), ctxlab_stats::Judging::parts)
+                .verdict()
         };
-        let verdict = judging().verdict()?;
+        let verdict = judge(&plan.stops)?;
         // Only the first tasks of the seeded order are a fair sample, which some shards' are not.
         let is_first_part = || {
             let begun: HashSet<&str> = table.tasks().iter().map(|task| &*task.id).collect();
@@ -120,20 +118,11 @@ impl Judge<'_> {
                 && plan.run_order().iter().take(begun.len()).all(|task| begun.contains(&*task.id))
         };
         let is_open = verdict.sequential.as_ref().is_some_and(|look| !look.settled);
-        let is_ending =
-            is_open && (self.has_stopped || plan.stops.contains(&tasks)) && is_first_part();
-        Ok(if is_ending { judging().ending().verdict()? } else { verdict })
+        if is_open && self.has_stopped && plan.stops.last() < Some(&tasks) && is_first_part() {
+            return Ok(judge(&[&plan.stops[..], &[tasks]].concat())?);
+        }
+        Ok(verdict)
     }
-}
-
-/// `rule` for a look at so many tasks. Going on after a verdict extends the study.
-fn rule_after_stops(plan: &Plan, rule: &Rule, tasks: usize) -> Rule {
-    let earlier = plan.stops.iter().filter(|&&stop| stop < tasks);
-    let all: BTreeSet<usize> = rule.extends.iter().chain(earlier).copied().collect();
-    let mut rule = rule.clone();
-    // A rule takes no more. By then its error rate is a 256th of the first.
-    rule.extends = all.iter().copied().skip(all.len().saturating_sub(8)).collect();
-    rule
 }
 
 /// Why a fired guard voids the experiment, and the remedy.

@@ -9,7 +9,7 @@ mod wording;
 use std::path::{Path, PathBuf};
 
 use ctxlab_report::{Explained, TextTable};
-use ctxlab_stats::{Gradings, Guards, Table};
+use ctxlab_stats::{Advice, Gradings, Guards, Table};
 use serde::{Deserialize, Serialize};
 
 use crate::earlier::{self, RULES};
@@ -72,6 +72,7 @@ pub struct Verdict {
 
 /// The numbers of tasks in [`Plan::run_order`] after which to ask whether the verdict is already
 /// settled. The plan's last task is not among them. A shard has none, since it sees only its own runs.
+/// After a stop on money, only that stop is judged again.
 pub(crate) fn early_looks(plan: &Plan) -> Vec<usize> {
     let (rule, order) = (&plan.spec().rule, plan.run_order());
     if !rule.sequential || plan.shard.is_some() {
@@ -81,17 +82,16 @@ pub(crate) fn early_looks(plan: &Plan) -> Vec<usize> {
     let scope = Scope::new(plan, &doubts);
     let counted: Vec<usize> =
         (1..).zip(&order).filter(|(_, task)| scope.counts(task)).map(|(run, _)| run).collect();
-    let last_stop = plan.stops.last().copied();
-    let later = rule.looks(counted.len()).into_iter().filter(|&look| Some(look) > last_stop);
-    let early = last_stop.into_iter().chain(later).filter(|&look| look < counted.len());
-    early.map(|look| counted[look - 1]).collect()
+    let looks = plan.stops.last().map_or_else(|| rule.looks(counted.len()), |&stop| vec![stop]);
+    looks.into_iter().filter(|&look| look < counted.len()).map(|look| counted[look - 1]).collect()
 }
 
 /// Whether a sequential rule ends the experiment with the runs so far.
-pub(crate) fn is_settled(ledger: &Ledger) -> Result<bool> {
+pub(crate) fn is_settled(ledger: &Ledger, looks_for_harm: bool) -> Result<bool> {
     let (plan, doubts) = (ledger.plan, findings::doubts(ledger.plan));
     let judge = Judge { plan, scope: &Scope::new(plan, &doubts), design: None, has_stopped: false };
-    Ok(judge.headline(&tables(ledger)?[0].1, &[])?.complete)
+    let Headline { complete, stats, .. } = judge.headline(&tables(ledger)?[0].1, &[])?;
+    Ok(complete && !(looks_for_harm && stats.advice == Advice::NotWorthIt))
 }
 
 /// Each grading's table, with every arm of the plan whether or not it has a run yet.

@@ -30,7 +30,7 @@ fn supply(plan: &Plan, scope: &Scope<'_>) -> Supply {
 pub(super) fn wording(plan: &Plan, scope: &Scope<'_>) -> Wording {
     let (spec, mut wording) = (plan.spec(), Wording::default().supply(supply(plan, scope)));
     if plan.tasks().iter().all(|task| task.test.is_some()) {
-        wording = wording.success("fixes", "bugs");
+        wording = wording.success("Bugs fixed", "fixes", "bugs");
     }
     let Some(agent) = ctxlab_agents::profile(&spec.model)
         .filter(|_| spec.arms.iter().all(|arm| arm.model.is_empty()))

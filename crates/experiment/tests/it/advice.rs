@@ -92,7 +92,7 @@ fn an_extension_says_when_the_task_file_has_too_few_tasks() {
     let study =
         || lab.study(|number, request| answer(number, number % 2 == 0 && request.arm() == "notes"));
     let first = run(&study()).unwrap().stats;
-    assert!(first.sentence.contains("The task file has only 6,"), "{}", first.sentence);
+    assert!(first.sentence.contains("the task file, which has no more"), "{}", first.sentence);
 
     let mut heard = Heard::default();
     let second = study().extend(40).run(&RunOptions::default(), &mut heard).unwrap().stats;

@@ -34,19 +34,37 @@ fn the_tasks_that_the_money_bought_give_advice_and_more_money_is_not_spent() {
 }
 
 #[test]
-fn going_on_after_a_verdict_is_an_extension() {
+fn each_stop_is_a_look_that_later_ones_allow_for() {
     let (lab, seldom) = (lab(), |n| n % 12 == 0);
     let looked = |tasks| {
         let verdict = buy(&lab, tasks, seldom);
         (
             verdict.stats.sequential.clone().unwrap().looks,
-            verdict.stats.rule.extends.clone(),
+            verdict.stats.sequential.clone().unwrap().stops,
             verdict.complete,
         )
     };
-    assert_eq!(looked(20), (vec![15, 20], vec![], false));
-    assert_eq!(looked(20), (vec![15, 20], vec![], false));
-    assert_eq!(looked(25), (vec![23, 25], vec![20], false));
-    assert_eq!(looked(60), (vec![30, 45, 60], vec![20, 25], true));
+    assert_eq!(looked(20), (vec![15, 20, 60], vec![20], false));
+    assert_eq!(looked(20), (vec![15, 20, 60], vec![20], false));
+    let step = buy(&lab, 20, seldom).stats.next_step;
+    assert!(step.contains("a higher limit to run the plan's other 40 tasks"), "{step}");
+    assert_eq!(looked(25), (vec![15, 20, 25, 60], vec![20, 25], false));
+    assert_eq!(looked(60), (vec![15, 20, 25, 60], vec![20, 25], true));
     assert_eq!(lab.calls(), 120);
+}
+
+#[test]
+fn a_check_for_harm_goes_on_after_not_worth_it() {
+    // The notes solve the same tasks for ten times the tokens.
+    let lab = lab();
+    let study = lab.study(|n, request| {
+        let tokens = if request.arm() == "notes" { 9000 } else { 900 };
+        answer(n, n % 2 == 0).with_usage(ctxlab_runner::Usage::new(tokens, 100, 0))
+    });
+    let mut options = RunOptions::default();
+    for (looks_for_harm, runs) in [(false, 30), (true, 120)] {
+        options.looks_for_harm = looks_for_harm;
+        let verdict = study.run(&options, &mut ()).unwrap();
+        assert_eq!((verdict.stats.advice, verdict.runs), (Advice::NotWorthIt, runs));
+    }
 }

@@ -1,7 +1,9 @@
 //! Puts a verdict into words.
 
 mod findings;
+mod lines;
 mod notes;
+mod sections;
 mod sentence;
 mod undecided;
 mod wording;
@@ -12,20 +14,21 @@ use std::ops::Deref;
 use ctxlab_stats::{Advice, Change, Finding, Gradings, Reason, Verdict};
 use serde::{Deserialize, Serialize};
 
+pub use self::lines::{Line, Lines};
 pub use self::wording::{Supply, Wording};
 
 /// A [`Verdict`] with its words. It dereferences to the verdict, and its JSON has the keys of both.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Explained {
-    /// What was found and the next step, in one plain sentence.
+    /// What was found and the next step, in one sentence.
     pub sentence: String,
-    /// What was found.
+    /// What was found, in a short sentence. The [lines](Self::lines) have its figures.
     pub reason: String,
     /// The next step, with which the sentence ends.
     pub next_step: String,
-    /// When undecided, a line each on what is known of success, cost and time.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub known: Vec<String>,
+    /// What the score measures, such as "Bugs fixed".
+    #[serde(default)]
+    pub score_name: String,
     #[serde(flatten)]
     verdict: Verdict,
     /// The guards `inside-noise`, `oracle-luck` and `failed-runs`.
@@ -42,7 +45,7 @@ impl Explained {
             sentence: String::new(),
             reason: String::new(),
             next_step: String::new(),
-            known: undecided::known(&verdict, wording),
+            score_name: wording.score_name(),
             findings: findings::of(&verdict),
             notes: notes::caveats(&verdict).chain(notes::remarks(&verdict)).collect(),
             verdict,
@@ -61,13 +64,12 @@ impl Explained {
     /// knows of. The sentence becomes `cause; remedy.`
     pub fn overrule(&mut self, reason: Reason, cause: &str, remedy: &str) {
         self.verdict.overrule(reason);
-        self.known.clear();
         self.say(cause, remedy);
     }
 
-    /// The advice in capitals, then its sentence.
+    /// The advice in capitals, then what was found.
     pub fn headline(&self) -> String {
-        format!("{}: {}", self.advice.to_string().to_uppercase(), self.sentence)
+        format!("{}: {}", self.advice.to_string().to_uppercase(), self.reason)
     }
 
     /// A sentence on each harmful candidate that the verdict's own sentence is not about.
@@ -76,10 +78,9 @@ impl Explained {
         let sentence = |arm: &String| {
             let losses =
                 self.comparisons.iter().filter(|c| &c.arm == arm && c.change == Change::Worse);
-            let c = losses.min_by(|a, b| a.diff.total_cmp(&b.diff))?;
-            let (baseline, loss) = (&c.baseline, wording::difference(self, c.diff, c.deciding));
+            let baseline = &losses.min_by(|a, b| a.diff.total_cmp(&b.diff))?.baseline;
             Some(format!(
-                "`{arm}` is harmful: it scores lower than `{baseline}` ({loss}); drop or rework it."
+                "`{arm}` is harmful: it scores lower than `{baseline}`, so drop or rework it."
             ))
         };
         others.filter_map(sentence).collect()

@@ -3,7 +3,8 @@
 use ctxlab_stats::{Caveat, Noise, RuleKind, Scope, Verdict};
 use ctxlab_words::count;
 
-use crate::format::{p_value, percent};
+use crate::format::{self, p_value};
+use crate::scale::Scale;
 
 /// Of the tasks that were left out, so many are named.
 const NAMED: usize = 5;
@@ -14,10 +15,13 @@ pub(super) fn caveats(verdict: &Verdict) -> impl Iterator<Item = String> {
     let Verdict { rule, left_out, .. } = verdict;
     verdict.caveats.iter().map(move |caveat| match caveat {
         Caveat::SameScore(score) => {
+            let score = Scale::of(verdict).coarse().mean(*score);
             format!("Every score is {score}, so these tasks cannot tell the arms apart.")
         }
         Caveat::NoRoom(arm) => {
-            format!("`{arm}` is too near the top score to be beaten by the bar; use harder tasks.")
+            format!(
+                "`{arm}` is too near the top score to show the gain asked for; use harder tasks."
+            )
         }
         Caveat::OnePick(arm) => {
             format!("The oracle picks `{arm}` for every task, so that arm needs no router.")
@@ -67,13 +71,17 @@ pub(super) fn remarks(verdict: &Verdict) -> Vec<String> {
             let least = Verdict::MIN_CLUSTERS;
             format!("Intervals hold for these {repos} repositories only; clustering takes {least}.")
         }),
-        verdict.gate.as_ref().map(|gate| format!("The oracle scores {:.3}.", gate.oracle)),
+        verdict
+            .gate
+            .as_ref()
+            .map(|gate| format!("The oracle scores {}.", Scale::of(verdict).mean(gate.oracle))),
         guess(verdict),
         shared_error_rate(verdict),
         ((*low, *high) != (0.0, 1.0))
             .then(|| format!("The scale is {low} to {high}, and the bar is in the same units.")),
-        (is_sample && !comparisons.is_empty())
-            .then(|| verdict.noise.as_ref().map_or(NO_NOISE.into(), noise)),
+        (is_sample && !comparisons.is_empty()).then(|| {
+            verdict.noise.as_ref().map_or(NO_NOISE.into(), |own| noise(own, Scale::of(verdict)))
+        }),
     ];
     remarks.into_iter().flatten().collect()
 }
@@ -92,25 +100,24 @@ fn guess(verdict: &Verdict) -> Option<String> {
     ))
 }
 
-/// Why the intervals that decide are wider than the rule's confidence, if they are.
+/// Why the intervals that decide are wider than usual, if they are.
 fn shared_error_rate(verdict: &Verdict) -> Option<String> {
     let rule = &verdict.rule;
     let sharing = [
         (verdict.sequential.as_ref().is_some_and(|look| look.looks.len() > 1), "looks"),
         (rule.candidates.len() > 1, "candidates"),
-        (rule.kind == RuleKind::BetterOrCheaper, "two ways to pass"),
         (!verdict.parts.is_empty(), "sections"),
         (!rule.extends.is_empty(), "study's earlier verdicts"),
     ];
     let sharing: Vec<_> = sharing.into_iter().filter(|each| each.0).map(|each| each.1).collect();
     (rule.kind != RuleKind::Oracle && !sharing.is_empty()).then(|| {
-        let (sharing, level) = (sharing.join(" and "), percent(verdict.level()));
+        let (sharing, level) = (sharing.join(" and "), format::level(verdict));
         format!("The {sharing} share the error rate, so {level} intervals decide.")
     })
 }
 
 /// The noise band, and whether to buy more tasks or more replicates.
-fn noise(&Noise { band, source, replicate_share, .. }: &Noise) -> String {
+fn noise(&Noise { band, source, replicate_share, .. }: &Noise, scale: Scale) -> String {
     let share = 100.0 * replicate_share;
     let advice = if replicate_share > 0.5 {
         format!(
@@ -121,5 +128,5 @@ fn noise(&Noise { band, source, replicate_share, .. }: &Noise) -> String {
     } else {
         format!("Add tasks, not replicates: reruns cause only {share:.0}% of the variance.")
     };
-    format!("Noise band ±{band:.3}, from {source}. {advice}")
+    format!("Noise band ±{}, from {source}. {advice}", scale.amount(band))
 }

@@ -1,27 +1,32 @@
-//! The one plain sentence that follows a verdict's advice: what was found, and the next step.
+//! The short sentence that follows a verdict's advice, and the next step.
 
-use ctxlab_stats::{Advice, Condition, Gate, Luck, Measure, Reason, Scope, Shortfall, Verdict};
+use ctxlab_stats::{
+    Advice, Change, Comparison, Condition, Gate, Luck, Measure, Reason, RuleKind, Scope, Shortfall,
+    Verdict,
+};
 use ctxlab_words::count;
 
 use super::findings::luck;
+use super::lines::{reliable, shows};
+use super::sections;
 use super::wording::Wording;
 use crate::format::{self, percent};
-
-/// Of the sections that share a word of advice, the sentence names this many.
-const NAMED: usize = 3;
+use crate::scale::{MULTIPLE, Scale};
 
 /// What was found, and the next step. Neither has a full stop.
 pub(super) fn of(verdict: &Verdict, wording: &Wording) -> (String, String) {
-    let figures = match (verdict.reasons.first(), verdict.advice) {
-        (Some(Reason::TooFewRepos | Reason::NextLook(_)), _) | (_, Advice::Invalid) => None,
-        _ => wording.figures(verdict),
+    let subject = match (verdict.deciding(), &verdict.baseline) {
+        (Some(c), _) => wording.parties(c),
+        (None, Some(default)) => format!("Against `{default}`, a router over the arms"),
+        (None, None) => "It".into(),
     };
-    let mut finding = figures.unwrap_or_default();
+    let mut finding = String::new();
     for reason in &verdict.reasons {
-        finding = match (cause(verdict, reason), comment(verdict, reason)) {
+        finding = match (cause(verdict, reason), predicate(verdict, wording, reason)) {
             (Some(cause), _) if finding.is_empty() => format::capitalised(&cause),
             (Some(cause), _) => format!("{finding}, but {cause}"),
-            (None, Some(comment)) => format!("{finding}, {comment}"),
+            (None, Some(predicate)) if finding.is_empty() => format!("{subject} {predicate}"),
+            (None, Some(predicate)) => format!("{finding}, and {predicate}"),
             (None, None) => finding,
         };
     }
@@ -30,9 +35,11 @@ pub(super) fn of(verdict: &Verdict, wording: &Wording) -> (String, String) {
     }
     let settling = super::undecided::step(verdict, wording);
     let thing = verdict.candidate.as_deref().map_or("it".to_owned(), |arm| wording.label(arm));
-    let step = match (step(verdict), settling, verdict.advice) {
-        (Some(step), Some(settling), _) => format!("{step}, and {settling}"),
-        (Some(step), None, _) | (None, Some(step), _) => step,
+    // The runs that a limit stopped need no mending, only more money.
+    let is_stop = verdict.sequential.as_ref().is_some_and(ctxlab_stats::Look::is_stop);
+    let own = step(verdict).filter(|_| !is_stop || settling.is_none());
+    let step = match (own, settling, verdict.advice) {
+        (Some(step), _, _) | (None, Some(step), _) => step,
         (None, None, Advice::Adopt) => format!("adopt {thing}"),
         (None, None, Advice::NotWorthIt) => format!("do without {thing}"),
         (None, None, Advice::Harmful) => format!("drop or rework {thing}"),
@@ -44,18 +51,24 @@ pub(super) fn of(verdict: &Verdict, wording: &Wording) -> (String, String) {
     (finding, step)
 }
 
-/// A clause that needs no figures before it, for the reasons that have one.
-fn cause(verdict: &Verdict, reason: &Reason) -> Option<String> {
+/// A whole clause, for the reasons that are not about what the candidate does.
+pub(super) fn cause(verdict: &Verdict, reason: &Reason) -> Option<String> {
+    let scale = Scale::of(verdict).coarse();
     let (rule, failures, measure) = (&verdict.rule, &verdict.failures, verdict.measure());
     Some(match reason {
         Reason::Ceiling(arm, mean) => format!(
-            "`{arm}` already scores {mean:.3}, so no arm could beat it by the bar of {}",
-            rule.bar
+            "`{arm}` already scores {}, so no arm could gain the {} asked for",
+            scale.mean(*mean),
+            scale.amount(rule.bar)
         ),
         Reason::Floor(arm, mean) => format!(
-            "`{arm}` scores only {mean:.3}, so an arm that solved nothing would be within the \
-             margin of {}",
-            rule.loss_margin()
+            "`{arm}` scores only {}, so an arm that solved nothing would lose under the {} allowed",
+            scale.mean(*mean),
+            scale.amount(rule.loss_margin())
+        ),
+        Reason::MissingRuns => format!(
+            "the result depends on {} without a first-attempt score",
+            missing(verdict).map_or("runs".into(), |runs| count(runs, "run"))
         ),
         Reason::Unmeasured(0) => {
             format!("the runs give no {measure} to compare the arms by, so no saving can be shown")
@@ -74,11 +87,13 @@ fn cause(verdict: &Verdict, reason: &Reason) -> Option<String> {
         }
         Reason::AllAtFloor => format!(
             "every score is {}, the lowest possible, which cannot tell the arms apart",
-            verdict.scale[0]
+            scale.mean(verdict.scale[0])
         ),
         Reason::NextLook(tasks) => format!("the sequential rule looks next at {tasks} tasks"),
-        Reason::Luck => luck(verdict, verdict.gate.as_ref()?),
-        Reason::Parts(_) => sections(verdict),
+        Reason::Luck => {
+            format!("a router's lead may be luck: {}", luck(verdict, verdict.gate.as_ref()?))
+        }
+        Reason::Parts(_) => sections::finding(verdict),
         Reason::NoInterval => "the runs are too few for an interval".into(),
         Reason::NoCandidate => "there is nothing to compare a default with".into(),
         Reason::NoSharedTask => "the arms have no scored task in common".into(),
@@ -91,63 +106,92 @@ fn cause(verdict: &Verdict, reason: &Reason) -> Option<String> {
     })
 }
 
-/// A clause that follows the figures, for the reasons that have one.
-fn comment(verdict: &Verdict, reason: &Reason) -> Option<String> {
-    let (rule, deciding) = (&verdict.rule, verdict.deciding());
-    let (bar, saving) = (format!("the bar of {}", rule.bar), percent(rule.least_saving()));
+/// What the candidate does, for the reasons that are about that.
+fn predicate(verdict: &Verdict, wording: &Wording, reason: &Reason) -> Option<String> {
+    let (rule, c, scale) = (&verdict.rule, verdict.deciding(), Scale::of(verdict).coarse());
+    let more = wording.scores(["more", "higher"]);
+    let gains = c.is_some_and(|c| c.change == Change::Better);
+    let spends = c.and_then(|c| spending(verdict, c));
+    let saves = spends.clone().filter(|(ratio, _)| *ratio < 1.0).map(|(_, words)| words);
+    // What is shown in the candidate's favour comes before what stops it.
+    let but = |shown: Option<&String>, rest: String| match shown {
+        Some(shown) => format!("{shown}, but {rest}"),
+        None => rest,
+    };
+    let gain = Some(&more).filter(|_| gains);
+    let bar = format!("the {} asked for", scale.amount(rule.bar));
+    let saving = format!("the {} asked for", percent(rule.least_saving()));
+    let margin = format!("more than the {} allowed", scale.amount(rule.loss_margin()));
     let limit = format!("more than the limit of {} times the tokens", rule.cost_limit);
-    let (condition, shortfall) = match reason {
-        Reason::Unmet(condition, shortfall) => (condition, shortfall),
-        Reason::InBand => {
-            return rule
-                .band
-                .map(|[low, high]| format!("inside the registered band of {low} to {high}"));
+    let (condition, is_ruled_out) = match reason {
+        Reason::Unmet(condition, shortfall) => (condition, *shortfall == Shortfall::RuledOut),
+        Reason::Better => return Some(more),
+        Reason::Worse => return Some(wording.scores(["fewer", "lower"])),
+        Reason::Cheaper => {
+            let level =
+                if gains { more } else { wording.scores(["about as many", "about the same"]) };
+            return Some(format!("{} and {level}", saves.as_deref().unwrap_or("spends less")));
         }
-        Reason::InsideNoise => return Some("no more than identical runs differ".into()),
-        Reason::HeldOutRuledOut => return Some(format!("so it falls short of {bar}")),
-        Reason::MissingRuns => {
-            let runs = missing(verdict).map_or("runs".into(), |runs| count(runs, "run"));
-            return Some(format!("which depends on {runs} without a first-attempt score"));
+        Reason::InBand => {
+            let band = scale.span(rule.band?) + scale.unit();
+            return Some(format!("is inside the registered band of {band}, too close to call"));
+        }
+        Reason::InsideNoise => return Some("differs no more than identical runs differ".into()),
+        Reason::HeldOutRuledOut => {
+            return Some(format!("leads in hindsight, but on held-out runs does not gain {bar}"));
         }
         _ => return None,
     };
-    let wanted = if *condition == Condition::Gain { bar } else { format!("a saving of {saving}") };
-    Some(match (condition, shortfall) {
+    // While nothing is shown in its favour, a lesser condition that is open is no news.
+    let condition = match condition {
+        Condition::TokenLimit if !is_ruled_out && !gains && c.is_some() => &Condition::Gain,
+        Condition::Margin if !is_ruled_out && saves.is_none() => &Condition::Saving,
+        other => other,
+    };
+    let is_blank = rule.kind == RuleKind::BetterOrCheaper && !gains && spends.is_none();
+    Some(match (condition, is_ruled_out, &saves) {
+        (_, false, _) if is_blank => "is not yet shown to do better or to spend less".into(),
+        (Condition::Gain, false, _) if gains => format!("{more}, but perhaps by under {bar}"),
         // A rule that asks for no gain is a check for harm.
-        (Condition::Gain, Shortfall::EstimateShort | Shortfall::MayBeChance)
-            if rule.bar <= 0.0 && deciding.is_some() =>
-        {
-            "so no harm is shown".into()
-        }
-        (Condition::TokenLimit, Shortfall::RuledOut) => format!("but it needs {limit}"),
-        (Condition::TokenLimit, _) => format!("but it may need {limit}"),
-        (Condition::Margin, Shortfall::RuledOut) => {
-            format!("a loss of over {}", rule.loss_margin())
-        }
-        (Condition::Margin, _) => {
-            format!("which does not rule out a loss of {}", rule.loss_margin())
-        }
-        (Condition::SavingPerSolved, _) => {
-            "but that may not hold for each solved task, so it may save by giving up".into()
-        }
-        (Condition::Gain, Shortfall::RuledOut) => match deciding.and_then(|c| c.deciding) {
-            Some(gain) => format!("so it gains at most {:.3}, under {wanted}", gain.high.max(0.0)),
-            None => format!("under {wanted} even in hindsight"),
+        (Condition::Gain, false, _) if rule.bar <= 0.0 => match c?.deciding?.low {
+            loss @ ..0.0 => format!("shows no harm, but may lose up to {}", scale.amount(loss)),
+            _ => "shows no harm".into(),
         },
-        (Condition::Saving, Shortfall::RuledOut) => {
-            let link = if verdict.reasons.len() > 1 { "and" } else { "so" };
-            match 1.0 - deciding?.ratios.of(verdict.measure())?.deciding?.low {
-                ..=0.0 => format!("{link} it saves nothing"),
-                most => format!(
-                    "{link} it saves at most {}, under the {saving} asked for",
-                    percent(most)
-                ),
-            }
+        (Condition::Gain, true, _) if gains => format!("{more}, but by under {bar}"),
+        (Condition::Gain, true, _) => format!("does not gain {bar}"),
+        (Condition::Gain, false, _) => match spends.filter(|_| rule.kind.weighs_saving()) {
+            Some((_, spends)) => format!("{spends}, and may or may not gain {bar}"),
+            None => format!("may or may not gain {bar}"),
+        },
+        (Condition::TokenLimit, true, _) => but(gain, format!("needs {limit}")),
+        (Condition::TokenLimit, false, _) => but(gain, format!("may need {limit}")),
+        (Condition::Margin, true, _) => but(saves.as_ref(), format!("loses {margin}")),
+        (Condition::Margin, false, _) => but(saves.as_ref(), format!("may lose {margin}")),
+        (Condition::Saving, true, Some(saves)) => format!("{saves}, which is under {saving}"),
+        (Condition::Saving, false, Some(saves)) => format!("{saves}, which may be under {saving}"),
+        (Condition::Saving, true, None) => {
+            spends.map_or_else(|| format!("does not save {saving}"), |(_, words)| words)
         }
-        (_, Shortfall::EstimateShort) => format!("short of {wanted} without ruling it out"),
-        (_, Shortfall::MayBeChance) => format!("which meets {wanted} but could be chance"),
-        (_, Shortfall::TooEarly) => format!("too near {wanted} to stop early"),
+        (Condition::Saving, false, None) => format!("may or may not save {saving}"),
+        (Condition::SavingPerSolved, ..) => but(saves.as_ref(), "may save by giving up".into()),
     })
+}
+
+/// The ratio in the verdict's measure with its words, if a change is shown.
+fn spending(verdict: &Verdict, c: &Comparison) -> Option<(f64, String)> {
+    let ratio = c.ratios.of(verdict.measure()).filter(|ratio| shows(reliable(ratio), 1.0))?;
+    Some((ratio.estimate, spends(verdict, ratio.estimate)))
+}
+
+/// Such as "costs 21% less a task".
+pub(super) fn spends(verdict: &Verdict, ratio: f64) -> String {
+    let (verb, less, noun, same) = match verdict.measure() {
+        Measure::Cost => ("costs", "less", "a task", "as much a task"),
+        Measure::Seconds => ("takes", "less", "time", "as long"),
+        _ => ("uses", "fewer", "tokens", "as many tokens"),
+    };
+    let change = Scale::of(verdict).change(ratio).replace("less", less).replace('×', " times");
+    format!("{verb} {change} {}", if ratio >= MULTIPLE { same } else { noun })
 }
 
 /// The missing runs of the candidate that the advice is about, if it has any.
@@ -184,7 +228,7 @@ fn step(verdict: &Verdict) -> Option<String> {
         (Reason::MissingRuns, _) => {
             "mend what made them fail or go missing, and run the study again"
         }
-        (Reason::Parts(_), _) => return trimming(verdict),
+        (Reason::Parts(_), _) => return sections::step(verdict),
         (_, Some(gate)) => return router_step(verdict, gate),
         _ => {
             let runs = missing(verdict).filter(|_| verdict.advice == Advice::Undecided)?;
@@ -214,9 +258,10 @@ fn router_step(verdict: &Verdict, gate: &Gate) -> Option<String> {
             match rivals.max_by(|a, b| a.diff.total_cmp(&b.diff)) {
                 Some(c) if gate.held_out.get(default)? - c.diff < verdict.rule.bar => {
                     return Some(format!(
-                        "`{}` alone gains {:+.3}, so add it to the defaults and check that a router \
+                        "`{}` alone gains {}, so add it to the defaults and check that a router \
                          beats it too before you build one",
-                        c.arm, c.diff
+                        c.arm,
+                        Scale::of(verdict).coarse().amount(c.diff)
                     ));
                 }
                 _ => "build it",
@@ -225,36 +270,4 @@ fn router_step(verdict: &Verdict, gate: &Gate) -> Option<String> {
         _ => return None,
     };
     Some(step.to_owned())
-}
-
-fn sections(verdict: &Verdict) -> String {
-    let clauses = [
-        (Advice::Harmful, "lowers the score", "lower the score"),
-        (Advice::Adopt, "earns its tokens", "earn their tokens"),
-        (Advice::NotWorthIt, "is not worth its tokens", "are not worth their tokens"),
-        (Advice::Undecided, "is undecided", "are undecided"),
-        (Advice::Invalid, "cannot be judged", "cannot be judged"),
-    ];
-    let clauses = clauses.into_iter().filter_map(|(advice, one, several)| {
-        let own = verdict.parts.iter().filter(|part| part.advice == advice);
-        let names: Vec<String> = own.map(|part| part.name.clone()).collect();
-        match names.len() {
-            0 => None,
-            1 => Some(format!("`{}` {one}", names[0])),
-            2..=NAMED => Some(format!("{} {several}", format::names(&names, "and"))),
-            more => Some(format!("{more} {several}")),
-        }
-    });
-    let clauses = clauses.collect::<Vec<_>>().join(", ");
-    format!("of {}, {clauses}", count(verdict.parts.len(), "section"))
-}
-
-fn trimming(verdict: &Verdict) -> Option<String> {
-    let dropped = || verdict.parts.iter().filter(|part| !part.is_kept());
-    if dropped().next().is_none() {
-        return (verdict.advice == Advice::Adopt).then(|| "keep the notes as they are".into());
-    }
-    let sections = count(dropped().count(), "section");
-    let tokens = count(dropped().map(|part| part.tokens).sum(), "token");
-    Some(format!("drop {sections} ({tokens}) and confirm the trimmed notes on held-out tasks"))
 }

@@ -1,10 +1,11 @@
-//! What an undecided verdict does know, and one next step that is possible.
+//! The next step after an undecided verdict: one that is possible.
 
-use ctxlab_stats::{Advice, Change, Comparison, Interval, Measure, Scope, Verdict};
+use ctxlab_stats::{Advice, Change, Look, Reason, Scope, Verdict};
 use ctxlab_words::{count, dollars};
 
+use super::lines::reliable;
+use super::sections;
 use super::wording::{Supply, Wording};
-use crate::format;
 
 /// A study is taken to be able to grow so many times over.
 const MOST_GROWTH: usize = 5;
@@ -13,46 +14,18 @@ const MOST_TASKS: usize = 300;
 /// Likewise for the replicates of a task.
 const MOST_REPLICATES: usize = 30;
 
-/// A line each for success, cost and time: what is shown, or how large the effect could be.
-pub(super) fn known(verdict: &Verdict, wording: &Wording) -> Vec<String> {
-    let Some(c) = verdict.deciding().filter(|_| verdict.advice == Advice::Undecided) else {
-        return Vec::new();
-    };
-    let line = |name, estimate, interval: Option<Interval>, null, show: &dyn Fn(f64) -> String| {
-        let Some(interval) = interval else { return format!("{name}: too uncertain to say.") };
-        let [low, high] = [interval.low, interval.high].map(show);
-        if interval.contains(null) {
-            format!("{name}: no change is shown; it could be from {low} to {high}.")
-        } else {
-            format!("{name}: {} is shown ({low} to {high}).", show(estimate))
-        }
-    };
-    let spending = |name, measure| match c.ratios.of(measure).filter(|ratio| ratio.unmeasured == 0)
-    {
-        Some(ratio) => line(name, ratio.estimate, ratio.shown_interval(), 1.0, &format::change),
-        None => format!("{name}: not measured."),
-    };
-    let is_in_tokens = c.ratios.cost.is_none() && c.ratios.tokens.is_some();
-    vec![
-        line("Success", c.diff, c.deciding, 0.0, &|diff| wording.amount(diff)),
-        if is_in_tokens {
-            spending("Cost in tokens", Measure::Tokens)
-        } else {
-            spending("Cost", Measure::Cost)
-        },
-        spending("Time", Measure::Seconds),
-    ]
-}
-
 /// How to settle the verdict, or that nothing within reach will. `None` if no size of study would.
 pub(super) fn step(verdict: &Verdict, wording: &Wording) -> Option<String> {
-    let what = if verdict.parts.is_empty() { "it" } else { "the clearest of them" };
-    let cost =
-        verdict.cost_needed.map(|cost| format!(", at a further cost of about {}", dollars(cost)));
+    let open = verdict.sequential.as_ref().filter(|look| !look.settled);
+    if let Some(look) = open.filter(|_| verdict.advice == Advice::Undecided) {
+        return look.is_stop().then(|| go_on(verdict, look, wording));
+    }
+    let what = if verdict.parts.is_empty() { "it" } else { "the clearest section" };
+    let cost = verdict.cost_needed.map(|cost| format!(", for about {} more", dollars(cost)));
     let cost = cost.unwrap_or_default();
     let replicates = verdict.replicates_needed.filter(|&needed| needed <= MOST_REPLICATES);
     let replicates = replicates
-        .map(|needed| format!("about {needed} replicates of each task would settle {what}"));
+        .map(|needed| format!("run about {needed} replicates of each task to settle {what}"));
     let stop = || {
         format!(
             "stop here, since nothing within reach will settle {what}, and {}",
@@ -60,6 +33,12 @@ pub(super) fn step(verdict: &Verdict, wording: &Wording) -> Option<String> {
         )
     };
     if verdict.rule.scope == Scope::TheseTasks {
+        if verdict.reasons == [Reason::NoInterval] {
+            return Some(
+                "give every task two scored runs under each arm, or leave out those that have one"
+                    .into(),
+            );
+        }
         verdict.replicates_needed?;
         return Some(replicates.map_or_else(stop, |step| step + &cost));
     }
@@ -71,43 +50,64 @@ pub(super) fn step(verdict: &Verdict, wording: &Wording) -> Option<String> {
     };
     let is_near = needed <= MOST_GROWTH * have;
     let is_possible = is_near || needed <= MOST_TASKS;
+    // A check for harm has nothing to settle while the estimate is no loss.
+    let is_harmless = verdict.rule.bar <= 0.0 && verdict.deciding().is_some_and(|c| c.diff >= 0.0);
     Some(match wording.supply {
-        _ if verdict.sequential.as_ref().is_some_and(|look| !look.settled) => tasks,
-        Supply::More(factor) if is_possible => format!("{tasks}. To get them, {}", extend(factor)),
+        _ if is_harmless && !is_near => meanwhile(verdict, wording),
+        Supply::More(factor) if is_possible => {
+            format!("{}: {tasks}, if there are that many", extend(factor))
+        }
         // Whoever runs a few tasks many times has no others.
-        Supply::Unknown if is_near || (is_possible && verdict.on_these_tasks.is_empty()) => tasks,
+        Supply::Unknown | Supply::WholeFile(_) if !verdict.on_these_tasks.is_empty() => format!(
+            "if these {} are the ones that matter, judge them with the scope `these-tasks`",
+            count(have, "task")
+        ),
+        Supply::Unknown if is_near => format!("add tasks if you have them: {tasks}"),
         _ if replicates.is_some() => replicates?,
         Supply::WholeFile(factor) if is_near => {
-            format!("{tasks}. The task file has no more, so add to it and {}", extend(factor))
+            format!("add to the task file, which has no more, and {}: {tasks}", extend(factor))
         }
         Supply::WholeHistory if is_near => {
-            format!(
-                "{tasks}. The history has no more, so study it together with another repository"
-            )
+            format!("study another repository with this one, which has no more tasks: {tasks}")
         }
         _ => stop(),
     })
 }
 
+/// The step after a stop on money, where the plan has more tasks.
+fn go_on(verdict: &Verdict, look: &Look, wording: &Wording) -> String {
+    let left = look.planned - look.tasks;
+    let a_task = (verdict.cost_needed.zip(verdict.tasks_needed))
+        .map(|(cost, needed)| cost / needed.saturating_sub(look.tasks).max(1) as f64);
+    let cost = a_task.map(|cost| format!(", for about {} more", dollars(cost * left as f64)));
+    let step = format!(
+        "repeat the command with a higher limit to run the plan's other {}{}",
+        count(left, "task"),
+        cost.unwrap_or_default()
+    );
+    // A check for harm passes only once it is finished.
+    if verdict.rule.bar <= 0.0 || verdict.tasks_needed.is_none_or(|needed| needed <= look.planned) {
+        step
+    } else {
+        format!("{step}. They may not settle it, and until then {}", meanwhile(verdict, wording))
+    }
+}
+
 /// What to do in the absence of a verdict.
 fn meanwhile(verdict: &Verdict, wording: &Wording) -> String {
-    let Some(c @ Comparison { arm, .. }) = verdict.deciding() else {
-        return "keep what you have".into();
-    };
-    let ratio = c.ratios.of(verdict.measure()).filter(|ratio| ratio.unmeasured == 0);
-    let (thing, spending) = (wording.label(arm), ratio.and_then(|ratio| ratio.deciding));
-    match spending {
-        _ if c.change == Change::Better => {
-            format!("favour {thing}, which is shown to score higher")
-        }
-        _ if verdict.rule.bar <= 0.0 => format!("go ahead with {thing}, in which no harm is shown"),
+    if let Some((part, _)) = sections::dearest(verdict) {
+        return format!("try the notes without `{}`", part.name);
+    }
+    let Some(c) = verdict.deciding() else { return "keep what you have".into() };
+    let thing = wording.label(&c.arm);
+    match c.ratios.of(verdict.measure()).and_then(reliable) {
+        _ if c.change == Change::Better => format!("favour {thing} for the higher score"),
+        _ if verdict.rule.bar <= 0.0 => format!("go ahead with {thing}, since no harm is shown"),
         Some(ratio) if ratio.low > 1.0 => {
-            format!("do without {thing}, which is shown only to spend more")
+            format!("do without {thing}, since only a higher cost is shown")
         }
         Some(ratio) if ratio.high < 1.0 => {
-            format!(
-                "favour {thing}, which is shown to spend less, if you can bear the possible loss"
-            )
+            format!("favour {thing} for the saving, if you can bear the possible loss")
         }
         _ => "keep what you have".into(),
     }

@@ -74,8 +74,8 @@ impl Analysis<'_> {
             Condition::Saving => [0.0, saving],
             Condition::TokenLimit => [saved(rule.cost_limit); 2],
             Condition::Margin => [-rule.loss_margin(); 2],
-            // The saving itself is proved apart. This only has to rule out its reversal.
-            Condition::SavingPerSolved => [-saving, saving],
+            // The saving itself is proved apart. This only has to rule out a loss of half its size.
+            Condition::SavingPerSolved => [-saving / 2.0, saving],
         };
         let Figure { estimate, worst, interval, error, tasks } = figure;
         let is_short = |value: f64| value < wanted - math::TIE;

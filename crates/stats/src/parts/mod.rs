@@ -11,7 +11,7 @@ use crate::decide::{Effect, Figure, Ruling};
 use crate::draws::Draws;
 use crate::interval::{Estimate, Swing, clusters};
 use crate::paired::Analysis;
-use crate::rates::SPENT_WARILY;
+use crate::rates::spent;
 use crate::table::Run;
 use crate::{Advice, Error, Interval, Measure, Ratio, Reason, RuleKind, Scope, math};
 
@@ -227,8 +227,8 @@ impl Layout<'_> {
         let estimate = Estimate::new(values, ties, &clusters, swing, draws)?;
         let (mean, error) =
             (math::mean(values.iter().copied())?, estimate.uncertainty.standard_error());
-        let interval =
-            self.analysis.rates.interval(0.0, SPENT_WARILY, |alpha| estimate.interval(alpha));
+        let at = |alpha| estimate.interval(alpha);
+        let interval = self.analysis.rates.interval((0.0, at), (spent::ON_MEANS, at));
         Some(Figure { estimate: mean, worst: mean, interval, error, tasks: values.len() })
     }
 }

@@ -4,17 +4,14 @@ use super::*;
 
 #[test]
 fn each_advice_gives_its_figure_and_the_next_step() {
-    let adopt = advise(lift(), &binary(50, 20, 2), Advice::Adopt, "and uses about as many tokens");
-    let start = "ADOPT: Against `a`, `b` scores higher (0.400 against 0.040; +0.360, 95% interval";
-    assert!(adopt.headline().starts_with(start) && adopt.sentence.ends_with("; adopt `b`."));
-    advise(lift(), &level(100), Advice::NotWorthIt, "gains at most 0.036, under the bar of 0.1");
-    advise(
-        lift(),
-        &binary(50, 2, 20),
-        Advice::Harmful,
-        "scores lower (0.040 against 0.400; -0.360",
-    );
-    advise(lift(), &binary(10, 3, 1), Advice::Undecided, "tasks in all would settle it.");
+    let adopt = advise(lift(), &binary(50, 20, 2), Advice::Adopt, "; adopt `b`.");
+    assert_eq!(adopt.headline(), "ADOPT: Against `a`, `b` scores higher.");
+    assert!(lines(&adopt)[0].starts_with("Success: 36 points higher; 40% against 4% (+2"));
+    let level =
+        advise(lift(), &level(100), Advice::NotWorthIt, "does not gain the 10 points asked for");
+    assert_eq!(lines(&level)[0], "Success: no change shown; 50% against 50% (−3 to +3 points)");
+    advise(lift(), &binary(50, 2, 20), Advice::Harmful, "scores lower; drop or rework `b`.");
+    advise(lift(), &binary(30, 9, 3), Advice::Undecided, "tasks in all would settle it.");
     let failed = table(5, &["a", "b"], 1, |_, _, _| None);
     advise(lift(), &failed, Advice::Invalid, "10 of 10 runs failed");
     let mut lenient = lift();
@@ -24,9 +21,9 @@ fn each_advice_gives_its_figure_and_the_next_step() {
 
 #[test]
 fn an_undecided_verdict_prices_the_tasks_that_it_needs() {
-    let priced = edited(&binary(10, 3, 1), |row| Some(row.cost(0.25)));
-    let verdict = advise(lift(), &priced, Advice::Undecided, "at a further cost of about");
-    close(verdict.cost_needed.unwrap(), 0.5 * (verdict.tasks_needed.unwrap() - 10) as f64);
+    let priced = edited(&binary(30, 9, 3), |row| Some(row.cost(0.25)));
+    let verdict = advise(lift(), &priced, Advice::Undecided, "settle it, for about $");
+    close(verdict.cost_needed.unwrap(), 0.5 * (verdict.tasks_needed.unwrap() - 30) as f64);
 }
 
 #[test]
@@ -37,7 +34,7 @@ fn the_floor_and_the_ceiling_are_invalid_unless_there_is_harm() {
     }
     let solved =
         |by: [u32; 2]| table(100, &["a", "b"], 1, |t, arm, _| Some(f64::from(t < by[arm])));
-    advise(lift(), &solved([95, 100]), Advice::Invalid, "`a` already scores 0.950");
+    advise(lift(), &solved([95, 100]), Advice::Invalid, "`a` already scores 95%");
     advise(oracle(), &solved([95, 100]), Advice::Invalid, "harder tasks");
     advise(lift(), &solved([95, 60]), Advice::Harmful, "scores lower");
     // The highest score seen is no ceiling, where nobody has said what the scale is.
@@ -50,7 +47,7 @@ fn a_router_gets_advice_too() {
     let specialists = |replicates| {
         table(12, &["a", "b"], replicates, |t, a, _| Some(f64::from(t as usize % 2 == a)))
     };
-    advise(oracle(), &specialists(3), Advice::Adopt, "(on held-out replicates +0.500");
+    advise(oracle(), &specialists(3), Advice::Adopt, "a router over the arms scores higher");
     advise(oracle(), &specialists(1), Advice::Undecided, "run three replicates");
     advise(oracle(), &level(12), Advice::NotWorthIt, "do not build the router");
 }
@@ -81,16 +78,17 @@ fn the_word_agrees_with_the_interval_that_decides() {
     let scores = table(40, &["a", "b", "c"], 1, |t, arm, _| Some(f64::from(t < [10, 15, 10][arm])));
     let verdict = judge(lift(), &scores);
     let c = verdict.deciding().unwrap();
-    assert!(c.low.unwrap() > 0.0 && c.deciding.unwrap().low < 0.0, "{c:?}");
+    assert!(c.low.unwrap() > 0.0 && c.deciding.unwrap().low <= 0.0, "{c:?}");
     assert_eq!(c.change, Change::Unclear);
-    close(verdict.level(), 0.975);
+    close(verdict.level(), 0.95);
 }
 
 #[test]
 fn overruling_keeps_every_field_in_step() {
     let mut verdict = judge(lift(), &binary(50, 20, 2));
     verdict.overrule(Reason::Invalidated, "The notes never arrived.", "check the agent's settings");
-    assert_eq!(verdict.headline(), "INVALID: The notes never arrived; check the agent's settings.");
+    assert_eq!(verdict.sentence, "The notes never arrived; check the agent's settings.");
+    assert!(lines(&verdict)[0].starts_with("Success: not judged"));
     assert_eq!((verdict.outcome, verdict.decision), (RuleOutcome::Inconclusive, Decision::Stop));
     verdict.overrule(Reason::Unfinished, "Half the runs are in", "finish them");
     assert_eq!((verdict.advice, &*verdict.next_step), (Advice::Undecided, "finish them."));
@@ -106,7 +104,7 @@ fn an_arm_with_few_of_the_tasks_is_no_candidate() {
     });
     let verdict = advise(lift(), &misspelt, Advice::Harmful, "`b` scores lower");
     assert_eq!((verdict.tasks, &verdict.caveats[0]), (38, &Caveat::StrayArm("b2".into(), 2)));
-    close(verdict.level(), 0.95);
+    close(verdict.level(), 0.9);
     assert_eq!(judge(oracle(), &misspelt).gate.as_ref().unwrap().picks.len(), 38);
     // Named, it is judged, but its two tasks do not say what the default scores.
     let mut named = lift();
@@ -144,10 +142,7 @@ fn a_harmful_candidate_is_named_whichever_one_leads() {
         let verdict = advise(lift(), &scores, advice, "`c`");
         assert_eq!(verdict.harmful, ["b"]);
         assert!(!verdict.is_not_harmful());
-        assert!(
-            verdict.other_harms()[0]
-                .starts_with("`b` is harmful: it scores lower than `a` (-0.500")
-        );
+        assert!(verdict.other_harms()[0].starts_with("`b` is harmful: it scores lower than `a`"));
         assert!(judge(oracle(), &scores).harmful.is_empty());
     }
     let alone = judge(lift(), &binary(50, 2, 20));

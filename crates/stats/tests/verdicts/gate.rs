@@ -10,7 +10,7 @@ fn specialists(replicates: u32) -> Table {
 fn specialists_are_funded_and_the_guess_is_scored() {
     let mut rule = oracle();
     rule.guess = (0..4).map(|task| (format!("t00{task}"), "a".into())).collect();
-    let verdict = check(rule, &specialists(3), RuleOutcome::Pass, "held-out");
+    let verdict = check(rule, &specialists(3), RuleOutcome::Pass, "scores higher");
     assert_eq!(
         (verdict.decision, guard(&verdict, "oracle-luck")),
         (Decision::Fund, GuardStatus::Passed)
@@ -28,7 +28,7 @@ fn specialists_are_funded_and_the_guess_is_scored() {
 fn a_lead_made_of_noise_is_not_funded() {
     let scores =
         table(30, &["a", "b", "c", "d"], 2, |t, a, r| Some(f64::from(wobble(t, a, r) > 0.0)));
-    let verdict = check(oracle(), &scores, RuleOutcome::Pass, "falls short of the bar");
+    let verdict = check(oracle(), &scores, RuleOutcome::Pass, "on held-out runs does not gain");
     assert_eq!(
         (verdict.decision, guard(&verdict, "oracle-luck")),
         (Decision::Stop, GuardStatus::Fired)
@@ -44,13 +44,13 @@ fn one_replicate_is_never_funded() {
 #[test]
 fn the_band_the_bar_and_the_cost_each_stop_it() {
     let mut rule = Rule::oracle(["a"], 0.6);
-    check(oracle(), &level(12), RuleOutcome::Fail, "under the bar");
+    check(oracle(), &level(12), RuleOutcome::Fail, "does not gain the 15 points");
     rule.band = Some([0.4, 0.5]);
     assert!(
         check(rule, &specialists(3), RuleOutcome::Inconclusive, "band").tasks_needed > Some(12)
     );
     let dear = edited(&specialists(3), |r| Some(if r.arm == "b" { r.tokens(900.0) } else { r }));
-    check(oracle(), &dear, RuleOutcome::Fail, "5.0 times as many tokens");
+    check(oracle(), &dear, RuleOutcome::Fail, "needs more than the limit");
     let near = edited(&specialists(3), |r| Some(if r.arm == "b" { r.tokens(205.0) } else { r }));
     advise(oracle(), &near, Advice::Undecided, "may need more than the limit");
 }
@@ -81,7 +81,8 @@ fn no_tasks_are_promised_to_beat_shuffled_labels() {
     for tasks in [24, 96] {
         let scores =
             table(tasks, &["a", "b", "c"], 2, |t, arm, _| Some(f64::from(t % 6 < [3, 4, 0][arm])));
-        let verdict = advise(oracle(), &scores, Advice::Undecided, "but shuffled labels lead `a`");
+        let verdict =
+            advise(oracle(), &scores, Advice::Undecided, "luck: shuffled labels lead `a`");
         assert_eq!((verdict.outcome, verdict.tasks_needed), (RuleOutcome::Pass, None));
         assert!(verdict.sentence.contains("run more replicates"), "{}", verdict.sentence);
     }

@@ -93,6 +93,12 @@ fn check(rule: Rule, table: &Table, outcome: RuleOutcome, words: &str) -> Explai
     verdict
 }
 
+/// The lines below the headline, as the reader sees them.
+fn lines(verdict: &Explained) -> Vec<String> {
+    let all = verdict.lines().into_iter().flat_map(|own| own.lines);
+    all.map(|line| format!("{}: {}; {}", line.label, line.finding, line.figures)).collect()
+}
+
 #[track_caller]
 fn close(actual: f64, expected: f64) {
     assert!((actual - expected).abs() <= 1e-3 * expected.abs() + 1e-12, "{actual} != {expected}");

@@ -16,8 +16,8 @@ fn lift_passes_fails_or_says_how_many_tasks_it_needs() {
     let pass = check(lift(), &binary(50, 20, 2), RuleOutcome::Pass, "scores higher");
     assert_eq!((pass.decision, pass.tasks_needed), (Decision::Fund, None));
     check(lift(), &binary(50, 2, 20), RuleOutcome::Fail, "scores lower");
-    check(lift(), &binary(100, 8, 0), RuleOutcome::Inconclusive, "short of the bar");
-    let open = check(lift(), &binary(10, 3, 1), RuleOutcome::Inconclusive, "could be chance");
+    check(lift(), &binary(100, 8, 0), RuleOutcome::Inconclusive, "perhaps by under the 10 points");
+    let open = check(lift(), &binary(10, 3, 1), RuleOutcome::Inconclusive, "may or may not gain");
     let needed = open.tasks_needed.unwrap() as u32;
     check(lift(), &binary(needed, needed * 3 / 10, needed / 10), RuleOutcome::Pass, "");
 }
@@ -45,7 +45,7 @@ fn several_candidates_share_the_error_rate() {
     let scores = table(40, &["a", "b", "c"], 1, |t, arm, _| Some(f64::from(t < 9 * arm as u32)));
     let verdict = check(lift(), &scores, RuleOutcome::Pass, "`c`");
     let c = &verdict.comparisons[1];
-    assert!(c.deciding.unwrap().low < c.low.unwrap());
+    close(verdict.level(), 0.95);
     close(c.p_holm, 2.0 * c.p);
 }
 
@@ -56,18 +56,18 @@ fn a_gain_confined_to_one_repository_is_not_funded() {
     let repo =
         |task: &str| ["r0", "r1", "r2", "r3", "r4", "r5"][usize::from(task.as_bytes()[2] - b'0')];
     let clustered = edited(&scores, |row| Some(row.repo(repo(row.task))));
-    let verdict = check(lift(), &clustered, RuleOutcome::Inconclusive, "could be chance");
+    let verdict = check(lift(), &clustered, RuleOutcome::Inconclusive, "may or may not gain");
     let c = &verdict.comparisons[0];
     assert_eq!((c.clusters, c.p_clustered), (Some(6), Some(1.0)));
 }
 
 #[test]
 fn a_few_ties_do_not_rule_out_a_gain() {
-    check(lift(), &level(9), RuleOutcome::Inconclusive, "without ruling it out");
+    check(lift(), &level(9), RuleOutcome::Inconclusive, "may or may not gain");
     // A gain on one task in ten would leave 22 ties 10% of the time.
-    let tied = check(lift(), &level(22), RuleOutcome::Inconclusive, "without ruling it out");
+    let tied = check(lift(), &level(22), RuleOutcome::Inconclusive, "may or may not gain");
     close(tied.comparisons[0].high.unwrap(), 0.1544);
-    check(lift(), &level(100), RuleOutcome::Fail, "gains at most");
+    check(lift(), &level(100), RuleOutcome::Fail, "does not gain");
 }
 
 #[test]
@@ -85,7 +85,7 @@ fn a_router_is_built_only_if_no_one_arm_does_nearly_as_well() {
         })
     };
     advise(oracle(), &better_on(20), Advice::Adopt, "; build it.");
-    advise(oracle(), &better_on(36), Advice::Adopt, "`b` alone gains +0.480, so add it");
+    advise(oracle(), &better_on(36), Advice::Adopt, "`b` alone gains 48 points, so add it");
 }
 
 #[test]
@@ -115,7 +115,7 @@ fn the_token_limit_is_decided_on_its_interval() {
 #[test]
 fn a_bar_is_ruled_out_on_one_side_and_a_gain_is_shown_at_half_the_rate() {
     // The plain 95% interval reaches the bar, and the one that decides does not.
-    let verdict = advise(lift(), &binary(60, 4, 3), Advice::NotWorthIt, "90% interval");
+    let verdict = advise(lift(), &binary(60, 4, 3), Advice::NotWorthIt, "does not gain");
     assert!(verdict.comparisons[0].high > Some(0.1));
     for wins in 5..16 {
         let verdict = judge(lift(), &binary(60, wins, 3));
@@ -123,4 +123,14 @@ fn a_bar_is_ruled_out_on_one_side_and_a_gain_is_shown_at_half_the_rate() {
         assert_eq!(c.deciding.unwrap().low > 0.0, c.low > Some(0.0), "{c:?}");
         assert_eq!(c.deciding.unwrap().low > 0.0, verdict.advice == Advice::Adopt, "{c:?}");
     }
+}
+
+#[test]
+fn six_tasks_that_all_go_one_way_are_enough() {
+    advise(lift(), &binary(6, 6, 0), Advice::Adopt, "scores higher");
+    // Uneven tokens leave the limit open, and the sentence says what is shown nonetheless.
+    let uneven = edited(&binary(6, 6, 0), |row| {
+        Some(row.tokens(100.0 + 40.0 * wobble(number(&row), usize::from(row.arm == "b"), 0)))
+    });
+    advise(lift(), &uneven, Advice::Undecided, "scores higher, but may need more than the limit");
 }

@@ -69,13 +69,17 @@ fn planted_effects_are_found_with_their_sizes() {
             "{part:?}"
         );
     }
-    close(1.0 - verdict.level(), 0.05 / 15.0);
+    close(1.0 - verdict.level(), 2.0 * 0.05 / 5.0);
     assert_eq!(
         verdict.headline(),
         "HARMFUL: Of 5 sections, `s1` lowers the score, `s0` and `s2` earn their tokens, `s3` and \
-         `s4` are not worth their tokens; drop 3 sections (300 tokens) and confirm the trimmed notes \
-         on held-out tasks."
+         `s4` are not worth their tokens. With `s3`, the agent costs 55% more a task."
     );
+    assert_eq!(
+        verdict.next_step,
+        "drop 3 sections (300 tokens) and confirm the trimmed notes on held-out tasks."
+    );
+    assert_eq!(verdict.lines().len(), 4, "each section with a clear finding has its lines");
 }
 
 #[test]
@@ -125,4 +129,30 @@ fn a_section_is_held_to_the_conditions_of_an_arm() {
     let dear = first(&|task, has| (has || task % 2 == 0, if has { 500.0 } else { 100.0 }));
     assert_eq!(dear.reasons[0], Reason::Unmet(Condition::TokenLimit, Shortfall::RuledOut));
     assert_eq!(dear.advice, Advice::NotWorthIt);
+}
+
+#[test]
+fn an_undecided_study_gives_its_reason_and_the_section_that_doubles_the_cost() {
+    let design = design(5, 16);
+    let scores = edited(&table(16, &["a"], 4, |_, _, _| None), |row| {
+        let is_dear = design.present(row.task, row.replicate + 1).unwrap()[2];
+        let score = f64::from(wobble(number(&row), 0, row.replicate) > 0.0);
+        Some(Row::new(row.task, "a", row.replicate + 1, Some(score)).cost(if is_dear {
+            2.2
+        } else {
+            1.0
+        }))
+    });
+    let verdict = judged(&design, &scores);
+    let reason = &verdict.reason;
+    assert!(
+        reason.contains("are undecided, because 16 tasks leave success uncertain by "),
+        "{reason}"
+    );
+    assert!(reason.ends_with("With `s2`, the agent costs 2.2 times as much a task."), "{reason}");
+    assert!(
+        lines(&verdict)[1].starts_with("Cost: 2.2× as much a task; ("),
+        "{:?}",
+        lines(&verdict)
+    );
 }

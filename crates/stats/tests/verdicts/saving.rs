@@ -61,9 +61,19 @@ fn a_ratio_is_of_totals_and_cost_per_solved_task_follows_the_scores() {
 #[test]
 fn a_saving_must_be_shown_and_lose_little() {
     advise(saving(), &priced(&level(100), 0.5), Advice::Adopt, "less a task");
-    advise(saving(), &priced(&level(100), 1.0), Advice::NotWorthIt, "so it saves");
-    advise(saving(), &priced(&level(100), 0.87), Advice::Undecided, "short of a saving of 15%");
-    let few = advise(saving(), &priced(&level(20), 0.5), Advice::Undecided, "a loss of 0.1");
+    advise(
+        saving(),
+        &priced(&level(100), 1.0),
+        Advice::NotWorthIt,
+        "does not save the 15% asked for",
+    );
+    advise(saving(), &priced(&level(100), 0.87), Advice::Undecided, "which may be under the 15%");
+    let few = advise(
+        saving(),
+        &priced(&level(20), 0.5),
+        Advice::Undecided,
+        "may lose more than the 10 points",
+    );
     assert!(few.tasks_needed > Some(20) && few.cost_needed > Some(0.0));
     advise(saving(), &priced(&binary(100, 0, 40), 0.5), Advice::Harmful, "scores lower");
     let rarely_solved = table(200, &["a", "b"], 1, |t, arm, _| Some(f64::from(arm == 0 && t < 2)));
@@ -97,12 +107,17 @@ fn a_saving_must_survive_lost_runs_having_been_dear() {
 }
 
 #[test]
-fn better_or_cheaper_passes_either_way_at_half_the_error_rate() {
+fn better_or_cheaper_passes_either_way_at_under_half_the_error_rate() {
     let better =
         advise(either(), &priced(&binary(60, 30, 10), 1.2), Advice::Adopt, "scores higher");
-    close(better.level(), 0.975);
+    close(Power::default().under(&better.rule).confidence, 0.96);
     advise(either(), &priced(&level(100), 0.5), Advice::Adopt, "scores about the same");
-    advise(either(), &priced(&level(100), 1.3), Advice::NotWorthIt, "0.1, and it saves nothing");
+    advise(
+        either(),
+        &priced(&level(100), 1.3),
+        Advice::NotWorthIt,
+        "10 points asked for, and costs 29% more",
+    );
     let perfect = table(100, &["a", "b"], 1, |_, _, _| Some(1.0));
     advise(either(), &priced(&perfect, 0.5), Advice::Adopt, "");
     advise(either(), &priced(&perfect, 1.3), Advice::NotWorthIt, "");
@@ -118,7 +133,7 @@ fn better_or_cheaper_is_invalid_only_if_neither_half_has_an_answer() {
         Advice::Undecided,
         "1.5 times the tokens, but `a` scores only",
     );
-    advise(either(), &binary(3, 3, 0), Advice::Undecided, "would settle it");
+    advise(either(), &binary(3, 3, 0), Advice::Undecided, "settle it");
     advise(either(), &table(100, &["a", "b"], 1, |_, _, _| Some(1.0)), Advice::Invalid, "no cost");
 }
 
@@ -127,12 +142,8 @@ fn an_interval_that_says_nothing_is_not_shown() {
     let scores = edited(&level(2), |row| {
         Some(row.cost(if (number(&row) == 0) == (row.arm == "a") { 1.0 } else { 9.0 }))
     });
-    advise(
-        saving(),
-        &scores,
-        Advice::Undecided,
-        "costs about as much a task (too uncertain to rely on)",
-    );
+    let verdict = advise(saving(), &scores, Advice::Undecided, "");
+    assert_eq!(lines(&verdict)[1], "Cost: too uncertain to say; $5.00 against $5.00");
 }
 
 #[test]
@@ -153,12 +164,20 @@ fn wording_names_the_agent_and_the_work() {
         .subject("Claude Code")
         .arm("b", "AGENTS.md")
         .arm("a", "")
-        .success("fixes", "bugs");
+        .success("Bugs fixed", "fixes", "bugs");
     let scores = edited(&level(100), |row| Some(row.cost(if row.arm == "a" { 1.0 } else { 0.79 })));
+    let verdict = Explained::new(saving().judge(&scores).unwrap(), &wording);
     assert_eq!(
-        Explained::new(saving().judge(&scores).unwrap(), &wording).headline(),
-        "ADOPT: With AGENTS.md, Claude Code costs 21% less a task (21% to 21%) and fixes about as \
-         many bugs (50% against 50%; 95% interval -3.6 to +3.6 points); adopt AGENTS.md."
+        verdict.headline(),
+        "ADOPT: With AGENTS.md, Claude Code costs 21% less a task and fixes about as many bugs."
+    );
+    let said = [
+        "Bugs fixed: no change shown; 50% against 50% (−3 to +3 points)",
+        "Cost: 21% less a task; $0.79 against $1.00 (21% to 21% less)",
+    ];
+    assert_eq!(
+        (lines(&verdict), &*verdict.next_step),
+        (said.map(String::from).into(), "adopt AGENTS.md.")
     );
 }
 
@@ -173,7 +192,7 @@ fn the_new_settings_stay_out_of_a_rule_that_lacks_them() {
 
 #[test]
 fn a_large_ratio_is_given_as_a_multiple() {
-    let words = "costs 11.9 times as much a task (11.3 to 12.6 times)";
+    let words = "costs 11.9 times as much a task";
     advise(saving(), &priced(&level(100), 12.0), Advice::NotWorthIt, words);
 }
 

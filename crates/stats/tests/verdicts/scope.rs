@@ -41,7 +41,8 @@ fn the_error_is_that_of_the_replicates_within_each_task() {
 
 #[test]
 fn fixed_tasks_ask_for_replicates_and_never_for_tasks() {
-    let once = advise(fixed(lift()), &binary(30, 20, 0), Advice::Undecided, "about 2 replicates");
+    let once =
+        advise(fixed(lift()), &binary(30, 20, 0), Advice::Undecided, "every task two scored runs");
     assert_eq!((&once.reasons[..], once.tasks_needed), (&[Reason::NoInterval][..], None));
     let score = |t, arm, r| Some(f64::from(wobble(t, arm, r) > [0.2, -0.2][arm]));
     let few = judge(fixed(lift()), &table(5, &["a", "b"], 3, score));

@@ -3,7 +3,7 @@
 use super::*;
 
 fn explained(rule: &Rule, scores: &Table, supply: Supply) -> Explained {
-    let wording = Wording::default().success("fixes", "bugs").supply(supply);
+    let wording = Wording::default().success("Bugs fixed", "fixes", "bugs").supply(supply);
     Explained::new(rule.judge(scores).unwrap(), &wording)
 }
 
@@ -11,11 +11,10 @@ fn explained(rule: &Rule, scores: &Table, supply: Supply) -> Explained {
 fn success_cost_and_time_each_get_a_line() {
     let scores =
         edited(&binary(40, 8, 4), |row| Some(row.cost(if row.arm == "b" { 1.3 } else { 1.0 })));
-    let known = explained(&lift(), &scores, Supply::Unknown).known;
-    assert!(known[0].starts_with("Success: no change is shown; it could be from -"), "{known:?}");
-    assert!(known[1].starts_with("Cost: 30% more is shown (2"), "{known:?}");
-    assert_eq!(known[2], "Time: not measured.");
-    assert!(judge(lift(), &binary(50, 20, 2)).known.is_empty());
+    let known = lines(&explained(&lift(), &scores, Supply::Unknown));
+    assert!(known[0].starts_with("Bugs fixed: no change shown; 20% against 10% (−"), "{known:?}");
+    assert!(known[1].starts_with("Cost: 30% more a task; $1.30 against $1.00 (2"), "{known:?}");
+    assert_eq!(known[2], "Time: not measured; ");
 }
 
 #[test]
@@ -23,25 +22,20 @@ fn the_next_step_is_one_that_can_be_taken() {
     let step = |scores: &Table, supply| explained(&lift(), scores, supply).next_step;
     let (near, far) = (binary(30, 9, 3), binary(53, 9, 5));
     let dear = edited(&far, |row| Some(row.cost(if row.arm == "b" { 1.3 } else { 1.0 })));
-    let noisy = table(30, &["a", "b"], 2, |t, arm, r| {
-        Some(
-            0.35 + 0.11 * arm as f64
-                + 0.3 * f64::from((t + r + arm as u32) % 2)
-                + 0.3 * wobble(t, arm, r),
-        )
+    // Reruns cause most of the variance.
+    let noisy = table(20, &["a", "b"], 4, |t, arm, r| {
+        Some(0.42 - 0.01 * arm as f64 + 0.4 * wobble(t, arm, r))
     });
     for (scores, supply, words) in [
-        (&near, Supply::More(1.0), "To get them, repeat the command with `--extend"),
-        (&near, Supply::WholeFile(1.0), "The task file has no more, so add to it"),
+        (&near, Supply::More(1.0), "repeat the command with `--extend"),
+        (&near, Supply::WholeFile(1.0), "add to the task file, which has no more"),
         (&near, Supply::WholeHistory, "another repository"),
         (&far, Supply::More(1.0), "nothing within reach will settle it, and keep what you have"),
-        (&dear, Supply::WholeHistory, "do without `b`, which is shown only to spend more"),
+        (&dear, Supply::WholeHistory, "do without `b`, since only a higher cost is shown"),
     ] {
         assert!(step(scores, supply).contains(words), "{}", step(scores, supply));
     }
-    let mut rule = Rule::lift(["a"], 0.05);
-    rule.confidence = 0.999;
-    let verdict = explained(&rule, &noisy, Supply::WholeHistory);
+    let verdict = explained(&lift(), &noisy, Supply::WholeHistory);
     assert!(verdict.next_step.contains("replicates of each task"), "{}", verdict.sentence);
 }
 
@@ -49,7 +43,10 @@ fn the_next_step_is_one_that_can_be_taken() {
 fn a_check_for_harm_speaks_of_harm() {
     let sentence =
         explained(&Rule::lift(["a"], 0.0), &binary(40, 4, 5), Supply::WholeHistory).sentence;
-    assert!(sentence.contains("no harm is shown") && !sentence.contains("bar"), "{sentence}");
+    assert!(
+        sentence.contains("shows no harm, but may lose up to 1") && !sentence.contains("bar"),
+        "{sentence}"
+    );
 }
 
 #[test]
