@@ -1,5 +1,5 @@
 # The real agents as people install and configure them: from a release folder, through mise, and
-# with an exported model.
+# with exported or managed settings.
 source .ci/agents.sh
 source .ci/projects.sh
 need_conda mise mise
@@ -12,7 +12,7 @@ doctor() {
   offline "$policy" env "${@:2}" "$CTXLAB" doctor --repo repo --model "$1" --json >doctor.json || true
   python3 -c 'import json
 for check in json.load(open("doctor.json"))["checks"]:
-    if check["name"] in ("model", "request"): print(check["name"], check["status"], check["detail"])'
+    if check["name"] in ("model", "request", "settings"): print(check["name"], check["status"], check["detail"])'
 }
 
 echo '-- Codex in the folders of its own installer, and without the rest of its release.'
@@ -34,6 +34,14 @@ ln -s "$CI_TOOLS/mise/bin/mise" "$mise/shims/claude"
 printf '[tools]\nnode = "99.0.0"\n' >home/.config/mise/config.toml
 doctor claude-code PATH="$mise/shims:$CI_TOOLS/mise/bin:/usr/bin:/bin" | grep 'request ok'
 
-echo '-- The exported model is the one that is asked.'
-SCRIPTED_MODEL_LOG=$CI_TMP/asked.jsonl doctor claude-code ANTHROPIC_MODEL=claude-exported | grep 'request ok'
+echo '-- The exported model is asked, with the exported headers, which here hold the only key.'
+SCRIPTED_MODEL_LOG=$CI_TMP/asked.jsonl doctor claude-code -u ANTHROPIC_API_KEY ANTHROPIC_MODEL=claude-exported \
+  'ANTHROPIC_CUSTOM_HEADERS=x-api-key: key-of-the-scripted-model' | grep 'request ok'
 grep -q '"model": "claude-exported"' asked.jsonl
+
+echo '-- Managed settings are named. They are laid over /etc in a mount namespace of this check alone.'
+mkdir -p etc/claude-code
+echo '{"permissions": {"deny": ["Bash"]}}' >etc/claude-code/managed-settings.json
+doctor claude-code unshare --mount sh -c 'mount -t overlay overlay -o lowerdir=etc:/etc /etc && exec "$@"' - >managed
+grep 'settings warning.*/etc/claude-code' managed
+grep 'request failed.*could not run a shell command' managed

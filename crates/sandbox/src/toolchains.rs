@@ -1,7 +1,7 @@
 //! Which of this machine's files and variables its compilers and interpreters need.
 
 use std::collections::BTreeSet;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 use std::{env, fs};
@@ -83,7 +83,7 @@ pub(crate) static TOOLCHAINS: LazyLock<Toolchains> = LazyLock::new(|| {
         if let Some(root) = root.filter(|root| root.is_absolute() && root.exists()) {
             found.variables.push((name.into(), root.clone().into()));
             if let Some((_, shims, manager)) = SHIMS.iter().find(|(root, ..)| root == name) {
-                found.replace_shims(&root.join(shims), manager);
+                found.replace_shims(&root.join(shims), |name| ask(manager, name));
             }
             found.roots.push(root);
         }
@@ -102,19 +102,27 @@ pub fn search_path() -> OsString {
     env::join_paths(&TOOLCHAINS.path).unwrap_or_default()
 }
 
+/// The program that a version manager would start for `name`; an empty path if it does not say.
+fn ask(manager: &str, name: &OsStr) -> PathBuf {
+    let asked = std::process::Command::new(manager).arg("which").arg(name).output();
+    let printed = asked.ok().and_then(|asked| String::from_utf8(asked.stdout).ok());
+    printed.unwrap_or_default().trim().into()
+}
+
 impl Toolchains {
-    /// Puts the folders of the programs that `manager` would start in place of `shims`. Without its
+    /// Puts the folders of the programs that `which` names in place of `shims`. Without its
     /// settings a shim fails, or starts another version.
-    fn replace_shims(&mut self, shims: &Path, manager: &str) {
+    fn replace_shims(&mut self, shims: &Path, which: impl Fn(&OsStr) -> PathBuf) {
         let Some(at) = self.path.iter().position(|folder| folder == shims) else { return };
         let names = fs::read_dir(shims).into_iter().flatten().flatten();
         let mut real = Vec::<PathBuf>::new();
         for name in names.map(|shim| shim.file_name()).collect::<BTreeSet<_>>() {
             if real.iter().all(|folder| !folder.join(&name).exists()) {
-                let asked = std::process::Command::new(manager).arg("which").arg(name).output();
-                let printed = asked.ok().and_then(|asked| String::from_utf8(asked.stdout).ok());
-                let program = PathBuf::from(printed.unwrap_or_default().trim());
-                let folder = program.parent().filter(|it| program.is_file() && *it != shims);
+                let program = which(&name);
+                // The system's own version is found later on `PATH`. Here its folder would come
+                // before the versions that were chosen of other programs.
+                let is_new = |folder: &&Path| self.path.iter().all(|known| known != folder);
+                let folder = program.parent().filter(is_new).filter(|_| program.is_file());
                 real.extend(folder.map(Path::to_owned));
             }
         }
@@ -189,4 +197,26 @@ fn installation(folder: &Path) -> Vec<PathBuf> {
         needed.extend([folder.join("python"), base.to_owned()]);
     }
     needed
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_shim_of_the_system_s_version_does_not_shadow_a_chosen_one() {
+        let root = tempfile::tempdir().unwrap();
+        let [shims, system, chosen] = ["shims", "system", "chosen"].map(|it| root.path().join(it));
+        for file in ["shims/awk", "shims/node", "system/awk", "system/node", "chosen/node"] {
+            let file = root.path().join(file);
+            fs::create_dir_all(file.parent().unwrap()).unwrap();
+            fs::write(file, "").unwrap();
+        }
+        let path = vec![shims.clone(), system.clone()];
+        let mut found = Toolchains { path, variables: Vec::new(), roots: Vec::new() };
+        found.replace_shims(&shims, |name| {
+            if name == "node" { &chosen } else { &system }.join(name)
+        });
+        assert_eq!(found.path, [chosen, system]);
+    }
 }
