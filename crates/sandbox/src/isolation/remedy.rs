@@ -3,9 +3,13 @@
 use std::fs;
 use std::path::Path;
 
-const APPARMOR: &str = "AppArmor denies namespaces to ordinary users, as on Ubuntu 24.04: run `sudo \
-    sysctl -w kernel.apparmor_restrict_unprivileged_userns=0`, or give `bwrap` a profile with the \
-    rule `userns`";
+/// AppArmor's maintainers advise a profile for the program that starts bubblewrap. One for bubblewrap
+/// itself would lift the rule for every program.
+const APPARMOR: &str = "AppArmor denies namespaces to ordinary users, as on Ubuntu 24.04: allow \
+    them to ctxlab with `echo \"abi <abi/4.0>, profile ctxlab $(realpath $(which ctxlab)) \
+    flags=(unconfined) { userns, }\" | sudo tee /etc/apparmor.d/ctxlab && sudo systemctl reload \
+    apparmor`, or on a CI runner to all with `sudo sysctl -w \
+    kernel.apparmor_restrict_unprivileged_userns=0`";
 const CONTAINER: &str = "this container forbids the sandbox's namespaces or hides parts of /proc: \
     start it with `--security-opt seccomp=unconfined --security-opt apparmor=unconfined \
     --security-opt systempaths=unconfined` (for Podman, `--security-opt unmask=ALL`)";
