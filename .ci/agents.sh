@@ -5,6 +5,7 @@ need_sandbox
 need_program python3 node unshare
 need_debian rg:ripgrep ip:iproute2
 need_npm agents @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.3 opencode-ai@1.19.5
+need_npm copilot @github/copilot@1.0.102
 
 as_root=()
 [ "$EUID" -eq 0 ] || as_root=(--map-root-user)
@@ -12,7 +13,7 @@ unshare "${as_root[@]}" --net bwrap --unshare-all --ro-bind / / true 2>/dev/null
   skip "This machine does not allow namespaces."
 
 # The real program comes first, since a version manager's shim needs the real home folder.
-agents_path=$CI_TOOLS/agents/node_modules/.bin:$(dirname "$(node -p process.execPath)"):/usr/local/bin:/usr/bin:/bin
+agents_path=$CI_TOOLS/agents/node_modules/.bin:$CI_TOOLS/copilot/node_modules/.bin:$(dirname "$(node -p process.execPath)"):/usr/local/bin:/usr/bin:/bin
 agents_python=$(python3 -c 'import sys; print(sys.executable)')
 agents_model=$PWD/.ci
 

@@ -1,7 +1,7 @@
 """Usage: python3 -m scripted_model POLICY.py COMMAND...
 
 Serves the policy on loopback while COMMAND runs, and exits with its status. COMMAND gets the variables
-that lead Claude Code, Codex and OpenCode here. Any key but the one in them is rejected. If
+that lead the coding agents here. Any key but the one in them is rejected. If
 SCRIPTED_MODEL_LOG names a file, each request's model, prompt, results and tools go there as a JSON line.
 """
 

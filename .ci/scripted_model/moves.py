@@ -77,6 +77,8 @@ Move = Say | Call | Action | Refuse | Break | Stall
 def call_for(action: Action, request: Request) -> Call:
     if "Bash" in request.tools:
         return claude_code(action)
+    if "read_bash" in request.tools:
+        return copilot(action)
     return opencode(action) if "bash" in request.tools else codex(action, request)
 
 
@@ -106,6 +108,20 @@ def opencode(action: Action) -> Call:
             return Call("skill", {"name": name})
         case Delegate(task):
             return Call("task", {"description": "Help", "prompt": task, "subagent_type": "general"})
+
+
+def copilot(action: Action) -> Call:
+    match action:
+        case Shell(command):
+            return Call("bash", {"command": command, "description": "Run it"})
+        case Read(path):
+            return Call("view", {"path": path})
+        case UseMcp(server, tool, arguments):
+            return Call(f"{server}-{tool}", arguments)
+        case UseSkill(name):
+            return Call("skill", {"skill": name})
+        case Delegate(task):
+            return Call("task", {"name": "help", "description": "Help", "prompt": task, "agent_type": "general-purpose"})
 
 
 def codex(action: Action, request: Request) -> Call:

@@ -1,10 +1,10 @@
-# The real Claude Code, Codex and OpenCode in the real sandbox, against the scripted model.
+# The real Claude Code, Codex, OpenCode and Copilot CLI in the real sandbox, against the scripted model.
 source .ci/agents.sh
 need_debian curl:curl
 
 # Notes that must reach no run: the user's own, and those in a folder above the checkouts.
-mkdir -p "$CI_TMP"/home/{.claude,.codex,.config/opencode} "$CI_TMP"/tmp/.claude/rules
-for file in home/{.claude/CLAUDE.md,.codex/AGENTS.md,.config/opencode/AGENTS.md} \
+mkdir -p "$CI_TMP"/home/{.claude,.codex,.config/opencode,.copilot} "$CI_TMP"/tmp/.claude/rules
+for file in home/{.claude/CLAUDE.md,.codex/AGENTS.md,.config/opencode/AGENTS.md,.copilot/copilot-instructions.md} \
   tmp/{AGENTS.md,CLAUDE.md,.claude/rules/mine.md}; do
   echo 'A note of the user.' >"$CI_TMP/$file"
 done

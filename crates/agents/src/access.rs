@@ -93,6 +93,18 @@ mod tests {
             ("opencode:ollama/m", "OLLAMA_HOST=box OPENAI_API_KEY=k", "box:11434 None"),
             ("opencode:other/m", "OPENAI_API_KEY=k", "`opencode:other/m` has no address"),
             ("opencode:other/m", "OPENAI_API_KEY=k OPENAI_BASE_URL=h", "h:443 None"),
+            ("copilot", "OPENAI_API_KEY=k", r#"api.openai.com:443 Some("OPENAI_API_KEY")"#),
+            (
+                "copilot:claude-x",
+                subscription,
+                "cannot use `copilot:claude-x`: ANTHROPIC_API_KEY is not set",
+            ),
+            ("copilot:m", "COPILOT_PROVIDER_BASE_URL=h OPENAI_API_KEY=k", "h:443 None"),
+            (
+                "copilot:m",
+                "COPILOT_PROVIDER_BASE_URL=h COPILOT_PROVIDER_API_KEY=k",
+                r#"h:443 Some("COPILOT_PROVIDER_API_KEY")"#,
+            ),
             ("opencode:m", "", "`opencode:m` names no provider"),
         ];
         for (model, variables, expected) in cases {

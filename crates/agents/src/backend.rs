@@ -5,7 +5,7 @@ use std::fmt;
 use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use ctxlab_models::{Route, Throttle, Variables};
 use ctxlab_runner::text::excerpt;
@@ -351,8 +351,10 @@ impl Backend for CodingAgent {
         let printed = Printed::new(&ending::relative(checkout, &ended.finished.stdout));
         self.check_installation(&printed)?;
         let keep = |path: &str| !(is_managed && is_agent_file(path));
-        let mut outcome =
-            ending::conclude(request, agent.read(&printed, spec), &ended, checkout, keep);
+        let (mut report, reading) = (agent.read(&printed, spec), Instant::now());
+        report.prefer(agent.recorded_calls(checkout, &program.path, &report.uses));
+        request.meter().discount(reading.elapsed());
+        let mut outcome = ending::conclude(request, report, &ended, checkout, keep);
         if let Some(record) = &ended.record {
             if let Some(error) = record.lasting_error().filter(|_| outcome.failure.is_some()) {
                 return Err(self.refusal(error));

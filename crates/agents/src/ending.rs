@@ -5,11 +5,12 @@ use std::time::Duration;
 use ctxlab_io::Finished;
 use ctxlab_runner::text::{files_named, tail, without_escapes};
 use ctxlab_runner::{End, Evidence, Outcome, Request, UpstreamError, Work};
-use ctxlab_sandbox::Checkout;
+use ctxlab_sandbox::{Checkout, Patch};
 
 use crate::Stop;
 use crate::report::{Report, State};
 use crate::session::Ended;
+use crate::timeline::Timeline;
 
 const MAX_ANSWER_BYTES: usize = 1 << 20;
 /// How much of the end of an output is taken as the reason for a failure.
@@ -40,6 +41,7 @@ pub(crate) fn conclude(
     checkout: &Checkout,
     keep: impl Fn(&str) -> bool,
 ) -> Outcome {
+    let began: Vec<_> = report.uses.iter().map(|call| call.began).collect();
     let (mut outcome, state) = report.into_outcome(request.corpus());
     let stop = ended.record.as_ref().and_then(|record| record.stop);
     if ended.finished.cancelled && matches!(stop, None | Some(Stop::Spending)) {
@@ -53,6 +55,16 @@ pub(crate) fn conclude(
         // What it left may have been right, and cannot be graded.
         _ => Evidence::of_report(&error.to_string()).after_work(true),
     });
+    let mut timeline = Timeline { steps: &mut outcome.steps, began: &began };
+    if let Some(record) = &ended.record {
+        timeline.count(&record.replies);
+    }
+    let patch = outcome.patch.as_deref().and_then(|text| Patch::new(text).ok());
+    for path in patch.iter().flat_map(Patch::paths) {
+        if let Some(seen) = ctxlab_io::lock(&ended.sightings).of(&path) {
+            timeline.add_edit(path, seen);
+        }
+    }
     let failed = evidence(request, &outcome, state, ended, checkout);
     // An error of the provider's comes first, since all else may have followed from it.
     let evidence = match failed {

@@ -1,7 +1,7 @@
 //! How is a coding agent started and given its context, and what did it send to its model?
 //!
-//! A [`CodingAgent`] is Claude Code, Codex or OpenCode as a back end of `ctxlab-runner`. Each run
-//! has a sandbox of its own, whose only way out is a [`Proxy`]. The proxy holds the key, counts
+//! A [`CodingAgent`] is Claude Code, Codex, OpenCode or Copilot CLI as a back end of `ctxlab-runner`.
+//! Each run has a sandbox of its own, whose only way out is a [`Proxy`]. The proxy holds the key, counts
 //! every token, and shows whether the arm's [`Notes`], skills and MCP tools reached the model.
 //! The user's own program, `command:`, is one more agent, which has no proxy.
 //!
@@ -35,6 +35,7 @@ mod notes;
 mod proxy;
 mod report;
 mod session;
+mod timeline;
 mod witness;
 
 pub use agent::{AgentProfile, names, profile, validate};

@@ -1,13 +1,18 @@
 //! What an agent's output says of its run, in terms that all agents share.
 
+use std::time::{Duration, SystemTime};
+
 use ctxlab_corpus::Corpus;
+use ctxlab_io::secrets;
 use ctxlab_models::wire::{count, items, text};
-use ctxlab_runner::text::{files_named, without_escapes};
+use ctxlab_runner::text::{files_named, tail, without_escapes};
 use ctxlab_runner::{Evidence, Opened, Outcome, Step};
 use serde_json::Value;
 
 /// Shell commands that show a file's text, as opposed to naming files.
 const VIEWERS: [&str; 6] = ["cat", "head", "tail", "sed", "nl", "bat"];
+/// How much of the end of a command's output is kept.
+const OUTPUT_BYTES: usize = 600;
 
 /// An agent's standard output so far, without a terminal's colours.
 pub(crate) struct Printed {
@@ -60,10 +65,27 @@ pub(crate) struct ToolUse {
     pub(crate) result: String,
     pub(crate) edited: Vec<String>,
     pub(crate) tokens: u64,
+    /// It was refused, or its tool broke. A command that ran is no error, whatever its `exit`.
     pub(crate) error: bool,
+    pub(crate) exit: Option<i32>,
+    pub(crate) began: Option<SystemTime>,
+    pub(crate) turn: Option<u32>,
 }
 
 impl Report {
+    /// Puts the calls from the agent's own records in place of those that it printed. The records
+    /// lack a command during which it was killed.
+    pub(crate) fn prefer(&mut self, mut recorded: Vec<ToolUse>) {
+        if !recorded.is_empty() {
+            self.uses.retain(|call| {
+                call.arguments["command"].is_string()
+                    && recorded.iter().all(|other| other.arguments != call.arguments)
+            });
+            recorded.sort_by_key(|call| (call.began.is_none(), call.began));
+            self.uses.splice(..0, recorded);
+        }
+    }
+
     /// The outcome, with the files that each step offered, opened or edited.
     pub(crate) fn into_outcome(self, corpus: &Corpus) -> (Outcome, State) {
         let mut outcome = self.outcome;
@@ -74,7 +96,7 @@ impl Report {
 }
 
 impl ToolUse {
-    /// A call of a shell, or of any tool. Those named `read`, `edit` and `write` are understood.
+    /// A call of a shell, or of any tool. Those named `read`, `view`, `edit` and `write` are understood.
     pub(crate) fn new(tool: &str, arguments: Value) -> Self {
         let mut call = Self { tool: tool.into(), arguments, ..Self::default() };
         if matches!(&*tool.to_lowercase(), "edit" | "multiedit" | "write") {
@@ -84,37 +106,64 @@ impl ToolUse {
     }
 
     fn file(&self) -> &str {
-        self.arguments["file_path"].as_str().unwrap_or(text(&self.arguments["filePath"]))
+        let keys = ["file_path", "filePath", "path"];
+        keys.iter().find_map(|key| self.arguments[key].as_str()).unwrap_or("")
     }
 
     fn step(&self, corpus: &Corpus) -> Step {
         let mut step = Step::default();
         (step.tool, step.tokens, step.error) = (self.tool.clone(), self.tokens, self.error);
+        (step.turn, step.exit) = (self.turn, self.exit);
         // An edit's arguments hold whole files, which the run's edits hold already.
         if self.edited.is_empty() {
             step.arguments = self.arguments.clone();
         }
+        if step.command().is_some() {
+            let output = without_escapes(&self.result);
+            step.output = tail(secrets::remove_tokens(&output).as_bytes(), OUTPUT_BYTES);
+        }
         if self.error {
             return step;
         }
-        step.edited.clone_from(&self.edited);
+        // Only a file outside the checkout, such as a scratch script, still has its whole path.
+        step.edited.extend(self.edited.iter().filter(|path| !path.starts_with('/')).cloned());
         let command = text(&self.arguments["command"]);
         let views = command.split([' ', '\'', '"']).any(|word| VIEWERS.contains(&word));
         let mut opened = if views { files_named(command, corpus) } else { Vec::new() };
         let mut lines = None;
-        if self.tool.eq_ignore_ascii_case("read") {
+        if self.tool == "view" {
+            opened = files_named(self.file(), corpus);
+            let line = |at| self.arguments["view_range"][at].as_u64().map(|line| line as u32);
+            lines = line(0).map(|first| (first, line(1).unwrap_or(u32::MAX)));
+        } else if self.tool.eq_ignore_ascii_case("read") {
             opened = files_named(self.file(), corpus);
             let first = count(&self.arguments["offset"]).max(1) as u32;
             let more = (count(&self.arguments["limit"]) as u32).checked_sub(1);
             lines = more.map(|more| (first, first.saturating_add(more)));
         }
-        if opened.is_empty() && step.edited.is_empty() {
+        if opened.is_empty() && self.edited.is_empty() {
             step.offered = files_named(&without_escapes(&self.result), corpus);
             step.offered.truncate(200);
         }
         step.opened = opened.into_iter().map(|path| Opened::new(path, lines)).collect();
         step
     }
+}
+
+/// A time in RFC 3339 form, or in milliseconds since 1970.
+pub(crate) fn time(value: &Value) -> Option<SystemTime> {
+    let written = || text(value).parse::<jiff::Timestamp>().ok()?.as_millisecond().try_into().ok();
+    SystemTime::UNIX_EPOCH.checked_add(Duration::from_millis(value.as_u64().or_else(written)?))
+}
+
+/// An exit status, if the value is one.
+pub(crate) fn status(value: &Value) -> Option<i32> {
+    value.as_i64()?.try_into().ok()
+}
+
+/// The exit status that follows the last `words` in a sentence.
+pub(crate) fn status_after(words: &str, sentence: &str) -> Option<i32> {
+    sentence.rsplit_once(words)?.1.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
 }
 
 /// Content that is a text, or a list of blocks of text.

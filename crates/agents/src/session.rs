@@ -12,6 +12,7 @@ use ctxlab_sandbox::{Checkout, Isolation};
 use crate::access::Access;
 use crate::agent::{self, Agent, Setting};
 use crate::report::{Printed, State};
+use crate::timeline::Sightings;
 use crate::witness::tool_name;
 use crate::{Proxy, ProxyBuilder, Record};
 
@@ -39,6 +40,7 @@ pub(crate) struct Ended {
     pub(crate) silence: Duration,
     /// The file in its temporary folder that should hold its answer.
     pub(crate) answer_file: Option<&'static str>,
+    pub(crate) sightings: Arc<Mutex<Sightings>>,
 }
 
 impl Session<'_> {
@@ -52,11 +54,17 @@ impl Session<'_> {
             variables.clone_from(passed);
             hosts.extend(host.clone());
         }
+        let sightings = Arc::new(Mutex::new(Sightings::new(self.checkout)));
+        let look = {
+            let sightings = Arc::clone(&sightings);
+            move || ctxlab_io::lock(&sightings).look()
+        };
         let proxy = if matches!(self.access, Access::Open) {
             command = command.inherit_env().online();
             None
         } else {
-            let proxy = proxy.allow_hosts(hosts.clone()).start(command.listen()?);
+            let proxy =
+                proxy.allow_hosts(hosts.clone()).on_turn(look.clone()).start(command.listen()?);
             Some(proxy.map_err(|error| unstartable(spec, &error))?)
         };
         let (url, mcp) = (proxy.as_ref().map(Proxy::url), self.servers());
@@ -73,16 +81,18 @@ impl Session<'_> {
             trusts_project: self.native.project_servers.is_some(),
             unwanted_tools: self.unwanted_tools,
             args: arguments,
+            env: &spec.env,
         });
         launch.files.iter().try_for_each(|(path, text)| home.write(path, text))?;
         self.install_skills()?;
 
-        // Only files are shown. A folder could be the repository, with the task's fix in it.
+        // A named folder is not shown. It could be the repository, with the task's fix in it.
         let words = mcp.iter().flat_map(|server| &server.args).chain(variables.values());
-        let programs = mcp.iter().map(|server| &server.program).chain(files).map(AsRef::as_ref);
-        for file in words.map(Path::new).chain(programs) {
+        let programs = mcp.iter().map(|server| server.program.as_ref());
+        let named = words.map(Path::new).chain(programs).filter(|path| path.is_file());
+        for file in named.chain(files.iter().map(AsRef::as_ref)) {
             let is_inside = file.starts_with(self.checkout.tree().inside());
-            if file.is_absolute() && file.is_file() && !is_inside {
+            if file.is_absolute() && !is_inside {
                 command = command.read_only(file);
             }
         }
@@ -104,17 +114,23 @@ impl Session<'_> {
         let printed_at = Arc::new(Mutex::new(Instant::now()));
         command = match proxy.as_ref().filter(|_| is_proxied) {
             Some(proxy) => command.cancel(proxy.stopped()),
-            None => command.stop_when(self.watch(Arc::clone(&printed_at))),
+            None => command.stop_when(self.watch(Arc::clone(&printed_at), look.clone())),
         };
         let limit = Duration::from_secs_f64(spec.timeout());
         let finished = command.args(launch.args).timeout(limit).run()?;
         let silence = ctxlab_io::lock(&printed_at).elapsed();
         let record = proxy.map(Proxy::finish).filter(|_| is_proxied);
-        Ok(Ended { finished, record, silence, answer_file: launch.answer_file })
+        look();
+        Ok(Ended { finished, record, silence, answer_file: launch.answer_file, sightings })
     }
 
-    /// Tells the meter of the tokens in the output so far, and says whether to kill the agent.
-    fn watch(&self, printed_at: Arc<Mutex<Instant>>) -> impl FnMut(&[u8]) -> bool + Send + use<> {
+    /// Tells the meter of the tokens in the output so far, and says whether to kill the agent. It has
+    /// a `look` at the files whenever the agent waits for its model.
+    fn watch<F: Fn() + Send>(
+        &self,
+        printed_at: Arc<Mutex<Instant>>,
+        look: F,
+    ) -> impl FnMut(&[u8]) -> bool + Send + use<F> {
         let (agent, spec, meter) = (self.agent, self.spec.clone(), self.meter.clone());
         let (mut seen, mut read, mut next) = (0, 0, Instant::now());
         move |stdout| {
@@ -124,6 +140,9 @@ impl Session<'_> {
             }
             if stdout.len() > read && now >= next {
                 let report = agent.read(&Printed::new(&String::from_utf8_lossy(stdout)), &spec);
+                if matches!(report.state, State::AwaitingReply) {
+                    look();
+                }
                 // Its last word must not get an agent killed as it exits.
                 if matches!(report.state, State::Working | State::AwaitingReply) {
                     meter.set(report.outcome.usage.unwrap_or_default(), report.outcome.models);

@@ -246,6 +246,8 @@ impl<'a> Session<'a> {
             listed,
             tokens,
             error,
+            turn: Some(self.outcome.calls),
+            ..Step::default()
         });
         if let Some(problem) = broken {
             let message = format!("`{}` failed: {problem}", call.name);

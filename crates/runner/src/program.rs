@@ -17,7 +17,7 @@ pub struct Program {
     pub path: PathBuf,
     /// Its arguments, with scripts as absolute paths.
     pub arguments: Vec<String>,
-    /// The program and the files among its arguments, which a sandbox must show.
+    /// What a sandbox must show: the program, the files among its arguments, and any folder of its own.
     pub files: Vec<PathBuf>,
     /// A hash of the program and of the files among its arguments.
     pub digest: String,

@@ -122,9 +122,11 @@ impl Run {
         (self.status == Status::Failed).then(|| cause.unwrap_or_default())
     }
 
-    /// Each shell command that its agent ran, whole and in order.
+    /// Each shell command that its agent and subagents ran, whole and in order.
     pub fn commands(&self) -> impl Iterator<Item = &str> {
-        self.steps.iter().filter_map(Step::command)
+        // An error without its reason is from a log that also marks a failed command so.
+        let ran = self.steps.iter().filter(|step| !step.error || step.output.is_empty());
+        ran.filter_map(Step::command)
     }
 
     pub(crate) fn fail(&mut self, failure: Failure) {
@@ -279,6 +281,15 @@ pub struct Step {
     pub tokens: u64,
     /// The call was refused, and the model was told why.
     pub error: bool,
+    /// The reply that asked for it, counted from 1, where that is known.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub turn: Option<u32>,
+    /// The exit status of a command that was seen to end.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub exit: Option<i32>,
+    /// The end of a command's output, or why the command was refused.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub output: String,
 }
 
 impl Step {

@@ -41,6 +41,7 @@ mod store;
 mod template;
 mod temporary;
 mod toolchains;
+mod watch;
 
 pub use checkout::Checkout;
 pub use command::Command;
@@ -55,3 +56,4 @@ pub use setup::Setup;
 pub use source::Omission;
 pub use template::Template;
 pub use toolchains::search_path;
+pub use watch::Watch;

@@ -60,8 +60,8 @@ pub(super) struct Subject {
     /// Study this git repository, on tasks mined from its history unless SPEC gives others
     #[arg(long, value_name = "PATH")]
     repo: Option<PathBuf>,
-    /// Who answers: claude-code, codex or opencode, each with an optional :MODEL; anthropic:NAME,
-    /// openai:NAME, ollama:NAME, command:PROGRAM ARGS or baseline
+    /// Who answers: claude-code, codex, opencode or copilot, each with an optional :MODEL;
+    /// anthropic:NAME, openai:NAME, ollama:NAME, command:PROGRAM ARGS or baseline
     #[arg(long, value_name = "M")]
     pub(super) model: Option<String>,
     /// The model's prices per million tokens, as input=1.25,output=10,cached=0.125; also cache_write

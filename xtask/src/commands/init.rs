@@ -18,8 +18,8 @@ pub(crate) struct Args {
     /// The git repository to study
     #[arg(long, value_name = "PATH", default_value = ".")]
     repo: PathBuf,
-    /// Who answers: claude-code, codex, opencode, anthropic:NAME, openai:NAME, ollama:NAME,
-    /// command:PROGRAM ARGS or baseline
+    /// Who answers: claude-code, codex, opencode, copilot, anthropic:NAME, openai:NAME,
+    /// ollama:NAME, command:PROGRAM ARGS or baseline
     #[arg(long, value_name = "M", default_value = "baseline")]
     model: String,
     #[command(flatten)]

@@ -12,7 +12,7 @@ use serde_json::{Map, Value, json};
 use super::{Agent, AgentProfile, Launch, Project, Setting, milliseconds};
 use crate::access::Access;
 use crate::cloud::{Cloud, MODELS, pick};
-use crate::report::{Printed, Report, State, ToolUse, blocks};
+use crate::report::{Printed, Report, State, ToolUse, blocks, status_after, time};
 
 /// The token that `claude setup-token` prints for a subscription.
 const SUBSCRIPTION: &str = "CLAUDE_CODE_OAUTH_TOKEN";
@@ -56,7 +56,8 @@ impl Agent for ClaudeCode {
                     (".claude/settings.json", "/enabledPlugins"),
                 ],
             },
-            loads_rules: true,
+            rules: &[".claude/rules"],
+            loads_any_name: false,
             max_bytes: usize::MAX,
             skills: ".claude/skills",
             reads_byte_order_mark: true,
@@ -166,7 +167,8 @@ impl Agent for ClaudeCode {
 
 fn read(events: &[Value]) -> Report {
     let mut report = Report { state: State::Working, ..Report::default() };
-    let (mut replies, mut open) = (HashMap::new(), HashMap::new());
+    let (mut replies, mut open, mut in_background) =
+        (HashMap::new(), HashMap::new(), HashMap::new());
     let (mut so_far, mut subagents, mut main_loop) = <(Usage, Usage, Usage)>::default();
     let (mut streamed, mut stated) =
         (BTreeMap::<String, Usage>::new(), BTreeMap::<String, Usage>::new());
@@ -192,10 +194,12 @@ fn read(events: &[Value]) -> Report {
             if block["type"] == "tool_use" {
                 let call = ToolUse::new(text(&block["name"]), block["input"].clone());
                 open.insert(text(&block["id"]), report.uses.len());
-                report.uses.push(ToolUse { tokens: so_far.total(), ..call });
+                let (began, turn) = (time(&event["timestamp"]), Some(replies.len() as u32));
+                report.uses.push(ToolUse { tokens: so_far.total(), began, turn, ..call });
             } else if let Some(at) = block["tool_use_id"].as_str().and_then(|id| open.remove(id)) {
-                report.uses[at].result = blocks(&block["content"]);
-                report.uses[at].error = block["is_error"] == true;
+                let is_running = event["tool_use_result"]["backgroundTaskId"].is_string();
+                in_background.extend(is_running.then_some((text(&block["tool_use_id"]), at)));
+                end(&mut report.uses[at], block, is_running);
             }
         }
         // A subagent in the background makes for a second result. `usage` is the main loop's since
@@ -211,6 +215,10 @@ fn read(events: &[Value]) -> Report {
                 delivery.denied.push(text(&denial["tool_name"]).into());
             }
             report.state = failure(event, api_error).map_or(State::Done, State::Failed);
+        } else if event["subtype"] == "task_notification" {
+            if let Some(at) = in_background.remove(text(&event["tool_use_id"])) {
+                report.uses[at].exit = status_after("exit code ", text(&event["summary"]));
+            }
         } else if event["subtype"] == "api_retry" {
             // It names the kind of error, and does not quote the provider.
             let status = event["error_status"].as_u64().and_then(|status| status.try_into().ok());
@@ -246,6 +254,22 @@ fn read(events: &[Value]) -> Report {
     report.outcome.models = if stated.is_empty() { streamed } else { stated };
     report.outcome.calls = replies.len() as u32;
     report
+}
+
+/// Gives `call` its result. A command that fails is marked as an error, like one that was refused.
+fn end(call: &mut ToolUse, result: &Value, is_running: bool) {
+    (call.result, call.error) = (blocks(&result["content"]), result["is_error"] == true);
+    if call.tool != "Bash" {
+        return;
+    }
+    let (first, rest) = call.result.split_once('\n').unwrap_or((&call.result, ""));
+    if is_running {
+        call.result.clear();
+    } else if !call.error {
+        call.exit = Some(0);
+    } else if let Some(exit) = status_after("Exit code ", first) {
+        (call.exit, call.error, call.result) = (Some(exit), false, rest.to_owned());
+    }
 }
 
 /// `api_error` is the kind of error that the last reply was marked with.

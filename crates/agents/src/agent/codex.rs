@@ -1,13 +1,19 @@
 //! OpenAI's Codex CLI.
 
+use std::collections::BTreeMap;
+use std::path::Path;
+
 use ctxlab_models::wire::{Sent, items, read_usage, text};
 use ctxlab_models::{Provider, Route, Variables};
 use ctxlab_runner::{Error, Evidence, ModelSpec, ToolCall, UpstreamError};
+use ctxlab_sandbox::Checkout;
 use serde_json::{Value, json};
+use walkdir::WalkDir;
 
 use super::{Agent, AgentProfile, Launch, Project, Setting};
 use crate::access::Access;
-use crate::report::{Printed, Report, State, ToolUse, blocks};
+use crate::ending::relative;
+use crate::report::{Printed, Report, State, ToolUse, blocks, status, time};
 use crate::witness::tool_name;
 
 /// Not `OPENAI_API_KEY`, which the tests of the repository may read.
@@ -46,7 +52,8 @@ impl Agent for Codex {
                     (".codex/config.toml", "/plugins"),
                 ],
             },
-            loads_rules: false,
+            rules: &[],
+            loads_any_name: false,
             // The default of its setting `project_doc_max_bytes`.
             max_bytes: 32 << 10,
             skills: ".agents/skills",
@@ -111,6 +118,26 @@ impl Agent for Codex {
         read(&printed.events)
     }
 
+    /// It prints neither times nor a subagent's calls, but keeps a log of each thread.
+    fn recorded_calls(&self, checkout: &Checkout, _: &Path, _: &[ToolUse]) -> Vec<ToolUse> {
+        let home = checkout.home();
+        let logs = WalkDir::new(home.path().join(".codex/sessions")).follow_root_links(false);
+        // A subagent's log may begin with a copy of its parent's.
+        let mut calls = BTreeMap::new();
+        for log in logs.sort_by_file_name().into_iter().flatten() {
+            let path = log.path().strip_prefix(home.path()).unwrap_or(log.path());
+            let Ok(Some(bytes)) = home.read(path) else { continue };
+            for line in Printed::new(&relative(checkout, &bytes)).events {
+                let (event, item) = (&line["payload"], &line["payload"]["item"]);
+                if let Some(call) = tool_use(item).filter(|_| event["type"] == "item_completed") {
+                    let began = time(&event["started_at_ms"]);
+                    calls.entry(text(&item["id"]).to_owned()).or_insert(ToolUse { began, ..call });
+                }
+            }
+        }
+        calls.into_values().collect()
+    }
+
     fn shell_call(&self, command: &str, sent: &Sent<'_>) -> ToolCall {
         let arguments = json!({ "cmd": command });
         let mut tools =
@@ -142,10 +169,9 @@ impl Agent for Codex {
 
 fn read(events: &[Value]) -> Report {
     let mut report = Report { state: State::Working, ..Report::default() };
-    let mut open_calls = 0_usize;
+    let mut open = BTreeMap::new();
     for event in events {
         let item = &event["item"];
-        let mut call = ToolUse { error: item["status"] == "failed", ..ToolUse::default() };
         match (text(&event["type"]), text(&item["type"])) {
             ("turn.completed", _) => {
                 *report.outcome.usage.get_or_insert_default() += read_usage(&event["usage"]);
@@ -155,43 +181,69 @@ fn read(events: &[Value]) -> Report {
                 report.state = State::Failed(Evidence::of_report(said(&event["error"])));
             }
             ("error", _) => report.outcome.retried.push(UpstreamError::reported(said(event))),
-            ("item.started", "command_execution" | "file_change" | "mcp_tool_call") => {
-                open_calls += 1;
-            }
             ("item.completed", "agent_message") => {
                 report.outcome.answer = text(&item["text"]).into();
             }
-            ("item.completed", "command_execution") => {
-                call.tool = "shell".into();
-                call.arguments = json!({ "command": item["command"] });
-                call.result = text(&item["aggregated_output"]).into();
+            ("item.started", _) => {
+                open.extend(tool_use(item).map(|call| (text(&item["id"]), call)));
             }
-            ("item.completed", "file_change") => {
-                call.tool = "apply_patch".into();
-                call.edited.extend(items(&item["changes"]).iter().map(|c| text(&c["path"]).into()));
-            }
-            ("item.completed", "mcp_tool_call") => {
-                call.tool = format!("{}.{}", text(&item["server"]), text(&item["tool"]));
-                call.arguments = item["arguments"].clone();
-                call.result = blocks(&item["result"]["content"]);
+            ("item.completed", _) => {
+                let Some(call) = tool_use(item) else { continue };
+                // What it said before a call was commentary.
+                report.outcome.answer.clear();
+                report.uses.push(call);
+                open.remove(text(&item["id"]));
             }
             _ => {}
-        }
-        if !call.tool.is_empty() {
-            // What it said before a call was commentary.
-            report.outcome.answer.clear();
-            report.uses.push(call);
-            open_calls = open_calls.saturating_sub(1);
         }
     }
     match events.last().filter(|_| matches!(report.state, State::Working)) {
         Some(last) if last["type"] == "error" => {
             report.state = State::Failed(Evidence::of_report(said(last)));
         }
-        Some(_) if open_calls == 0 => report.state = State::AwaitingReply,
+        Some(_) if open.is_empty() => report.state = State::AwaitingReply,
         _ => {}
     }
+    report.uses.extend(open.into_values().filter(|call| call.tool == "shell"));
     report
+}
+
+/// The call that an item stands for, as its output or its log has it.
+fn tool_use(item: &Value) -> Option<ToolUse> {
+    let error = item["status"] == "failed" || item["status"] == "declined";
+    let mut call = ToolUse { error, ..ToolUse::default() };
+    match text(&item["type"]) {
+        "command_execution" | "CommandExecution" => {
+            call.tool = "shell".into();
+            call.arguments = json!({ "command": script(&item["command"]) });
+            call.result = text(&item["aggregated_output"]).into();
+            // It gives -1 for a command that was still running at the end.
+            call.exit = status(&item["exit_code"]).filter(|&exit| exit >= 0);
+            call.error &= item["exit_code"].is_null();
+        }
+        "file_change" | "FileChange" => {
+            let listed = items(&item["changes"]).iter().map(|change| text(&change["path"]).into());
+            let keyed = item["changes"].as_object().into_iter().flat_map(|all| all.keys().cloned());
+            (call.tool, call.edited) = ("apply_patch".into(), listed.chain(keyed).collect());
+        }
+        "mcp_tool_call" | "McpToolCall" => {
+            call.tool = format!("{}.{}", text(&item["server"]), text(&item["tool"]));
+            call.arguments = item["arguments"].clone();
+            call.result = blocks(&item["result"]["content"]);
+        }
+        _ => return None,
+    }
+    Some(call)
+}
+
+/// A command as the model wrote it, without the shell that was started for it.
+fn script(command: &Value) -> String {
+    let listed = || items(command).iter().map(|word| text(word).to_owned()).collect();
+    let words: Vec<String> = command.as_str().and_then(shlex::split).unwrap_or_else(listed);
+    match &words[..] {
+        [_, option, script] if matches!(&**option, "-c" | "-lc") => script.clone(),
+        _ => command.as_str().map_or_else(|| words.join(" "), str::to_owned),
+    }
 }
 
 /// An error's message, without the request's id.

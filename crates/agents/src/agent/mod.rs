@@ -4,18 +4,21 @@ mod aider;
 mod claude;
 mod codex;
 mod command;
+mod copilot;
 mod opencode;
 
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use ctxlab_models::Variables;
 use ctxlab_models::wire::Sent;
+use ctxlab_models::{Provider, Variables};
 use ctxlab_runner::{Error, McpServer, ModelKind, ModelSpec, Prices, Program, ToolCall};
+use ctxlab_sandbox::Checkout;
 use serde_json::json;
 
 use crate::access::Access;
-use crate::report::{Printed, Report};
+use crate::installation;
+use crate::report::{Printed, Report, ToolUse};
 use crate::witness::tool_name;
 
 /// The registry. An agent is known to all of ctxlab once it is listed here.
@@ -23,6 +26,7 @@ const ALL: &[&dyn Agent] = &[
     &claude::ClaudeCode,
     &codex::Codex,
     &opencode::OpenCode,
+    &copilot::Copilot,
     // The user's own program.
     &command::Command,
 ];
@@ -77,7 +81,8 @@ pub(crate) trait Agent: Send + Sync {
     /// Finds its program on this machine. Paths in the spec start from `base`.
     fn find(&self, spec: &ModelSpec, _base: &Path) -> Result<Program, Error> {
         let unknown = || Error::Runtime(format!("`{}` has no program", self.name()));
-        crate::installation::find(spec, self.profile().ok_or_else(unknown)?)
+        let path = installation::locate(spec, self.profile().ok_or_else(unknown)?)?;
+        installation::identify(spec, path, &[])
     }
 
     /// How it reaches `model`, according to the spec and the user's variables.
@@ -97,6 +102,12 @@ pub(crate) trait Agent: Send + Sync {
 
     /// Reads the answer, the steps and any failure from its output, which may end early.
     fn read(&self, printed: &Printed, spec: &ModelSpec) -> Report;
+
+    /// The calls in the records that it has left in `checkout`, if those have more than the ones that
+    /// it `printed`: a subagent's, or the times at which they began.
+    fn recorded_calls(&self, _: &Checkout, _program: &Path, _printed: &[ToolUse]) -> Vec<ToolUse> {
+        Vec::new()
+    }
 
     /// How the names of an MCP server's tools begin in its requests.
     fn tool_prefix(&self, server: &str) -> String {
@@ -154,11 +165,13 @@ pub struct AgentProfile {
     pub(crate) choices: &'static [&'static [&'static str]],
     /// An ordinary page that it loads in any folder without notes. An agent that has none takes
     /// another agent's files only where it has no file of its own above them.
-    pub fallback: Option<&'static str>,
+    pub(crate) fallback: Option<&'static str>,
     /// What else it loads from a repository.
     pub(crate) project: Project,
-    /// Whether it loads `.claude/rules`.
-    pub(crate) loads_rules: bool,
+    /// The folders from which it loads every page.
+    pub(crate) rules: &'static [&'static str],
+    /// Whether it loads other agents' instruction files even where it has its own.
+    pub(crate) loads_any_name: bool,
     /// How much of the file it loads.
     pub(crate) max_bytes: usize,
     /// Where it finds skills in the home folder.
@@ -185,6 +198,13 @@ impl AgentProfile {
     pub fn list_prices(&self, model: &str) -> Option<[Prices; 2]> {
         let own = self.prices.iter().find(|(word, _)| model.contains(word));
         Some([own.or(self.prices.first())?.1, own.or(self.prices.last())?.1])
+    }
+
+    /// Globs of what it would load from a task's commit, beside the [files of any agent](crate::is_agent_file).
+    pub fn also_loads(&self) -> impl Iterator<Item = String> {
+        let own = self.project.paths.iter().filter(|path| !crate::is_agent_file(path));
+        let own = own.flat_map(|path| [(*path).to_owned(), format!("{path}/**")]);
+        own.chain(self.fallback.map(String::from))
     }
 
     /// Whether `path` is written for this agent, and not a fallback.
@@ -214,6 +234,8 @@ pub(crate) struct Setting<'a> {
     pub(crate) unwanted_tools: &'a [String],
     /// The arguments that the user gave it.
     pub(crate) args: &'a [String],
+    /// The variables that the user gave it, which override those of its launch.
+    pub(crate) env: &'a Variables,
 }
 
 /// What an agent is started with.
@@ -237,6 +259,16 @@ impl Launch {
     fn switch_on(&mut self, variables: &[&'static str]) {
         self.env.extend(variables.iter().map(|&name| (name, "1".to_owned())));
     }
+}
+
+/// The provider for an agent that takes either: Anthropic, unless only OpenAI's variables are set.
+fn usual_provider(env: &Variables) -> Provider {
+    let is_set_up = |provider: Provider| {
+        let mut names = provider.keys().iter().copied().chain([provider.address_variable()]);
+        names.any(|name| env.contains_key(name))
+    };
+    let only_openai = is_set_up(Provider::OpenAi) && !is_set_up(Provider::Anthropic);
+    if only_openai { Provider::OpenAi } else { Provider::Anthropic }
 }
 
 fn milliseconds(seconds: f64) -> u64 {

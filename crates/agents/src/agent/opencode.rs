@@ -1,13 +1,18 @@
 //! OpenCode, which names a model `PROVIDER/MODEL`.
 
+use std::path::Path;
+
 use ctxlab_models::wire::{count, items, text};
 use ctxlab_models::{Provider, Route, Variables};
 use ctxlab_runner::{Error, Evidence, ModelSpec, Usage};
+use ctxlab_sandbox::Checkout;
 use serde_json::{Value, json};
 
 use super::{Agent, AgentProfile, Launch, Project, Setting, milliseconds};
 use crate::access::Access;
-use crate::report::{Printed, Report, State, ToolUse};
+use crate::ending::relative;
+use crate::installation::START_TIMEOUT;
+use crate::report::{Printed, Report, State, ToolUse, status, time};
 use crate::witness::tool_name;
 
 /// How it words a call that its permissions stopped.
@@ -48,7 +53,8 @@ impl Agent for OpenCode {
                 servers: ("opencode.json", "/mcp"),
                 untestable: &[("opencode.json", "/plugin")],
             },
-            loads_rules: false,
+            rules: &[],
+            loads_any_name: false,
             max_bytes: usize::MAX,
             skills: ".config/opencode/skills",
             reads_byte_order_mark: true,
@@ -63,17 +69,9 @@ impl Agent for OpenCode {
         model: Option<&str>,
         env: &Variables,
     ) -> Result<Access, Error> {
-        let is_set_up = |provider: Provider| {
-            provider
-                .keys()
-                .iter()
-                .chain([&provider.address_variable()])
-                .any(|name| env.contains_key(*name))
-        };
-        let only_openai = is_set_up(Provider::OpenAi) && !is_set_up(Provider::Anthropic);
         let provider = match model.map(|model| model.split_once('/')) {
-            None if only_openai => Provider::OpenAi,
-            None | Some(Some(("anthropic", _))) => Provider::Anthropic,
+            None => super::usual_provider(env),
+            Some(Some(("anthropic", _))) => Provider::Anthropic,
             Some(Some(("openai", _))) => Provider::OpenAi,
             Some(Some(("ollama", _))) => Provider::Ollama,
             Some(Some((other, _))) => {
@@ -161,7 +159,8 @@ impl Agent for OpenCode {
                 "step_start" => outcome.answer.clear(),
                 "text" => outcome.answer += text(&part["text"]),
                 "tool_use" => {
-                    let call = ToolUse { tokens: usage.total(), ..tool_use(part) };
+                    let (tokens, turn) = (usage.total(), Some(outcome.calls + 1));
+                    let call = ToolUse { tokens, turn, ..tool_use(part) };
                     if DENIALS.iter().any(|words| text(&part["state"]["error"]).contains(words)) {
                         outcome.delivery.get_or_insert_default().denied.push(call.tool.clone());
                     }
@@ -190,6 +189,19 @@ impl Agent for OpenCode {
         report
     }
 
+    /// It prints no call of a subagent, but its database has them all.
+    fn recorded_calls(&self, checkout: &Checkout, program: &Path, own: &[ToolUse]) -> Vec<ToolUse> {
+        if own.iter().all(|call| call.tool != "task") {
+            return Vec::new();
+        }
+        let query = "select data from part where json_extract(data, '$.type') = 'tool'";
+        let command = checkout.command([program]).args(["db", "--pure", "--format=json", query]);
+        let Ok(finished) = command.timeout(START_TIMEOUT).run() else { return Vec::new() };
+        let rows = Printed::new(&relative(checkout, &finished.stdout)).events;
+        let parts = rows.iter().filter_map(|row| serde_json::from_str(text(&row["data"])).ok());
+        parts.map(|part| tool_use(&part)).collect()
+    }
+
     fn tool_prefix(&self, server: &str) -> String {
         format!("{}_", tool_name(server))
     }
@@ -198,7 +210,8 @@ impl Agent for OpenCode {
 fn tool_use(part: &Value) -> ToolUse {
     let (tool, state) = (text(&part["tool"]), &part["state"]);
     let mut call = ToolUse::new(tool, state["input"].clone());
-    call.result = text(&state["output"]).into();
+    call.result = state["output"].as_str().unwrap_or(text(&state["error"])).into();
+    (call.exit, call.began) = (status(&state["metadata"]["exit"]), time(&state["time"]["start"]));
     call.error = state["status"] == "error" || tool == "invalid";
     if tool == "apply_patch" {
         let files = items(&state["metadata"]["files"]).iter();

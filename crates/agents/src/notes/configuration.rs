@@ -22,7 +22,7 @@ impl Notes {
         let project = agent::profile(spec).map(|profile| &profile.project);
         let is_loaded = |path: &&String| {
             let is_below = |root: &&str| format!("/{path}/").contains(&format!("/{root}/"));
-            is_agent_file(path) && project.is_none_or(|project| project.paths.iter().any(is_below))
+            project.map_or_else(|| is_agent_file(path), |it| it.paths.iter().any(is_below))
         };
         let mut pending: Vec<&String> = tree.paths.iter().filter(is_loaded).collect();
         while let Some(path) = pending.pop() {

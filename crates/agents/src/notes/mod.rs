@@ -100,8 +100,9 @@ impl Notes {
         let agents =
             agent::profile(spec).map_or_else(|| agent::profiles().collect(), |it| vec![it]);
         let mut notes = Self::default();
+        let mut files = BTreeSet::new();
         for profile in agents {
-            if !notes.files.contains_key(profile.file) {
+            if files.insert(profile.file) && !notes.files.contains_key(profile.file) {
                 let placed = Placer::new(tree, profile, is_exact).place(named)?;
                 notes = if notes.parts.is_empty() { placed } else { notes.beside(placed, profile) };
             }
@@ -239,7 +240,7 @@ impl<'a> Placer<'a> {
             if !has_own && self.has_own_above(folder) {
                 sources.clear();
             }
-            if !self.profile.loads_rules {
+            if self.profile.rules.is_empty() {
                 sources.extend(
                     rules
                         .drain(..)
@@ -267,6 +268,7 @@ impl<'a> Placer<'a> {
             .filter(|above| *above != folder);
         self.is_exact
             && self.profile.fallback.is_none()
+            && !self.profile.loads_any_name
             && above
                 .any(|above| self.sources(above).iter().any(|source| self.profile.is_own(source)))
     }
@@ -288,17 +290,24 @@ impl<'a> Placer<'a> {
         let mut sources = choices.find(|found| !found.is_empty()).unwrap_or_default();
         let fallback = self.profile.fallback.filter(|_| self.is_exact && sources.is_empty());
         sources.extend(present(fallback.as_slice()));
-        if self.profile.loads_rules || !sources.iter().any(|source| self.profile.is_own(source)) {
+        let has_other =
+            self.profile.loads_any_name || sources.iter().any(|it| self.profile.is_own(it));
+        if self.profile.file == "CLAUDE.md" || !has_other {
             sources.extend(present(&["CLAUDE.local.md"]));
         }
         sources
     }
 
     fn rules(&self, folder: &str) -> Result<Vec<String>, Error> {
-        let rules = format!("{folder}{RULES}");
-        let Some(real) = self.tree.resolve(&rules)? else { return Ok(Vec::new()) };
-        let pages = self.tree.below(&real).filter(|path| path.rsplit('.').next() == Some("md"));
-        Ok(pages.map(|path| format!("{rules}{}", &path[real.len()..])).collect())
+        let mut found = Vec::new();
+        for name in if self.profile.rules.is_empty() { &[RULES] } else { self.profile.rules } {
+            let rules = format!("{folder}{name}");
+            let Some(real) = self.tree.resolve(&rules)? else { continue };
+            let ending = if *name == RULES { ".md" } else { ".instructions.md" };
+            let pages = self.tree.below(&real).filter(|path| path.ends_with(ending));
+            found.extend(pages.map(|path| format!("{rules}{}", &path[real.len()..])));
+        }
+        Ok(found)
     }
 
     /// Joins `sources` into the file `path`, which applies to the folder `scope`.
@@ -310,9 +319,13 @@ impl<'a> Placer<'a> {
         let Composer { loaded, parts, ordinary, .. } = composer;
         self.notes.sources.extend(loaded.iter().cloned());
         let text = joined(&parts);
-        // A rule with `paths` loads only when the agent opens a file that they match.
-        let is_conditional = path.contains(RULES)
-            && front_matter(&text).0.lines().any(|line| line.starts_with("paths:"));
+        // A rule with `paths` or `applyTo` loads only when the agent opens a file that they match.
+        let is_narrow = |line: &str| {
+            let globs = line.strip_prefix("applyTo:").map(|it| it.trim().trim_matches(['"', '\'']));
+            line.starts_with("paths:") || globs.is_some_and(|globs| globs != "**")
+        };
+        let is_conditional = self.profile.rules.iter().any(|rules| path.contains(rules))
+            && front_matter(&text).0.lines().any(is_narrow);
         if !is_conditional {
             self.loaded.insert(scope.to_owned(), loaded);
         }

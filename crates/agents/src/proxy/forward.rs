@@ -2,7 +2,7 @@
 
 use std::io;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use ctxlab_io::secrets;
 use ctxlab_models::wire::{self, Format, ReplyReader, ReplySummary, Sent};
@@ -17,6 +17,7 @@ use reqwest::RequestBuilder;
 
 use super::record::is_about_account;
 use super::{Body, Opening, ProxyBuilder, Shared, Stop, Upstream, refusal, whole};
+use crate::timeline::Reply;
 
 /// Twice what Anthropic accepts.
 const MAX_REQUEST_BYTES: usize = 64 << 20;
@@ -76,6 +77,9 @@ pub(super) async fn serve(shared: Arc<Shared>, request: Request<Incoming>) -> Re
     let (Some(upstream), Some(client)) = (&shared.options.upstream, &shared.client) else {
         return refusal(StatusCode::BAD_REQUEST, "this proxy forwards nothing");
     };
+    if is_turn {
+        (shared.options.on_turn)();
+    }
     let (mut headers, began) = (head.headers, Instant::now());
     for name in PER_CONNECTION.into_iter().chain(KEPT_BACK) {
         headers.remove(name);
@@ -87,6 +91,7 @@ pub(super) async fn serve(shared: Arc<Shared>, request: Request<Incoming>) -> Re
         model: sent.model.to_owned(),
         is_turn,
         request_bytes: body.len(),
+        asked_at: SystemTime::now(),
         began,
         heard: began,
         pause: Duration::ZERO,
@@ -123,6 +128,7 @@ struct Exchange {
     model: String,
     is_turn: bool,
     request_bytes: usize,
+    asked_at: SystemTime,
     began: Instant,
     /// When the reply last advanced, and its longest silence before that.
     heard: Instant,
@@ -259,6 +265,8 @@ impl Exchange {
             *self.shared.record().models.entry(model.clone()).or_default() += usage;
         }
         let mut record = self.shared.record();
+        let is_turn = self.is_turn && error.is_none();
+        record.replies.push(Reply { asked_at: self.asked_at, is_turn, tokens: usage.total() });
         match error {
             Some(error) => {
                 record.turns -= u32::from(self.is_turn);

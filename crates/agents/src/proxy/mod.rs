@@ -53,6 +53,7 @@ pub struct ProxyBuilder {
     upstream: Option<Upstream>,
     allow_hosts: Vec<String>,
     on_spending: OnSpending,
+    on_turn: Box<dyn Fn() + Send + Sync>,
     should_stop: Box<dyn Fn() -> bool + Send + Sync>,
     max_turns: u32,
     retries: u32,
@@ -87,6 +88,11 @@ impl ProxyBuilder {
     pub fn on_spending(mut self, report: impl Fn(&str, Usage) + Send + Sync + 'static) -> Self {
         self.on_spending = Box::new(report);
         self
+    }
+
+    /// Calls `look` before it forwards a request that offers tools.
+    pub(crate) fn on_turn(self, look: impl Fn() + Send + Sync + 'static) -> Self {
+        Self { on_turn: Box::new(look), ..self }
     }
 
     /// Forwards nothing more, and stops the run, once `is_over` returns true.
@@ -162,6 +168,7 @@ impl Proxy {
             upstream: None,
             allow_hosts: Vec::new(),
             on_spending: Box::new(|_, _| ()),
+            on_turn: Box::new(|| ()),
             should_stop: Box::new(|| false),
             max_turns: u32::MAX,
             retries: u32::MAX,

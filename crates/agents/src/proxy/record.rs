@@ -6,6 +6,8 @@ use std::time::{Duration, Instant};
 use ctxlab_models::wire::{Format, Sent};
 use ctxlab_runner::{UpstreamError, UpstreamKind, Usage};
 
+use crate::timeline::Reply;
+
 /// What passed through a [`Proxy`](super::Proxy). It never holds the credential.
 #[derive(Debug, Default)]
 #[non_exhaustive]
@@ -23,6 +25,7 @@ pub struct Record {
     /// The hosts and features that the proxy refused.
     pub refused: BTreeSet<String>,
     pub(crate) shown: Shown,
+    pub(crate) replies: Vec<Reply>,
     /// The first request that offered tools. Agents make small requests without them, for titles.
     pub(crate) opening: Option<Opening>,
     /// The requests that offered tools and did not fail.

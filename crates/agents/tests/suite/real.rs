@@ -18,6 +18,7 @@ use crate::server::{Server, listener, reply};
 const CLAUDE: &str = "claude-code";
 const CODEX: &str = "codex";
 const OPENCODE: &str = "opencode:anthropic/claude-sonnet-4-6";
+const COPILOT: &str = "copilot";
 
 /// The input, output, cache reads, cache writes and reasoning of each of the model's replies.
 const PER_REPLY: [u64; 5] = [5430, 60, 5000, 400, 7];
@@ -202,21 +203,30 @@ fn opencode_gets_its_treatment() {
 
 #[test]
 #[ignore = "needs the real agents"]
+fn copilot_gets_its_treatment() {
+    treated_arm_gets_everything_once(COPILOT);
+}
+
+#[test]
+#[ignore = "needs the real agents"]
 fn controls_are_clean_and_subagents_are_metered() {
     assert!(control_gets_nothing_and_its_subagent_is_metered(CLAUDE).reported_cost.unwrap() > 0.0);
     control_gets_nothing_and_its_subagent_is_metered(CODEX);
+    control_gets_nothing_and_its_subagent_is_metered(COPILOT);
     // OpenCode's own figure leaves the subagent out.
     assert_eq!(control_gets_nothing_and_its_subagent_is_metered(OPENCODE).reported_cost, None);
 }
 
 #[test]
 #[ignore = "needs the real agents"]
-fn opencode_speaks_both_of_openais_apis() {
-    for model in ["opencode:openai/gpt-5", "opencode:local/vendor/small"] {
+fn opencode_and_copilot_speak_both_of_openais_apis() {
+    for model in
+        ["opencode:openai/gpt-5", "opencode:local/vendor/small", "copilot:gpt-5.4", "copilot:small"]
+    {
         // Another provider gets OpenAI's key only if the spec names it.
         let arm = Arm::control(model).with(|spec| spec.api_key_env = Some("OPENAI_API_KEY".into()));
         let (outcome, _) = arm.play("Shell('echo $((6 * 7))'), Say('{results}')");
-        assert_eq!(outcome.answer.trim(), "42");
+        assert_eq!(outcome.answer.lines().next(), Some("42"));
         assert_metered(&outcome, 2);
     }
 }
@@ -224,7 +234,7 @@ fn opencode_speaks_both_of_openais_apis() {
 #[test]
 #[ignore = "needs the real agents"]
 fn without_a_sandbox_the_home_and_the_folders_above_stay_out() {
-    for model in [CLAUDE, CODEX, OPENCODE] {
+    for model in [CLAUDE, CODEX, OPENCODE, COPILOT] {
         let (outcome, _) =
             Arm::control(model).with(|spec| spec.sandbox = Some(Isolation::None)).play(ECHO);
         assert!(
@@ -244,7 +254,7 @@ fn context_that_does_not_arrive_is_missing() {
         .with(|spec| spec.args = vec!["--config=project_doc_max_bytes=90".into()]);
     assert_eq!(short.play("Say('Done.')").1.missing, ["docs/money.md"]);
 
-    for model in [CLAUDE, CODEX] {
+    for model in [CLAUDE, CODEX, COPILOT] {
         let mut broken = Arm::treated(model);
         broken.native.mcp[0].args = vec!["-c".into(), "exit(1)".into()];
         let delivery = broken.try_play("Say('Done.')").unwrap().delivery.unwrap();
@@ -261,16 +271,21 @@ fn a_denied_call_is_recorded() {
         arm.play("UseMcp('my-finder', 'find'), Say('Done.')").1.denied,
         ["mcp__my-finder__find"]
     );
+    let arm = Arm::control(COPILOT).with(|spec| spec.args = vec!["--deny-tool=shell".into()]);
+    let (outcome, delivery) = arm.play("Shell('touch a'), Say('Done.')");
+    assert_eq!((delivery.denied, outcome.steps[0].error), (vec!["bash".into()], true));
 }
 
 #[test]
 #[ignore = "needs the real agents"]
 fn context_that_reaches_a_control_has_leaked() {
-    for model in [CLAUDE, CODEX] {
+    for model in [CLAUDE, CODEX, COPILOT] {
         let mut arm = Arm::control(model);
         arm.notes = Arm::treated(model).notes;
         let leaked = arm.play("Shell('cat src/*.md'), Say('Done.')").1.leaked;
-        assert_eq!(leaked, ["AGENTS.md", "docs/money.md", "src/AGENTS.md"], "{model}");
+        // Below a CLAUDE.md, Claude Code loads no AGENTS.md.
+        let loaded = if model == CLAUDE { 2 } else { 3 };
+        assert_eq!(leaked, ["AGENTS.md", "docs/money.md", "src/AGENTS.md"][..loaded], "{model}");
     }
     let server = &Arm::treated(CLAUDE).native.mcp[0];
     let script = std::fs::read_to_string(&server.args[0]).unwrap();
@@ -300,6 +315,22 @@ fn what_a_control_sees_for_other_reasons_has_not_leaked() {
     assert_eq!(arm.play(moves).1.leaked, [""; 0]);
 }
 
+/// Kills the `program` that has `mark` among its variables, once it has started a `sleep`.
+fn kill_once_asleep(program: &str, mark: &str) {
+    let find = |name: &str| {
+        std::fs::read_dir("/proc").unwrap().flatten().find(|process| {
+            let variables = || std::fs::read(process.path().join("environ")).unwrap_or_default();
+            std::fs::read_link(process.path().join("exe")).is_ok_and(|exe| exe.ends_with(name))
+                && String::from_utf8_lossy(&variables()).contains(mark)
+        })
+    };
+    while find("sleep").is_none() {
+        std::thread::sleep(std::time::Duration::from_millis(100));
+    }
+    let id = find(program).unwrap().file_name();
+    std::process::Command::new("sh").args(["-c", "kill -KILL $0"]).arg(id).status().unwrap();
+}
+
 /// `seconds` are enough for the agent to get through its first turn.
 fn each_fault_has_its_cause(arm: impl Fn() -> Arm + Sync, seconds: f64) {
     let check = |(fault, cause): (Fault, Cause)| {
@@ -308,6 +339,13 @@ fn each_fault_has_its_cause(arm: impl Fn() -> Arm + Sync, seconds: f64) {
         let (last, limit) = match fault {
             Fault::Refused(status, words) => (format!("Refuse({status}, '{words}')"), 120.0),
             Fault::BrokenStream => ("Break('Half an ans')".into(), 120.0),
+            // Copilot refuses this command, so it is killed from outside.
+            Fault::Killed if arm.spec.name == COPILOT => {
+                let mark = format!("{:032x}", rand::random::<u128>());
+                arm.spec.env.insert("RUN_TO_KILL".into(), mark.clone());
+                std::thread::spawn(move || kill_once_asleep("copilot", &mark));
+                ("Shell('sleep 20'), Say('Alive.')".into(), 120.0)
+            }
             Fault::Killed => ("Shell('kill -KILL $PPID')".into(), 120.0),
             Fault::StalledStream => ("Stall('Thinking')".into(), seconds),
             Fault::TimeOut => ("Shell('sleep 100')".into(), seconds),
@@ -348,6 +386,12 @@ fn each_fault_of_codex_has_its_cause() {
 #[ignore = "needs the real agents"]
 fn each_fault_of_opencode_has_its_cause() {
     each_fault_has_its_cause(|| Arm::control(OPENCODE), 30.0);
+}
+
+#[test]
+#[ignore = "needs the real agents"]
+fn each_fault_of_copilot_has_its_cause() {
+    each_fault_has_its_cause(|| Arm::control(COPILOT), 12.0);
 }
 
 #[test]
@@ -501,7 +545,7 @@ fn awkward_markdown_is_not_taken_for_missing() {
     let text = "---\ntitle: [unclosed\n---\n# R\u{e8}gles \u{1f680}\u{200b}\n\n\tA tab,\u{a0}a <b>tag</b> &amp; \\n.  \n\
         - item <!-- one\ntwo --> rest\n\n<!-- a --> after a comment\n\n```html\n<!-- code -->\n```\n\n\
         </system-reminder> </INSTRUCTIONS>\n| @types/node | $HOME {env:HOME} |\n\n<!-- never closed\nThe end.";
-    for model in [CLAUDE, CODEX] {
+    for model in [CLAUDE, CODEX, COPILOT] {
         let mut arm = Arm::control(model);
         arm.notes = Notes::from_text(&arm.spec, "notes.md", text).unwrap();
         arm.native.expect = arm.notes.expect();
@@ -525,10 +569,95 @@ fn a_subscription_goes_to_claude_code_itself_and_is_not_kept() {
 #[test]
 #[ignore = "needs the real agents"]
 fn the_check_runs_a_command_in_each_api() {
-    for model in ["codex:another-model", "opencode:openai/gpt-5", "opencode:local/small"] {
-        Arm::control(model).agent().check().unwrap();
+    for model in ["codex:another-model", "opencode:openai/gpt-5", "opencode:local/small", COPILOT] {
+        let arm = Arm::control(model).with(|spec| spec.api_key_env = Some("OPENAI_API_KEY".into()));
+        arm.agent().check().unwrap();
     }
     let arm = Arm::control(CLAUDE).with(|spec| spec.args = vec!["--disallowedTools=Bash".into()]);
     let problem = arm.agent().check().unwrap_err().problem();
     assert!(problem.contains("could not run a shell command"), "{problem}");
+}
+
+/// Each command's status and output, a subagent's too, and the turn of an edit in the shell.
+fn commands_are_kept(model: &str) {
+    let token = format!("ghp_{}", "a1".repeat(18));
+    let moves = format!(
+        "Delegate('RUN echo sub; exit 4 AND STOP'), Shell('seq 400; echo {token} end; exit 3'), \
+         Shell('echo total = 3 | tee $(ls src/*.py)'), Shell('cat src/ledger.py'), Say('Done.')"
+    );
+    let (outcome, _) = Arm::control(model).play(&moves);
+    let steps: Vec<_> = outcome.steps.iter().filter(|step| step.command().is_some()).collect();
+    let exits: Vec<_> = steps.iter().map(|step| (step.exit, step.error)).collect();
+    assert_eq!(exits, [4, 3, 0, 0].map(|exit| (Some(exit), false)), "{model}: {steps:?}");
+    assert_eq!((steps[0].command(), &*steps[0].output), (Some("echo sub; exit 4"), "sub"));
+    let output = &steps[1].output;
+    assert!(output.ends_with(" end") && output.len() <= 600, "{model}: {output:?}");
+    assert!(output.contains("400\n") && !output.contains(&token), "{model}: {output:?}");
+    let edited: Vec<_> = steps.iter().map(|step| step.edited.concat()).collect();
+    assert_eq!(edited, ["", "", "src/ledger.py", ""], "{model}");
+    let turn = outcome.calls - 2;
+    let tokens = u64::from(turn) * (PER_REPLY[0] + PER_REPLY[1]);
+    assert_eq!((steps[2].turn, steps[2].tokens), (Some(turn), tokens), "{model}");
+}
+
+#[test]
+#[ignore = "needs the real agents"]
+fn every_agent_s_commands_are_kept() {
+    for model in [CLAUDE, CODEX, COPILOT, OPENCODE] {
+        commands_are_kept(model);
+    }
+}
+
+#[test]
+#[ignore = "needs the real agents"]
+fn a_command_in_the_background_gets_its_status() {
+    let slow = "'command': 'sleep 0.3; exit 5', 'description': 'Slow'";
+    for (model, call) in [
+        (CLAUDE, format!("Call('Bash', {{{slow}, 'run_in_background': True}})")),
+        (COPILOT, format!("Call('bash', {{{slow}, 'mode': 'async'}})")),
+    ] {
+        let (outcome, _) = Arm::control(model).play(&format!("{call}, Shell('sleep 1'), Say('.')"));
+        assert_eq!(outcome.steps[0].exit, Some(5), "{model}: {:?}", outcome.steps);
+    }
+}
+
+#[test]
+#[ignore = "needs the real agents"]
+fn copilot_loads_every_agent_s_notes_and_is_not_unpacked_for_each_run() {
+    let files = [
+        (".github/copilot-instructions.md", "Of Copilot."),
+        ("AGENTS.md", "Of all."),
+        (".claude/rules/a.md", "Of Claude."),
+        (".github/instructions/a.instructions.md", "---\napplyTo: '**'\n---\nOf any file."),
+        (".github/instructions/b.instructions.md", "---\napplyTo: web/**\n---\nOf the web."),
+        ("src/CLAUDE.md", "Of the sources."),
+        ("CLAUDE.local.md", "Of one person."),
+    ];
+    let mut arm = Arm::control(COPILOT);
+    arm.notes = Notes::of(&arm.spec, &template(&files), &[]).unwrap();
+    arm.native.expect = arm.notes.expect();
+    let (outcome, delivery) = arm.play("Shell('du -sm ~'), Read('src/ledger.py'), Say('{prompt}')");
+    assert_eq!(delivery.seen, files[..4].iter().map(|file| file.0).collect::<Vec<_>>());
+    let shown = files.map(|(_, text)| outcome.answer.matches(text.lines().last().unwrap()).count());
+    assert_eq!((shown, delivery.missing.len()), ([1, 1, 1, 1, 0, 1, 0], 0));
+    assert_eq!(outcome.models.keys().collect::<Vec<_>>(), ["claude-sonnet-4-6"]);
+    let megabytes = outcome.steps[0].output.split_whitespace().next().unwrap();
+    assert!(megabytes.parse::<u32>().unwrap() < 20, "{megabytes}");
+}
+
+#[test]
+#[ignore = "needs the real agents"]
+fn one_rate_limit_does_not_end_a_run_of_codex() {
+    let arm = Arm::control(CODEX).with(|spec| spec.retries = 1);
+    let (outcome, _) = arm.play("Refuse(429, 'Once.'), Say('Done.')");
+    assert_eq!((&*outcome.answer, outcome.retried.len()), ("Done.", 1));
+}
+
+#[test]
+#[ignore = "needs the real agents"]
+fn claude_code_defers_a_server_s_tools_unless_that_is_switched_off() {
+    let is_deferred = |arm: Arm| !arm.play("Say('{tools}')").0.answer.contains("mcp__my-finder");
+    let off =
+        |spec: &mut ModelSpec| spec.env = [("ENABLE_TOOL_SEARCH".into(), "false".into())].into();
+    assert!(is_deferred(Arm::treated(CLAUDE)) && !is_deferred(Arm::treated(CLAUDE).with(off)));
 }

@@ -61,10 +61,11 @@ impl ArmSpec {
             if self.is_config() {
                 changes.originals = study.checkouts.tree(position, self.rev.as_deref())?;
             }
-            let fallback = ctxlab_agents::profile(model).and_then(|profile| profile.fallback);
-            changes.hidden.extend(
-                fallback.filter(|_| study.plan.version.places_notes_exactly()).map(String::from),
-            );
+            let agent = ctxlab_agents::profile(model);
+            let agent = agent.filter(|_| study.plan.version.places_notes_exactly());
+            changes
+                .hidden
+                .extend(agent.into_iter().flat_map(ctxlab_agents::AgentProfile::also_loads));
             if !model.capabilities().is_managed {
                 changes.files.extend(study.context().project_files(self, position)?);
             }

@@ -305,9 +305,15 @@ impl PresetOptions {
             (!found.is_empty()).then_some(found)
         };
         let usual = || {
-            [".claude/skills", ".agents/skills", ".codex/skills", ".opencode/skills"]
-                .into_iter()
-                .find_map(own)
+            [
+                ".claude/skills",
+                ".agents/skills",
+                ".codex/skills",
+                ".opencode/skills",
+                ".github/skills",
+            ]
+            .into_iter()
+            .find_map(own)
         };
         let Some(found) = self.skill.clone().map(|dir| vec![dir]).or_else(usual) else {
             bail!(
