@@ -1,6 +1,6 @@
 """A model that repairs the invented shop only when its context tells it how.
 
-The model's name chooses other habits: `erratic`, `delegating` and `tireless`.
+The model's name chooses other habits: `erratic`, `delegating`, `fumbling` and `tireless`.
 """
 
 import re
@@ -34,6 +34,9 @@ def decide(request: Request) -> Move:
     moves: list[Move] = []
     if request.model == "delegating":
         moves.append(Delegate(ERRAND))
+    if request.model == "fumbling" and not knows:
+        moves += [Shell("unittest 2>&1 | tail"), Shell(f"python -m unittest tests/test_{noun}.py")]
+        knows = True
     if "mcp__finder" in request.prompt + " ".join(request.tools):
         moves.append(UseMcp("finder", "find"))
     if "make the fix" in request.prompt:

@@ -1,4 +1,4 @@
-# Whole experiments by the real Claude Code, Codex and OpenCode, against the scripted model.
+# Whole experiments by the real coding agents, against the scripted model.
 source .ci/agents.sh
 helpers=$PWD/.ci/experiments
 server=$PWD/crates/agents/tests/suite/mcp_server.py
@@ -71,6 +71,13 @@ write_spec opencode 2 'name = "opencode"' 'name = "notes"'
 experiment opencode opencode.toml
 expect opencode 'arm_means={"notes":1,"none":0}' delivery/notes/seen/AGENTS.md=2 delivery/none/proven=2
 
+echo '-- Without the notes Copilot CLI must find out how the tests run, and the report says what it found.'
+write_spec copilot 2 'name = "copilot:fumbling"' 'name = "notes"'
+echo 'tasks.repair = true' >>copilot.toml
+experiment copilot copilot.toml
+expect copilot delivery/notes/seen/AGENTS.md=2 why/none/turns_to_edit=3 why/notes/turns_to_edit=1 'why/notes/failures=[]'
+grep -q 'Run <code>python -m unittest</code>, not <code>unittest</code>' copilot/report.html
+
 echo '-- A model that favours whoever asks first shows no gain between equal arms.'
 write_spec twins 6 'name = "codex:erratic", concurrency = 1' 'name = "twin", kind = "none", same_as = "none"'
 experiment twins twins.toml
@@ -114,7 +121,7 @@ if experiment denied --repo shop --preset change --model claude-code >/dev/null;
 expect denied 'advice="harmful"' 'arm_means={"base":1,"head":0}' 'delivery/head/unavailable={"gone":7}'
 grep -q 'permissions.allow. in .claude/settings.json is not tested' log
 grep -q 'change to .codex/config.toml is not tested' log
-for agent in codex opencode; do
+for agent in codex opencode copilot; do
   write_spec "$agent-config" 2 "name = \"$agent\"" 'name = "config"'
   experiment "$agent-config" "$agent-config.toml"
   expect "$agent-config" 'delivery/config/unavailable={"gone":2}'

@@ -65,6 +65,7 @@ mod study;
 mod tasks;
 mod verdict;
 mod verify;
+mod why;
 
 pub use check::{Check, Health};
 pub use claims::{NotesReview, ReviewOptions, SectionSize};

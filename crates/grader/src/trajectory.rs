@@ -22,6 +22,8 @@ pub struct Step {
     pub listed: Option<String>,
     /// Tokens that the run had used when the call was made.
     pub tokens: u64,
+    /// The reply that asked for it, counted from 1, where that is known.
+    pub turn: Option<u32>,
 }
 
 impl Step {
@@ -84,6 +86,9 @@ pub struct Trajectory {
     /// The first edit of any file. `None` for a question.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub first_edit: Option<Reach>,
+    /// The turn that made it, where that is known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub turns_to_edit: Option<u32>,
     /// The share of gold items that were read. `None` if the task has no gold.
     pub recall: Option<f64>,
     /// Confusables that were opened.
@@ -200,6 +205,10 @@ impl Landmarks {
             calls: steps.len(),
             first_gold: has_gold.then_some(first_gold),
             first_edit: self.needs_edit.then_some(first_edit),
+            turns_to_edit: first_edit
+                .calls()
+                .filter(|_| self.needs_edit)
+                .and_then(|calls| steps[calls - 1].turn),
             recall: has_gold.then(|| share(found.count(), self.gold.len())),
             wrong_folders: distinct(folders.filter(|folder| has_gold && !holds_gold(folder))),
             other_files: distinct(read.0.keys().copied().filter(is_other)),
@@ -231,6 +240,9 @@ pub struct TrajectorySummary {
     pub tokens_to_gold: Option<f64>,
     /// Mean tokens used before the first edit, over the runs that made one.
     pub tokens_to_edit: Option<f64>,
+    /// Mean turns up to the first edit, over the runs that made one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub turns_to_edit: Option<f64>,
     /// Mean share of gold items read.
     pub recall: Option<f64>,
     /// Mean confusables opened and irrelevant folders browsed.
@@ -256,6 +268,7 @@ impl TrajectorySummary {
             calls_to_gold: mean(goals().filter_map(Reach::calls).map(|calls| calls as f64)),
             tokens_to_gold: mean(goals().filter_map(Reach::tokens).map(|tokens| tokens as f64)),
             tokens_to_edit: mean(paths().filter_map(|p| Some(p.first_edit?.tokens()? as f64))),
+            turns_to_edit: mean(paths().filter_map(|path| path.turns_to_edit).map(f64::from)),
             recall: mean(paths().filter_map(|path| path.recall)),
             wrong_reads: mean(paths().map(|path| path.wrong_reads() as f64)),
             score_per_1k_tokens: per(runs.iter().map(|run| run.2 as f64).sum::<f64>() / 1000.0),

@@ -113,6 +113,7 @@ fn view(report: &Report<'_>) -> Value {
         "notes": verdict.remarks(),
         "cost": costs,
         "delivery": tables_on(Topic::Delivery),
+        "why": tables_on(Topic::Why),
         "nulls": plot::nulls(verdict),
         "list": list,
         "slices": slices(report),

@@ -39,6 +39,7 @@ mod store;
 mod table;
 mod tables;
 mod terms;
+mod why;
 
 pub use explain::{Explained, Line, Lines, Supply, Wording, disagreement};
 pub use format::percent;
@@ -48,3 +49,4 @@ pub use run::Run;
 pub use scale::Scale;
 pub use table::TextTable;
 pub use tables::{agreement_tables, main_tables};
+pub use why::{FailedCommand, Replacement, Why};

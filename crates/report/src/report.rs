@@ -44,6 +44,8 @@ pub enum Topic {
     Cost,
     /// What each arm was given, and what it used.
     Delivery,
+    /// Why the runs went as they did.
+    Why,
     /// Anything else. These tables are folded.
     Other,
 }

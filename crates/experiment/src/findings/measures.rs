@@ -45,7 +45,7 @@ impl Claims {
     }
 }
 
-fn path_cells(path: &TrajectorySummary) -> [String; 8] {
+fn path_cells(path: &TrajectorySummary) -> [String; 7] {
     let never = |value: Option<f64>, decimals| match value {
         None if path.never_reached > 0 => "never".to_owned(),
         _ => figure(value, decimals),
@@ -54,7 +54,6 @@ fn path_cells(path: &TrajectorySummary) -> [String; 8] {
         format!("{} of {}", path.never_reached, path.never_reached + path.reached),
         never(path.calls_to_gold, 1),
         never(path.tokens_to_gold, 0),
-        figure(path.tokens_to_edit, 0),
         figure(path.recall, 2),
         figure(path.wrong_reads, 2),
         figure(path.score_per_1k_tokens, 3),
@@ -72,7 +71,7 @@ pub(super) fn add(
         "Means per answer, controls aside. Hit, precision and recall are of the files named. \
          Unsupported claims and missed evidence are counted apart from the score.",
     );
-    let header = "Arm|Never reached|Calls to gold|Tokens to gold|Tokens to first edit|Gold read|\
+    let header = "Arm|Never reached|Calls to gold|Tokens to gold|Gold read|\
                   Wrong reads|Score per 1,000 tokens|Score per call";
     let mut path_table = TextTable::new("How the runs got there", header.split('|'));
     for arm in ledger.plan.spec().arm_names() {

@@ -55,6 +55,9 @@ pub struct Figures {
     claims: ByArm<Claims>,
     /// How each arm's runs got to their answers.
     pub trajectory: ByArm<TrajectorySummary>,
+    /// Each arm's failed commands, and its way to the first edit.
+    #[serde(skip_serializing_if = "ByArm::is_empty")]
+    pub why: ByArm<ctxlab_report::Why>,
     /// How far the gradings agree.
     pub grading_audit: GradingAudit,
 }
@@ -84,6 +87,7 @@ pub(crate) fn gather(ledger: &mut Ledger) -> Result<(Evidence, Figures)> {
         reused,
         cost,
         claims,
+        why: ledger.tally.commands.by_arm(&trajectory),
         trajectory,
         grading_audit,
     };

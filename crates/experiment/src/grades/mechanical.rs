@@ -145,8 +145,8 @@ fn landmarks(task: &Task, corpus: &Corpus) -> Result<Landmarks> {
     Ok(landmarks.needs_edit(task.test.is_some()))
 }
 
-/// The run's calls. An edit that was made through the shell shows only in the patch, so it is put
-/// down to the last command that names its file, or else to the last call.
+/// The run's calls. Where its files were not watched, an edit through the shell shows only in the
+/// patch, so it is put down to the last command that names its file, or else to the last call.
 fn steps(run: &Run) -> Vec<Step> {
     let mut steps: Vec<_> = run.steps.iter().map(step).collect();
     let patch = run.patch.as_deref().and_then(|text| Patch::new(text).ok());
@@ -170,6 +170,7 @@ fn step(call: &ctxlab_runner::Step) -> Step {
     step.offered.clone_from(&call.offered);
     step.edited.clone_from(&call.edited);
     step.listed.clone_from(&call.listed);
+    step.turn = call.turn;
     step
 }
 

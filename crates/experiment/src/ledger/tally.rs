@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::limits::Bill;
 use crate::plan::Plan;
+use crate::why::CommandTally;
 
 /// Totals over the log. The first three cover every attempt, superseded ones too.
 #[derive(Default)]
@@ -32,6 +33,7 @@ pub(crate) struct Tally {
     /// By arm.
     pub(crate) delivered: BTreeMap<String, Delivered>,
     pub(crate) endings: Endings,
+    pub(crate) commands: CommandTally,
     /// The standing runs that ctxlab's own tool loop made, by their lines' version.
     pub(crate) loop_versions: BTreeMap<u32, usize>,
     /// By arm: the builds of the model that its standing runs came from.
@@ -126,6 +128,9 @@ impl Tally {
         if counts {
             self.add_calls(run, !plan.model(&run.arm).capabilities().uses_job_tools);
             self.endings.add(run);
+            if run.is_result() {
+                self.commands.add(run);
+            }
             if plan.model(&run.arm).capabilities().uses_job_tools {
                 *self.loop_versions.entry(run.version).or_default() += 1;
             }

@@ -90,6 +90,7 @@ pub(crate) fn of_experiment(
         };
         report.table_on(topic, section.clone());
     }
+    report.why(&verdict.figures.why);
     if format == ReportFormat::Html {
         runs::add(&mut report, ledger)?;
     }

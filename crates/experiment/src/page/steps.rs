@@ -8,7 +8,7 @@ use serde_json::Value;
 /// A line, and the text that it unfolds to.
 type Line<'a> = (String, Cow<'a, str>);
 
-/// The run from its prompt to its reply. An agent's log has its calls, but not their results.
+/// The run from its prompt to its reply. An agent's log has its calls, and few of their results.
 pub(super) fn of(run: &Run) -> Vec<Line<'_>> {
     let has_results = run.transcript.iter().any(|message| message.role == Role::Tool);
     let is_opening = |message: &&Message| matches!(message.role, Role::System | Role::User);
@@ -43,13 +43,19 @@ fn message(message: &Message) -> Vec<Line<'_>> {
 }
 
 fn step(step: &Step) -> Line<'_> {
-    let mut title = if step.edited.is_empty() {
-        call_line(&step.tool, &step.arguments)
-    } else {
-        format!("Edited {}", step.edited.join(", "))
+    let (call, edited) = (call_line(&step.tool, &step.arguments), step.edited.join(", "));
+    let mut title = match step.command() {
+        _ if edited.is_empty() => call,
+        Some(_) => format!("{call}, which edited {edited}"),
+        None => format!("Edited {edited}"),
     };
-    if step.error {
+    if let Some(exit) = step.exit.filter(|&exit| exit != 0) {
+        title = format!("Failed with status {exit}: {title}");
+    } else if step.error {
         title = format!("Failed: {title}");
+    }
+    if !step.output.is_empty() {
+        return (title, (&step.output).into());
     }
     let named = (!step.offered.is_empty())
         .then(|| format!("Its result named these files:\n{}", step.offered.join("\n")));
@@ -67,7 +73,7 @@ fn call_line(tool: &str, arguments: &Value) -> String {
     };
     let known = match &*tool.to_lowercase() {
         "bash" | "shell" => first(&["command"]).map(|command| format!("Ran {command}")),
-        "read" => path.as_ref().map(|path| {
+        "read" | "view" => path.as_ref().map(|path| {
             let from = first(&["start", "offset"]).map(|line| format!(" from line {line}"));
             format!("Read {path}{}", from.unwrap_or_default())
         }),
