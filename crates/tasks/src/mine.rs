@@ -61,7 +61,7 @@ pub struct Miner {
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Mined {
-    /// Newest first. Among repair tasks, chores come last.
+    /// Newest first. Among repair tasks, those with very many tests come later, and chores last.
     pub tasks: Vec<Task>,
     /// The newest commit that was read.
     pub head: String,

@@ -36,6 +36,11 @@ pub(crate) fn whole_matches<'a>(
     })
 }
 
+/// Whether `text` has `words`, other than inside a longer word.
+pub(crate) fn has(text: &str, words: &str) -> bool {
+    whole_matches(text, words).next().is_some()
+}
+
 /// Whether `name` is made of several words, as `TreeBuilder` and `tree_builder` are. Such a name
 /// is code; a plain word may just be language.
 pub(crate) fn is_compound(name: &str) -> bool {

@@ -13,6 +13,8 @@ patterns! {
     REVERT = r"(?i)^(\[[^\]]*\]\s*)?(revert|reapply|back(ed)? ?out)";
     REVERTED_COMMIT = r"(?i)reverts commit ([0-9a-f]{7,64})";
     REVERTED_SUBJECT = r#"(?i)^revert(?:ed|s)? "(.+)""#;
+    /// An emoji before a subject, as a picture or by its name.
+    EMOJI = r"^(?:[^\p{L}\p{N}\p{P}\x00-\x7F]+\s*|:\w+:\s*)+";
     MERGE = r"(?i)^(merge[ds]? (pull|branch|remote|tag|commit|pr|in|[\w./-]+ into)|auto merge of)(?-u:\b)";
     PULL = r"(?i)\(#(\d+)\)\s*$|^(?:merge pull request|auto merge of) #(\d+)";
     CLOSES = r"(?i)(?-u:\b)(?:fix(?:e[sd])?|close[sd]?|resolve[sd]?)(?: issue| bug)?:? +(?:#|gh-|(https?://\S+)/issues/|([\w.-]+/[\w.-]+)#)(\d+)";
@@ -69,7 +71,8 @@ pub(super) fn is_bot(author: &str) -> bool {
 }
 
 pub(super) fn subject(message: &str) -> &str {
-    message.lines().next().unwrap_or_default().trim()
+    let line = message.lines().next().unwrap_or_default().trim();
+    &line[EMOJI.find(line).map_or(0, |emoji| emoji.end())..]
 }
 
 pub(super) fn is_revert(message: &str) -> bool {
@@ -177,8 +180,7 @@ fn without_prefix(mut subject: &str) -> &str {
 /// The message without its paperwork, and without a scope such as `parser:`, which is where the
 /// author says which part they changed.
 pub(super) fn question(message: &str) -> String {
-    let mut lines = message.lines();
-    let subject = without_prefix(lines.next().unwrap_or_default().trim());
+    let (subject, lines) = (without_prefix(subject(message)), message.lines().skip(1));
     let mut question = String::new();
     // A trailer may wrap, so it takes the rest of its paragraph with it.
     let mut in_trailer = false;
@@ -298,6 +300,10 @@ mod tests {
             );
         }
         assert!(is_chore("Fix typo in the greeting") && is_chore("core: fix tests"));
+        for subject in ["🧪 test: cover refunds", "♻️refactor(tax): split", ":memo: docs: fix it"]
+        {
+            assert_eq!(ChangeKind::of(subject), ChangeKind::Chore, "{subject}");
+        }
         assert!(is_version_bump("Bump serde from 1.0.1 to 1.0.2") && is_version_bump("v1.2.0"));
         assert!(is_formatting("Fix formatting") && is_formatting("Run cargo fmt"));
     }

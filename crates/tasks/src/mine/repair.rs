@@ -199,6 +199,7 @@ impl<U: FnMut(&Task) -> bool, P: FnMut(&Progress)> Sifter<'_, U, P> {
     fn sift(&mut self, filters: Filters, preferred: &HashSet<String>) -> Result<Mined> {
         let miner = Miner { filters, limit: usize::MAX, at_least: 0, ..self.repair.miner.clone() };
         let mut mined = miner.mine()?;
+        question::put_in_order(&miner.path, &mined.head, &mut mined.tasks)?;
         let mut candidates = self.repair.known.clone();
         let is_new = |task: &Task| self.repair.known.iter().all(|known| known.id != task.id);
         candidates.extend(mined.tasks.drain(..).filter(is_new));

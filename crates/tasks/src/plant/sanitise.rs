@@ -49,7 +49,8 @@ static BLANKS: LazyLock<[(Regex, &str); 6]> = LazyLock::new(|| {
 static NAME: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"\[[a-z]+\]|\\[nrt]|\b[\p{L}_$][\w$]*(?:(?:\.|::|-)[\p{L}_$][\w$]*)*(?::\d+)*")
 });
-static COLOUR: LazyLock<Regex> = LazyLock::new(|| pattern(r"\x1b\[[0-9;]*[A-Za-z]"));
+/// pytest's report spells out the escape, which XML cannot hold.
+static COLOUR: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?:\x1b|#x1B)\[[0-9;]*[A-Za-z]"));
 
 /// A failure with its paths, symbols, endpoints, ids, source lines and status lines taken out.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

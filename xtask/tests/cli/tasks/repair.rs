@@ -58,7 +58,10 @@ fn a_fix_is_a_task_only_if_its_tests_fail_before_it_and_pass_after_it() {
         (&coffee["fail_to_pass"], &coffee["pass_to_pass"]),
         (&json!(["tests/coffee.sh"]), &json!(["tests/old.sh"]))
     );
-    assert!(coupon["question"].as_str().unwrap().contains("`lowest_price`"), "{coupon}");
+    assert!(
+        coupon["question"].as_str().unwrap().contains("- [ \"$lowest_price\" = 7 ]"),
+        "{coupon}"
+    );
 
     // The flaky test would now fail after its fix, so an equal funnel is the cache's.
     assert_eq!(mine(&lab, &["--jobs", "1"]).ok().json(), mined);
@@ -139,6 +142,18 @@ fn any_proved_change_is_a_task_and_its_question_tells_only_of_behaviour() {
 
     let fixes = mine(&lab, &["--fixes-only", "--widen-below", "0"]).ok().json();
     assert_eq!(fixes["tasks"], json!([tasks[1]]));
+}
+
+#[test]
+fn a_change_with_more_tests_than_a_question_can_show_is_tried_after_the_others() {
+    let lab = varied_history();
+    let test = format!("[ -f toll.sh ] && . ./toll.sh\n{}", "[ \"$toll\" = 4 ] &&\n".repeat(400))
+        + "true\n";
+    let files = [("toll.sh", "toll=4\n"), ("tests/toll.sh", &test)];
+    lab.commit("r", "Add a toll of four coins on bridges", &files);
+    let mined = mine(&lab, &[]).ok().json();
+    let tiers: Vec<_> = mined["tasks"].as_array().unwrap().iter().map(|it| &it["tier"]).collect();
+    assert_eq!(tiers, ["medium feature", "small fix", "small feature", "small chore"]);
 }
 
 #[test]

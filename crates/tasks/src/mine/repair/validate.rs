@@ -106,8 +106,9 @@ impl<'a> Validator<'a> {
         };
         let RepairMiner { miner, tickets, cache, .. } = self.miner;
         let asker = Asker::new(&miner.path, &task)?;
-        let Some(question) = asker.question(&failures, tickets.as_ref(), cache)? else {
-            return Ok((Err(Dropped::Vague.into()), cached));
+        let question = match asker.question(&failures, tickets.as_ref(), cache)? {
+            Ok(question) => question,
+            Err(rejected) => return Ok((Err(rejected), cached)),
         };
         (task.question, task.tier) = (question, candidate.tier.clone());
         Ok((Ok(task.into()), cached))

@@ -1,118 +1,98 @@
 //! The parts of a commit's prose that describe behaviour, without those that describe its code.
 
-use std::collections::BTreeSet;
-
 use ctxlab_markdown::{Block, Markdown};
-use regex::Captures;
+use regex::Regex;
 
-use super::change::{Change, WORD, names, strings};
+use super::internals::Internals;
 use crate::mine::message::{self, ChangeKind};
-use crate::paths::file_name;
-use crate::text::{is_compound, patterns, whole_matches};
+use crate::text::{has, patterns};
 
 /// A long message goes on to the history of its review.
-const MAX_BYTES: usize = 1500;
+const MAX_BYTES: usize = 700;
 
 patterns! {
-    /// Text in backticks, or a name with its qualifiers and the bracket of a call.
-    CODE = r"``?([^`]+)``?|[A-Za-z_$][\w$]*(?:(?:\.|::|/)[A-Za-z_$][\w$-]*)*\(?";
-    SCOPE = r"^(?:\w+\(([^)#]+)\)|(?i:(?:bug|hot)?fix(?:e[sd])?|bug|feat|perf|refactor|chore)|([\w./-]+))!?: ";
     /// The title of a part about the fix, its cause in the code, or how it was checked.
     ABOUT_THE_FIX = r"(?i)^\W*(the )?(fix(es)?|solution|changes?|what changed|implementation|approach|how|(root )?cause|test\w*|verif\w+|validation|notes?|checklist)( \w+)?\W*$";
-    /// A sentence on how the code was changed, or on the work around the change.
+    /// A sentence on how the code was changed.
     HOW = r"(?ix) ^\W*(also\ |now\ |instead,?\ |so\ |we\ (now\ )?|this\ (\w+\ )?|the\ fix\ (is\ to\ )?)*
-            ( replac | mov | extract | refactor | renam | inlin | guard | gat | wrap | thread | switch | us | reus | call | pass
-            | cach | stor | track | delegat | hoist | factor | split | comput | rewrit | simplif | clean | widen | narrow )(e|e?s|ed)?\ 
-        | \b(fix|solv|address|resolv)\w*\ (\w+\ ){0,2}by\b | \bthe\ (code|fix|implementation)\b
-        | \b( helpers? | regexe?s? | try/\w+ | (type|null|nil)\ (guard|check) | early\ return | call\ ?sites? | code\ ?paths? | refactor\w*
-            | tests? | coverage | fixtures? | docs | docstrings? | changelog\ entry | review\w* | rebas\w+ | lint\w* | benchmarks? )\b";
+            ( replac | mov | extract | refactor | renam | inlin | guard | gat | wrap | thread | switch | us | reus | call
+            | hoist | factor | delegat | rewrit | simplif | clean | widen | narrow )(e|e?s|ed)?\ 
+        | \bby\ (\w+ly\ |not\ )?\w+ing\b | \bthe\ (code|fix|implementation)\b";
+    /// The parts that code is made of. Such a word is the product's own if the tests use it too.
+    MECHANISM = r"(?ix) \b( helper | regexp? | try/\w+ | guard | (type|null|nil)\ check | early\ return | call\ ?site | code\ ?path
+        | loop | branch  | wrapper | lookup | internal | refactor )(?:e?s)?\b";
+    /// The work around a change.
+    PAPERWORK = r"(?i)\b(tests?|coverage|fixtures?|docs|docstrings?|changelog entry|review\w*|rebas\w+|lint\w*|benchmarks?)\b";
+    /// The first word of a sentence and the one after it, past any adverbs.
+    OPENING = r"(?i)^\W*?(?:(?:also|now|instead|so|and|then|just|only|always|never|\w+ly),? )*([a-z]+(?:'t|-[a-z]+)?) (\S+)";
+    /// The words of grammar with which a statement starts.
+    GRAMMAR = r"(?ix)^( an? | the | this | that | it | they | there | we | you | i | my | our | your | each | every | all | any | both | some
+        | no | other | one | two | if | when\w* | while | where | with(out)? | for | in | on | at | from | under | after | before | since
+        | because | although | but | once | until | per | by | to | such | today | however )$";
+    /// What follows a subject, and never a verb.
+    AUXILIARY = r"^(is|are|was|were|has|have|had|can|could|will|would|should|must|may|did|does|now)$";
+    /// What follows a verb, and never a subject.
+    OBJECT = r"^(an?|the|it|them|`.*)$";
+    /// What leads from the means in a title to their end.
+    PURPOSE = r"(?:,| --| —)? (?:so that|so|to|and) |[:;] ";
+    /// A sentence that goes on from the one before it.
+    SEQUEL = r"^(It|Th(is|at|ese|ose|ey))\b";
     /// Where a sentence ends.
     STOP = r#"[.!?][)"'`]?\s+[^\sa-z]|[.!?]\s+[a-z]+[A-Z_.(]"#;
     /// What leads from a cause in the code to what a user sees of it.
-    CONSEQUENCE = r"(?:,| --| —) so (?:that )?|[:;] |(?: --| —) ";
+    CONSEQUENCE = r"(?:,| --| —) so (?:that )?|[:;] ";
     ITEM = r"^\s*(?:[-*+]|\d+[.)])\s+";
 }
 
-/// Tells the names and quotations that belong to the inside of the changed code.
-pub(super) struct Internals<'a> {
-    change: &'a Change,
-    /// The identifiers of the changed files that neither their strings nor the new tests have.
-    names: BTreeSet<String>,
-    is_documented: &'a dyn Fn(&str) -> bool,
-}
-
-impl<'a> Internals<'a> {
-    pub(super) fn new(change: &'a Change, is_documented: &'a dyn Fn(&str) -> bool) -> Self {
-        let texts = || change.code.iter().flat_map(|file| [&file.old, &file.new]);
-        let mut names: BTreeSet<String> = texts().flat_map(|text| names(text)).collect();
-        // A string of one word is a key, an option or a variable that users write.
-        let keys = texts().flat_map(|text| strings(text)).filter(|text| !text.contains([' ', '{']));
-        for word in keys.chain([&*change.new_tests]).flat_map(|text| WORD.find_iter(text)) {
-            names.remove(word.as_str());
-        }
-        names.retain(|name| !name.ends_with("Error") && !name.ends_with("Exception"));
-        Self { change, names, is_documented }
-    }
-
-    /// Whether a match of [`CODE`] names a changed file or an internal, or quotes the code.
-    fn has(&self, found: &Captures<'_>) -> bool {
-        let (quoted, text) = (found.get(1), &found[0]);
-        let is_code = quoted.is_some() || text.contains(['.', ':', '(']);
-        let is_name = |name: &str| {
-            (is_code || is_compound(name))
-                && self.names.contains(name)
-                && !(self.is_documented)(name)
-        };
-        let quotation = quoted.map(|quoted| quoted.as_str()).filter(|quoted| {
-            quoted.contains(['[', '=']) && !self.change.new_tests.contains(quoted)
-        });
-        self.change.code.iter().any(|file| {
-            whole_matches(text, file_name(&file.path)).next().is_some()
-                || quotation
-                    .is_some_and(|quoted| file.old.contains(quoted) || file.new.contains(quoted))
-        }) || WORD.find_iter(text).any(|word| is_name(word.as_str()))
-    }
-
-    fn are_in(&self, text: &str) -> bool {
-        CODE.captures_iter(text).any(|found| self.has(&found))
-    }
-
-    /// `text` with a mark in the place of each.
-    pub(super) fn blanked(&self, text: &str) -> String {
-        let blanked = CODE.replace_all(text, |found: &Captures<'_>| match &found[0] {
-            text if !self.has(found) => text.to_owned(),
-            text if text.ends_with('(') => "[…](".to_owned(),
-            _ => "[…]".to_owned(),
-        });
-        blanked.into_owned()
-    }
-}
-
-/// The subject of `message` with its scope, which names the feature as a user's ticket would.
-pub(super) fn title(message: &str, internals: &Internals<'_>) -> String {
+/// The subject of `message`, or else the part of it that does not describe the code.
+pub(super) fn title(message: &str, internals: &Internals<'_>) -> Option<String> {
     let title = internals.blanked(&message::question(message::subject(message)));
-    let scope = SCOPE.captures(message).and_then(|found| found.get(1).or(found.get(2)));
-    match scope.map(|scope| scope.as_str()).filter(|scope| !internals.are_in(scope)) {
-        Some(scope) => format!("{scope}: {title}"),
-        None => title,
-    }
+    behaviour_in(&title, &PURPOSE, |part| is_how(part, internals) || internals.are_in(part))
+}
+
+/// What a change log says, which is written for users.
+pub(super) fn entry(text: &str, internals: &Internals<'_>) -> Vec<String> {
+    paragraphs(text, internals, |_| false)
+}
+
+/// What the body of a commit's message says. Its orders, as in "Trim the header", are the steps of
+/// the fix.
+pub(super) fn body(text: &str, internals: &Internals<'_>) -> Vec<String> {
+    paragraphs(text, internals, is_order)
 }
 
 /// The paragraphs, items and examples of `text`, each with only what it says of behaviour.
-pub(super) fn paragraphs(text: &str, internals: &Internals<'_>) -> Vec<String> {
+/// A paragraph ends at its first sentence that `is_step` of the fix.
+fn paragraphs(text: &str, internals: &Internals<'_>, is_step: fn(&str) -> bool) -> Vec<String> {
+    let is_about_code = |part: &str| {
+        is_how(part, internals)
+            || is_step(part)
+            || PAPERWORK.is_match(part)
+            || internals.are_in(part)
+            || internals.are_retold_in(part)
+    };
     let text = message::question(&format!("\n{}", about_behaviour(text)));
     let (mut kept, mut size) = (Vec::new(), 0);
     for (block, is_code) in blocks(&text) {
         let paragraph = if is_code {
             let is_quote = |line: &str| {
-                line.len() > 12 && internals.change.code.iter().any(|file| file.new.contains(line))
+                line.len() > 12
+                    && internals.change.code.iter().any(|file| file.new.text.contains(line))
             };
             let is_example = !block.lines().map(str::trim).any(is_quote)
                 && !internals.are_in(&block.replace('`', ""));
             if is_example { block } else { String::new() }
         } else {
             let item = ITEM.replace(&block, "");
-            let said = sentences(&item).filter_map(|sentence| behaviour_in(sentence, internals));
+            let said = sentences(&item).take_while(|sentence| !is_step(sentence));
+            let mut has_gap = false;
+            let said = said.filter_map(|sentence| {
+                let is_orphan = has_gap && SEQUEL.is_match(sentence);
+                let kept =
+                    behaviour_in(sentence, &CONSEQUENCE, is_about_code).filter(|_| !is_orphan);
+                has_gap = kept.is_none();
+                kept
+            });
             said.collect::<Vec<_>>().join(" ")
         };
         size += paragraph.len();
@@ -166,7 +146,8 @@ fn blocks(text: &str) -> Vec<(String, bool)> {
 fn sentences(paragraph: &str) -> impl Iterator<Item = &str> {
     let ends = STOP.find_iter(paragraph).filter_map(|stop| {
         let end = stop.start() + stop.as_str().find(char::is_whitespace)?;
-        let is_short_form = ["e.g.", "i.e.", "vs."].iter().any(|it| paragraph[..end].ends_with(it));
+        let is_short_form =
+            ["e.g.", "i.e.", "vs.", ".."].iter().any(|it| paragraph[..end].ends_with(it));
         (is_outside_code(&paragraph[..end]) && !is_short_form).then_some(end)
     });
     let mut start = 0;
@@ -180,35 +161,78 @@ fn is_outside_code(before: &str) -> bool {
     count('`') % 2 == 0 && count('(') <= count(')')
 }
 
-/// All of `sentence`, or else its longest end that does not describe the code.
-fn behaviour_in(sentence: &str, internals: &Internals<'_>) -> Option<String> {
-    let joints = CONSEQUENCE.find_iter(sentence);
+fn is_how(prose: &str, internals: &Internals<'_>) -> bool {
+    let tests = internals.change.new_tests.to_lowercase().replace('_', " ");
+    HOW.is_match(prose)
+        || MECHANISM.captures_iter(prose).any(|it| !has(&tests, &it[1].to_lowercase()))
+}
+
+/// Whether `sentence` starts with a verb, as "Trim the header" and "Added a check" do, or with "Fix:".
+fn is_order(sentence: &str) -> bool {
+    if sentence.split_once(": ").is_some_and(|(label, _)| ABOUT_THE_FIX.is_match(label)) {
+        return true;
+    }
+    let Some((_, [first, next])) = OPENING.captures(sentence).map(|found| found.extract()) else {
+        return false;
+    };
+    let may_be_subject = ["s", "ed", "ing"].iter().any(|end| first.ends_with(end));
+    let is_name = first.chars().skip(1).any(char::is_uppercase) || sentence.starts_with('`');
+    !GRAMMAR.is_match(first)
+        && !is_name
+        && if OBJECT.is_match(next) {
+            !first.ends_with("ing")
+        } else {
+            !may_be_subject && !AUXILIARY.is_match(next)
+        }
+}
+
+/// All of `sentence`, or else its longest end after one of the `joints` that is not about the code.
+fn behaviour_in(
+    sentence: &str,
+    joints: &Regex,
+    is_about_code: impl Fn(&str) -> bool,
+) -> Option<String> {
+    let joints = joints.find_iter(sentence);
     let starts = joints.filter(|at| is_outside_code(&sentence[..at.start()])).map(|at| at.end());
     let start = [0].into_iter().chain(starts).find(|&start| {
         let end = &sentence[start..];
-        !HOW.is_match(end) && !internals.are_in(end) && (start == 0 || !message::is_vague(end, 4))
+        !is_about_code(end) && (start == 0 || !message::is_vague(end, 4))
     })?;
     Some(format!("{}{}", if start == 0 { "" } else { "… " }, &sentence[start..]))
 }
 
 #[cfg(test)]
 mod tests {
+    use super::super::change::Change;
     use super::*;
 
     const OLD: &str = "def add_up(rows):\n    return rows[0]['net_price']\ndef show_total(): ...\n";
-    const NEW: &str = "def add_up(rows):\n    return isinstance(rows, list) and sum_rows(rows)\n";
+    const NEW: &str =
+        "def add_up(rows):\n    return isinstance(rows, list) and sum_rows(rows.split())\n";
 
     fn with_internals<T>(read: impl Fn(&Internals<'_>) -> T) -> T {
         let change = Change::of_texts(&[
             ("shop/till.py", OLD, NEW),
-            ("test_till.py", "", "assert check_out([]) == 0\n"),
+            ("test_till.py", "", "assert check_out([], branch='north') == 0\n"),
         ]);
-        read(&Internals::new(&change, &|name| name == "show_total"))
+        read(&Internals::new(&change, "", &|name| name == "show_total", |_| false))
     }
 
     #[track_caller]
-    fn check(body: &str, expected: &[&str]) {
-        assert_eq!(with_internals(|internals| paragraphs(body, internals)), expected);
+    fn check(text: &str, expected: &[&str]) {
+        assert_eq!(with_internals(|internals| body(text, internals)), expected);
+    }
+
+    #[test]
+    fn orders_and_retold_code_go_whatever_their_verbs() {
+        check(
+            "Padded prices were refused. Chop the blanks off first. That is enough for prices.\n\n\
+             Added a second pass over the prices.\n\nPrices are now split before they are read.\n\n\
+             Prices only matched /\\d+/ before.\n\nPaying a bill twice gave no refund.",
+            &["Padded prices were refused.", "Paying a bill twice gave no refund."],
+        );
+        let news = "Accept padded prices on invoices.";
+        assert_eq!(with_internals(|internals| entry(news, internals)), [news]);
     }
 
     #[test]
@@ -247,13 +271,18 @@ mod tests {
     }
 
     #[test]
-    fn a_title_keeps_its_scope_and_loses_internals() {
+    fn a_title_loses_its_scope_internals_and_means() {
         for (message, expected) in [
-            ("fix(tax): Round up (#3)\n\nBody", "tax: Round up"),
-            ("fix: Round up in add_up()", "Round up in […]()"),
-            ("till.py: Round up in `check_out`", "Round up in `check_out`"),
+            ("fix(tax): Round up (#3)\n\nBody", Some("Round up")),
+            ("fix: Round up in add_up()", Some("Round up in […]()")),
+            ("Charge each branch in `check_out`", Some("Charge each branch in `check_out`")),
+            (
+                "Use a set to stop gifts being charged twice",
+                Some("… stop gifts being charged twice"),
+            ),
+            ("Loosen the price regexes", None),
         ] {
-            assert_eq!(with_internals(|internals| title(message, internals)), expected);
+            assert_eq!(with_internals(|internals| title(message, internals)).as_deref(), expected);
         }
     }
 }

@@ -2,8 +2,12 @@
 //! tests need. Where and how to change the code is for the agent to find.
 
 mod behaviour;
+mod cases;
 mod change;
+mod internals;
 mod needs;
+mod order;
+mod source;
 mod symptoms;
 mod ticket;
 
@@ -11,9 +15,12 @@ use std::path::Path;
 
 use ctxlab_io::Git;
 
-use self::behaviour::Internals;
 use self::change::Change;
+use self::internals::{Internals, MARK};
+use self::needs::Needs;
+pub(super) use self::order::put_in_order;
 pub(super) use self::symptoms::Failures;
+use self::symptoms::Symptoms;
 pub(super) use self::ticket::Tickets;
 use super::validate::Rejected;
 use crate::error::Result;
@@ -21,12 +28,27 @@ use crate::mine::{Dropped, message};
 use crate::task::Task;
 use crate::text::{fold, patterns};
 
-/// With more new names and texts than this, the question would dictate the change.
+/// With more new definitions than this, or more lines to quote, the question would dictate the change.
 const MAX_NEEDS: usize = 12;
+/// With more failing cases than this, a question could not tell of them all.
+const MAX_CASES: usize = 24;
 /// With more new lines than this, a change log has had a release's notes and not one entry.
 const MAX_ENTRY_LINES: usize = 20;
 /// The fewest telling words of a finished question.
 const MIN_WORDS: usize = 4;
+/// Where users read of a name. Notes for agents and change logs speak of internals too.
+const MANUAL: &[&str] = &[
+    "*.md",
+    "*.mdx",
+    "*.rst",
+    "*.adoc",
+    ":!*AGENTS.md",
+    ":!*CLAUDE.md",
+    ":!.*",
+    ":(exclude,icase)*change*",
+];
+/// Where a package says what it exports.
+const ENTRY_POINTS: &[&str] = &["*__init__.py", "*index.[jt]s", "*.d.ts", "*lib.rs"];
 
 patterns! {
     /// A change log, or a file in a folder of changesets or news fragments.
@@ -50,71 +72,102 @@ impl<'a> Asker<'a> {
         Ok(Self { git: Git::new(repo), task, change: Change::of(repo, task)? })
     }
 
-    /// Why no question could be fair, which is known before any test has run.
+    /// Why no question could be fair, if that is known before any test has run.
     pub(super) fn unfairness(&self) -> Option<Rejected> {
-        let needs = self.needs(&self.task.question);
-        (needs.len() > MAX_NEEDS).then(|| Rejected::new(Dropped::Unfair, needs.join("\n")))
+        let definitions = needs::definitions(&self.change);
+        // Tests that reach for a new private name accept only this one way to make the change.
+        let private =
+            definitions.iter().find(|(_, name)| name.starts_with('_') && !name.ends_with("__"));
+        let private = private.map(|(line, _)| Rejected::new(Dropped::Unfair, line));
+        private.or_else(|| too_many(&definitions.into_keys().collect::<Vec<_>>()))
     }
 
-    /// The question, unless too little is known to ask one.
+    /// The question, or why no fair one can be asked.
     pub(super) fn question(
         &self,
         failures: &Failures,
         tickets: Option<&Tickets>,
         cache: &Path,
-    ) -> Result<Option<String>> {
+    ) -> Result<Result<String, Rejected>> {
+        if let Some(rejected) = self.unfairness() {
+            return Ok(Err(rejected));
+        }
+        let symptoms = Symptoms::new(&self.change, failures);
+        let needs = Needs::new(&self.change, symptoms.deciding_lines());
+        let definitions: Vec<_> = needs::definitions(&self.change).into_keys().collect();
+        let is_documented = |name: &str| self.has(name, MANUAL);
+        let is_exported = |name: &str| self.has(name, ENTRY_POINTS);
+        let internals =
+            Internals::new(&self.change, &definitions.join(" "), &is_documented, is_exported);
         let mut question = self.task.question.clone();
         if self.task.origin.as_deref() == Some("commit") {
-            question = self.request(failures)?;
+            if symptoms.count() > MAX_CASES {
+                let detail = format!("{} cases fail before it", symptoms.count());
+                return Ok(Err(Rejected::new(Dropped::Unfair, detail)));
+            }
+            let parts = [self.prose(&internals)?, symptoms.paragraphs(&needs, &internals)];
+            question = parts.concat().join("\n\n");
             if message::is_vague(&question, MIN_WORDS) {
-                return Ok(None);
+                return Ok(Err(Dropped::Vague.into()));
             }
             if let Some(tickets) = tickets {
                 question = tickets.write(question, cache)?;
             }
         }
-        let needs = self.needs(&question);
-        if !needs.is_empty() {
-            question += "\n\nThe tests rely on these, which the code does not have yet:";
-            question.extend(needs.iter().flat_map(|line| ["\n- ", line]));
+        let lines = needs.beyond(&question, |line| internals.without_places(line));
+        if let Some(rejected) = too_many(&lines) {
+            return Ok(Err(rejected));
         }
-        Ok(Some(question))
+        for (lead, items) in [
+            ("The tests rely on these, which the code does not have yet:", definitions),
+            ("The tests expect the names and the wording in these lines:", lines),
+        ] {
+            if !items.is_empty() {
+                question.extend(["\n\n", lead, "\n- ", &items.join("\n- ")]);
+            }
+        }
+        if question.contains(MARK) {
+            question.extend(["\n\n", MARK, " stands for a name that was left out."]);
+        }
+        Ok(Ok(question))
     }
 
-    /// What the commit's message, its change log and its failing tests say of behaviour.
-    fn request(&self, failures: &Failures) -> Result<String> {
+    /// What the commit's message and its change log say of behaviour.
+    fn prose(&self, internals: &Internals<'_>) -> Result<Vec<String>> {
         let fix = self.task.fix.as_deref().unwrap_or_default();
         let log = self.git.text(&["rev-list", "-n1", "--format=%B", fix, "--"])?.replace('\r', "");
         let words = message::own_words(log.split_once('\n').unwrap_or_default().1);
-        let is_documented = |name: &str| self.has(name, &["*.md", "*.mdx", "*.rst", "*.adoc"]);
-        let internals = Internals::new(&self.change, &is_documented);
-        let mut parts = vec![behaviour::title(words, &internals)];
-        let body = words.split_once('\n').unwrap_or_default().1;
-        for text in [body, &self.change_log_entry()] {
-            let told = fold(&parts.concat());
-            let new = behaviour::paragraphs(text, &internals).into_iter();
-            parts.extend(new.filter(|paragraph| !told.contains(&fold(paragraph))));
+        let mut parts = Vec::from_iter(behaviour::title(words, internals));
+        let body = behaviour::body(words.split_once('\n').unwrap_or_default().1, internals);
+        for paragraph in
+            body.into_iter().chain(behaviour::entry(&self.change_log_entry(), internals))
+        {
+            if !fold(&parts.join(" ")).contains(&fold(&paragraph)) {
+                parts.push(paragraph);
+            }
         }
-        parts.extend(symptoms::list(failures, &self.change, &internals));
-        Ok(parts.join("\n\n"))
+        Ok(parts)
     }
 
     /// What the commit added to a change log, or wrote in a changeset or a news fragment.
     fn change_log_entry(&self) -> String {
-        let logs = self.change.others.iter().filter(|(path, _)| LOG.is_match(path));
-        let entry: String =
-            logs.map(|(_, added)| ctxlab_markdown::front_matter(added, "---").1).collect();
+        let logs = self.change.others.iter().filter(|file| LOG.is_match(&file.path));
+        let added = logs.map(|file| file.added().flat_map(|line| [line, "\n"]).collect::<String>());
+        let entry: String = added
+            .map(|it| ctxlab_markdown::front_matter(it.trim_start(), "---").1.to_owned())
+            .collect();
         let entry = ROLE.replace_all(&RELEASE.replace_all(&entry, ""), "#0").into_owned();
-        if entry.trim().lines().count() > MAX_ENTRY_LINES { String::new() } else { entry }
+        let lines = entry.lines().filter(|line| !line.trim().is_empty());
+        if lines.count() > MAX_ENTRY_LINES { String::new() } else { entry }
     }
 
-    fn needs(&self, question: &str) -> Vec<String> {
-        needs::beyond(question, &self.change, |words| self.has(words, &[]))
-    }
-
-    /// Whether the task's commit has `words` in a file that matches one of `globs`, or in any.
+    /// Whether the task's commit has `words` in a file that `globs` choose.
     fn has(&self, words: &str, globs: &[&str]) -> bool {
         let rev = self.task.rev.as_deref().unwrap_or_default();
         self.git.run(&[&["grep", "-qIFw", "-e", words, rev, "--"], globs].concat()).is_ok()
     }
+}
+
+fn too_many(needs: &[String]) -> Option<Rejected> {
+    (needs.len() > MAX_NEEDS).then(|| Rejected::new(Dropped::Unfair, needs.join("\n")))
 }

@@ -1,140 +1,242 @@
-//! What the hidden tests need and only the fix has. The question must give it.
+//! What the hidden tests need and only the fix supplies. The question must give it.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use ctxlab_syntax::{Definition, Kind, outline};
+use ctxlab_corpus::has_extension;
+use ctxlab_syntax::{Definition, Kind};
 
-use super::change::{Change, CodeFile, bare, names, strings};
-use crate::paths::stem;
-use crate::text::{is_compound, patterns, whole_matches};
+use super::cases::IMPORT;
+use super::change::{Change, File, Version};
+use super::source::{self, bare, names, statements, strings};
+use crate::paths::{is_code, is_document};
+use crate::text::{has, is_compound, patterns, whole_matches};
+
+/// Of a longer line, this many bytes are quoted.
+const MAX_LINE: usize = 400;
+/// A function's parameters are within this many lines of its start.
+const MAX_HEAD: usize = 60;
 
 patterns! {
     /// What a format string leaves to be filled in, and escapes.
-    PLACEHOLDER = r"\$?\{[^}]*\}|%[-+#.\d]*(\(\w+\))?[a-zA-Z]|\\.";
+    PLACEHOLDER = r"\$?\{[^}]*\}|%[-+#.\d]*(\(\w+\))?[a-zA-Z]|\\.|\n";
+    /// The module of an import.
+    MODULE = r#"^\s*(?:from|use) ([\w.:]*\w)|["']([^"']+)["']"#;
+    EXPORT = r"^\s*(export|pub)\b";
+    CONSTRUCTOR = r"^(__init__|__new__|constructor|initialize)$";
 }
 
-/// A line for each name and text that the fix brought, its tests use, and `question` lacks.
-/// `is_known` tells whether the task's commit has some words, so that they are not the fix's invention.
-pub(super) fn beyond(
-    question: &str,
-    change: &Change,
-    is_known: impl Fn(&str) -> bool,
-) -> Vec<String> {
-    let tests = Tests { change, code: bare(&change.new_tests) };
-    let is_missing = |key: &str| whole_matches(question, key).next().is_none();
-    let mut needed = BTreeMap::new();
-    for file in &change.code {
-        let names = (&names(&file.new) - &names(&file.old)).into_iter();
-        let names = names.filter(|name| tests.share(name));
-        let texts = &fragments(&file.new) - &fragments(&file.old);
-        let texts = texts.iter().filter_map(|text| tests.expected(text));
-        let names = names.map(|name| (format!("the name `{name}`"), name));
-        for (line, key) in names.chain(texts.map(|text| (format!("the text \"{text}\""), text))) {
-            if is_missing(&key) && !is_known(&key) {
-                needed.entry(key).or_insert(line);
+/// For each name and piece of text that the fix brings, the lines of the tests that use it.
+pub(super) struct Needs<'a>(BTreeMap<String, Vec<&'a str>>);
+
+impl<'a> Needs<'a> {
+    /// `lines` are those that the tests gained, each with its file.
+    pub(super) fn new(change: &Change, lines: impl Iterator<Item = (&'a File, &'a str)>) -> Self {
+        let (mut new_names, mut declared, mut phrases) = <[BTreeSet<String>; 3]>::default().into();
+        for file in &change.code {
+            new_names.extend(&names(&file.new.code()) - &names(&file.old.code()));
+            for own in file.new.definitions.iter().filter(|own| file.earlier(own).next().is_none())
+            {
+                declared.insert(own.name.clone());
+            }
+            declared.extend(file.edited().flat_map(|own| new_parameters(file, own)));
+        }
+        for file in change.code.iter().chain(&change.others).filter(|it| !is_document(&it.path)) {
+            let old = file.old.code();
+            let new = file.added().flat_map(|line| texts(file, line)).flat_map(phrases_of);
+            phrases.extend(new.filter(|phrase| !has(&old, phrase)));
+        }
+        let mut needs = BTreeMap::<String, Vec<&str>>::new();
+        for (file, line) in lines.filter(|(_, line)| !IMPORT.is_match(line)) {
+            let (code, texts) = (bare(line), texts(file, line).join("\n"));
+            // What the older tests use is no invention of the fix, unless it has a new meaning.
+            let names =
+                new_names.iter().filter(|name| has(line, name) && !has(&file.old.text, name));
+            let names = names.chain(&declared).filter(|name| {
+                is_code(&file.path) && is_shared(&code, name)
+                    || is_compound(name) && has(&texts, name)
+            });
+            for key in names.chain(phrases.iter().filter(|phrase| has(&texts, phrase))) {
+                let users = line.lines().filter(|line| has(line, key)).map(str::trim);
+                let users = users.map(|line| &line[..line.floor_char_boundary(MAX_LINE)]);
+                needs.entry(key.clone()).or_default().extend(users);
             }
         }
-        // A question may name a new definition, and still not say how to call it or where it is.
-        needed.extend(tests.definitions(file));
-    }
-    needed.into_values().collect::<BTreeSet<_>>().into_iter().collect()
-}
-
-struct Tests<'a> {
-    change: &'a Change,
-    /// The new lines of the tests without their strings and comments.
-    code: String,
-}
-
-impl Tests<'_> {
-    /// Whether a test reaches `name` through a string, as a mock or an option's key does.
-    fn quote(&self, name: &str) -> bool {
-        let tests = &self.change.new_tests;
-        is_compound(name)
-            && whole_matches(tests, name).any(|at| {
-                tests[..at.start].ends_with(['"', '\'', '.', '$'])
-                    && tests[at.end..].starts_with(['"', '\''])
-            })
+        Self(needs)
     }
 
-    /// Fix and test may each have a local variable of one name. A member or a key is shared.
-    fn share(&self, name: &str) -> bool {
-        let code = &self.code;
-        whole_matches(code, name).any(|at| {
-            code[..at.start].ends_with(['.', ':']) || code[at.end..].starts_with(['=', ':'])
-        }) || self.quote(name)
-    }
-
-    /// What a test looks for of `text`: the whole of a message, or a phrase of it.
-    fn expected(&self, text: &str) -> Option<String> {
-        if whole_matches(&self.change.new_tests, text).next().is_some() {
-            return Some(text.to_owned());
-        }
-        let phrases = fragments(&self.change.new_tests).into_iter();
-        phrases.filter(|own| own.contains(' ') && text.contains(own)).max_by_key(String::len)
-    }
-
-    /// The new definitions of `file` that the tests use, by name.
-    fn definitions(&self, file: &CodeFile) -> Vec<(String, String)> {
-        let CodeFile { path, old, new } = file;
-        let before = outline(path, old).definitions;
-        // A function that takes more arguments or fewer is as new to its callers as any other.
-        let shape = |own: &Definition| {
-            (own.name.clone(), is_function(own).then(|| parameters(&own.signature)))
-        };
-        let is_needed = |own: &Definition| {
-            (whole_matches(&self.code, &own.name).next().is_some() || self.quote(&own.name))
-                && !before.iter().any(|old| shape(old) == shape(own))
-        };
-        // Where a definition goes is given only if the tests look for it there.
-        let is_imported = self.change.test_files.iter().any(|(own, text)| {
-            own == path || old.is_empty() || whole_matches(text, stem(path)).next().is_some()
-        });
-        let line = |Definition { name, parent, signature, .. }| {
-            // A variable's declaration holds its value, which is a part of the fix.
-            let has_value = !signature.contains('(') || signature.contains(" = ");
-            let place = match parent {
-                Some(parent) => format!(" in `{parent}`"),
-                None if is_imported && before.iter().all(|old| old.name != name) => {
-                    format!(" in `{path}`")
-                }
-                None => String::new(),
+    /// A line of the tests for each need that `told` does not meet. A plain word in prose meets none,
+    /// since that does not say how the tests spell it.
+    pub(super) fn beyond(&self, told: &str, blanked: impl Fn(&str) -> String) -> Vec<String> {
+        let mut quoted: Vec<String> = Vec::new();
+        for (key, users) in &self.0 {
+            let is_shown = |line: &&str| {
+                let line = blanked(line);
+                told.contains(&line) || quoted.contains(&line)
             };
-            let line = format!("`{}`{place}", if has_value { &name } else { &signature });
-            (name, line)
-        };
-        outline(path, new).definitions.into_iter().filter(is_needed).map(line).collect()
+            if !(is_compound(key) && has(told, key) || users.iter().any(is_shown)) {
+                quoted.extend(users.first().map(|line| blanked(line)));
+            }
+        }
+        quoted
     }
+}
+
+/// The definitions that the tests use and that are new or have new parameters. Each has its name,
+/// and a line that says how to call it and where the tests look for it.
+pub(super) fn definitions(change: &Change) -> BTreeMap<String, &str> {
+    let (code, mut lines) = (bare(&change.new_tests), BTreeMap::new());
+    for file in &change.code {
+        for own @ Definition { name, parent, .. } in &file.new.definitions {
+            let is_exported = |version: &Version, own| {
+                version.body(own).next().is_some_and(|it| EXPORT.is_match(it))
+            };
+            let is_new = file
+                .earlier(own)
+                .all(|old| is_exported(&file.new, own) && !is_exported(&file.old, old));
+            // A test's own variable or key may have the name of one of the fix's, and a mock
+            // reaches a name through a string.
+            let is_used = match (parent, own.kind) {
+                (Some(class), _) if CONSTRUCTOR.is_match(name) => has(&code, class),
+                (_, Kind::Field) => false,
+                _ if is_compound(name) => has(&change.new_tests, name),
+                (Some(_), _) => is_shared(&code, name),
+                (None, Kind::Variable) => import(change, name).is_some(),
+                (None, _) => has(&code, name),
+            };
+            if is_used && (is_new || takes_others(file, own, &code)) {
+                let place = match parent {
+                    Some(parent) => Some(format!(" in `{parent}`")),
+                    None => place(change, file, name).filter(|_| is_new),
+                };
+                lines.insert(
+                    format!("`{}`{}", declaration(file, own), place.unwrap_or_default()),
+                    &**name,
+                );
+            }
+        }
+    }
+    lines
+}
+
+/// A function's signature, or any other name alone: a variable's value is a part of the fix.
+fn declaration(file: &File, own: &Definition) -> String {
+    match &own.signature {
+        _ if !is_function(own) => own.name.clone(),
+        cut if cut.ends_with('…') => {
+            format!("{}({})", own.name, parameters(file, &file.new, own).join(", "))
+        }
+        whole => whole.clone(),
+    }
+}
+
+/// Whether the tests' `code` may pass `own` arguments that it did not take before.
+fn takes_others(file: &File, own: &Definition, code: &str) -> bool {
+    let now = parameters(file, &file.new, own);
+    // Python's optional parameters are passed by name.
+    let is_by_name =
+        has_extension(&file.path, &["py"]) && now.last().is_some_and(|it| it.contains('='));
+    !is_by_name && file.earlier(own).all(|old| parameters(file, &file.old, old).len() != now.len())
+        || new_parameters(file, own).iter().any(|name| is_shared(code, name))
+}
+
+/// Where the tests expect the new `name` of `file`, if they say.
+fn place(change: &Change, file: &File, name: &str) -> Option<String> {
+    if let Some((test, module)) = import(change, name) {
+        let is_relative = module.starts_with('.');
+        let by = if is_relative {
+            format!("`{}` imports", test.path)
+        } else {
+            "the tests import".into()
+        };
+        return Some(format!(", which {by} from `{module}`"));
+    }
+    // Rust's tests may be in the file itself, and Go's are in its folder.
+    let folder = |path: &str| path.rsplit_once('/').map(|(folder, _)| folder.to_owned());
+    let mut tests = change.tests.iter();
+    if tests.clone().any(|test| test.path == file.path) || file.old.text.is_empty() {
+        return Some(format!(" in `{}`", file.path));
+    }
+    let beside = tests
+        .any(|test| test.path.ends_with("_test.go") && folder(&test.path) == folder(&file.path));
+    folder(&file.path).filter(|_| beside).map(|folder| format!(" in `{folder}`"))
+}
+
+/// A test file that imports `name`, and the module that it names.
+fn import<'a>(change: &'a Change, name: &str) -> Option<(&'a File, String)> {
+    change.tests.iter().find_map(|test| {
+        let lines = &test.new.lines;
+        let mut starts = (0..lines.len()).filter(|&at| IMPORT.is_match(&lines[at]));
+        starts.find_map(|at| {
+            let range = statements(lines, at..lines.len().min(at + 100)).swap_remove(0);
+            let text = Some(lines[range].join("\n")).filter(|text| has(&bare(text), name))?;
+            let module = MODULE.captures(&text)?.iter().skip(1).flatten().next()?.as_str();
+            let module = module.strip_suffix(&format!("::{name}")).unwrap_or(module);
+            (module != "super").then(|| (test, module.to_owned()))
+        })
+    })
+}
+
+/// Fix and test may each have a local variable of one name. A member, a keyword or a key is shared.
+fn is_shared(code: &str, name: &str) -> bool {
+    whole_matches(code, name)
+        .any(|at| code[..at.start].ends_with(['.', ':']) || code[at.end..].starts_with(['=', ':']))
 }
 
 fn is_function(definition: &Definition) -> bool {
     matches!(definition.kind, Kind::Function | Kind::Method)
 }
 
-/// How many parameters a signature lists.
-fn parameters(signature: &str) -> usize {
-    let list = signature.split_once('(').map_or("", |(_, list)| list);
-    let (mut depth, mut commas) = (0, 0);
-    for c in list.replace("->", "").replace("=>", "").chars() {
+/// The names that a function's parameters have gained.
+fn new_parameters(file: &File, own: &Definition) -> BTreeSet<String> {
+    let old: Vec<_> = file.earlier(own).flat_map(|old| parameters(file, &file.old, old)).collect();
+    &names(&parameters(file, &file.new, own).join(",")) - &names(&old.join(","))
+}
+
+/// The parameters of `own`. They are read from its text, since its signature may be cut short.
+fn parameters(file: &File, version: &Version, own: &Definition) -> Vec<String> {
+    let head = version.body(own).take(if is_function(own) { MAX_HEAD } else { 0 });
+    let head = source::lines(&file.path, &head.collect::<Vec<_>>().join("\n")).join(" ");
+    let list = whole_matches(&head, &own.name).find(|at| !head[at.end..].starts_with(['.', ')']));
+    let list = list.and_then(|at| head[at.end..].split_once('(')).unwrap_or_default().1;
+    let (mut depth, mut start, mut items) = (0, 0, Vec::new());
+    for (at, c) in list.char_indices() {
         match c {
+            ',' | ')' if depth == 0 => {
+                items.push(list[start..at].split_whitespace().collect::<Vec<_>>().join(" "));
+                start = at + 1;
+                if c == ')' {
+                    break;
+                }
+            }
             '(' | '[' | '{' | '<' => depth += 1,
-            ')' if depth == 0 => break,
+            '>' if list[..at].ends_with(['-', '=']) => {}
             ')' | ']' | '}' | '>' => depth -= 1,
-            ',' if depth == 0 => commas += 1,
             _ => {}
         }
     }
-    commas + usize::from(!list.is_empty() && !list.starts_with(')'))
+    items.retain(|item| item.contains(char::is_alphabetic));
+    items
 }
 
-/// The fixed parts of the strings in `source` that are long enough to be wording.
-fn fragments(source: &str) -> BTreeSet<String> {
-    let parts = strings(source).flat_map(|string| PLACEHOLDER.split(string));
-    let parts = parts.map(|part| part.trim_matches([' ', '.', ',', ':', ';', '\'', '"', '`']));
-    let is_wording = |part: &&str| {
-        part.chars().filter(|c| c.is_alphabetic()).count() >= if part.is_ascii() { 6 } else { 2 }
-    };
-    parts.filter(is_wording).map(String::from).collect()
+/// The text in a line of `file`: its strings if that is code, and otherwise all of it.
+fn texts<'a>(file: &File, line: &'a str) -> Vec<&'a str> {
+    if is_code(&file.path) { strings(line).collect() } else { vec![line] }
+}
+
+/// The fixed parts of `text` by two words at a time, since a test may look for any part of a message.
+fn phrases_of(text: &str) -> Vec<String> {
+    let mut phrases = Vec::new();
+    for part in PLACEHOLDER.split(text) {
+        let words: Vec<&str> =
+            part.split(' ').filter(|it| it.contains(char::is_alphanumeric)).collect();
+        let least = if words.len() == 1 { 3 } else { 7 };
+        for pair in words.windows(words.len().clamp(1, 2)) {
+            let phrase = pair.join(" ").trim_matches(|c: char| !c.is_alphanumeric()).to_owned();
+            let letters = phrase.chars().filter(|c| c.is_alphabetic()).count();
+            phrases.extend((letters >= least || !phrase.is_ascii()).then_some(phrase));
+        }
+    }
+    phrases
 }
 
 #[cfg(test)]
@@ -142,32 +244,69 @@ mod tests {
     use super::*;
 
     fn needs(files: &[(&str, &str, &str)]) -> Vec<String> {
-        let is_known = |words: &str| files.iter().any(|file| file.1.contains(words));
-        beyond("Refuse what is `over_budget`", &Change::of_texts(files), is_known)
+        let change = Change::of_texts(files);
+        let lines = change.tests.iter().flat_map(|file| file.added().map(move |line| (file, line)));
+        let told = "Be strict about what is `over_budget`";
+        [
+            definitions(&change).into_keys().collect(),
+            Needs::new(&change, lines).beyond(told, str::to_owned),
+        ]
+        .concat()
     }
 
     #[test]
-    fn new_names_and_messages_that_tests_use_are_given() {
+    fn new_names_and_messages_are_given_as_the_tests_use_them() {
         let old = "def pay(sum):\n    return sum\n";
         let new = "def helper(): pass\ndef check(sum): pass\ndef pay(sum, at_most=9):\n    \
             raise ValueError(f'{sum} is over the limit of {at_most}', over_budget=True)\n";
-        let test = "from till import *\ncheck(1)\nwith raises(match='over the limit') as e:\n    \
+        let test = "from till import (\n    check,\n)\ncheck(1)\nwith raises(match='3 is over the') as e:\n    \
             pay(3, at_most=2)  # helper\nassert e.over_budget\n";
         let expected = [
-            "`def check(sum)` in `till.py`",
+            "`def check(sum)`, which the tests import from `till`",
             "`def pay(sum, at_most=9)`",
-            "the name `at_most`",
-            "the text \"over the limit\"",
+            "pay(3, at_most=2)",
+            "with raises(match='3 is over the') as e:",
         ];
         assert_eq!(needs(&[("till.py", old, new), ("test_till.py", "", test)]), expected);
+    }
+
+    #[test]
+    fn a_constructors_new_parameter_is_given_even_if_its_name_was_in_use() {
+        let old = "strict = 1\nclass Till:\n    def __init__(self): ...\n";
+        let new = old.replace("self", "self, strict=False");
+        assert_eq!(
+            needs(&[("till.py", old, &new), ("test.py", "f(strict=1)\n", "Till(strict=True)\n")]),
+            ["`def __init__(self, strict=False)` in `Till`", "Till(strict=True)"]
+        );
+    }
+
+    #[test]
+    fn an_exact_text_is_given_whole_from_a_test_or_a_snapshot() {
+        let files = [
+            ("till.py", "", "a = f'<Till(sum={n}, open={o})>'\nb = 'Closes the till'\n"),
+            ("test.py", "", "assert repr(t) == '<Till(sum=1, open=True)>'\n"),
+            ("test/help.txt", "Usage\n", "Usage\n  --close  Closes the till\n"),
+        ];
+        assert_eq!(needs(&files), ["--close  Closes the till", files[1].2.trim()]);
+    }
+
+    #[test]
+    fn a_name_that_is_newly_exported_is_given_without_its_value() {
+        let test = "import { RATES } from './till'\nexpect(RATES).toEqual([])\n";
+        assert_eq!(
+            needs(&[
+                ("till.ts", "const RATES = [1]\n", "export const RATES = [1]\n"),
+                ("test.ts", "", test)
+            ]),
+            ["`RATES`, which `test.ts` imports from `./till`"]
+        );
     }
 
     #[test]
     fn neither_known_words_nor_places_that_no_test_looks_in_are_given() {
         let files = [
             ("shop/till.py", "x = 1\n", "x = m.Decimal(1)\ndef total(): pass\n"),
-            ("shop/tax.py", "Decimal\n", "Decimal\n"),
-            ("test_shop.py", "", "assert shop.total() == m.Decimal(1)\n"),
+            ("test_shop.py", "m.Decimal\n", "assert total() == m.Decimal(1)\n"),
         ];
         assert_eq!(needs(&files), ["`def total()`"]);
     }
