@@ -39,6 +39,8 @@ patterns! {
     SEQUEL = r"^(It|Th(is|at|ese|ose|ey))\b";
     /// Where a sentence ends.
     STOP = r#"[.!?][)"'`]?\s+[^\sa-z]|[.!?]\s+[a-z]+[A-Z_.(]"#;
+    /// What comes before this is a cause or a means, even in plain words.
+    CAUSE = r", so \w*[ `]";
     /// What leads from a cause in the code to what a user sees of it.
     CONSEQUENCE = r"(?:,| --| —) so (?:that )?|[:;] ";
     ITEM = r"^\s*(?:[-*+]|\d+[.)])\s+";
@@ -47,7 +49,9 @@ patterns! {
 /// The subject of `message`, or else the part of it that does not describe the code.
 pub(super) fn title(message: &str, internals: &Internals<'_>) -> Option<String> {
     let title = internals.blanked(&message::question(message::subject(message)));
-    behaviour_in(&title, &PURPOSE, |part| is_how(part, internals) || internals.are_in(part))
+    behaviour_in(&title, &PURPOSE, |part| {
+        is_how(part, internals) || internals.are_in(part) || internals.are_retold_in(part)
+    })
 }
 
 /// What a change log says, which is written for users.
@@ -67,6 +71,7 @@ fn paragraphs(text: &str, internals: &Internals<'_>, is_step: fn(&str) -> bool) 
     let is_about_code = |part: &str| {
         is_how(part, internals)
             || is_step(part)
+            || CAUSE.is_match(part)
             || PAPERWORK.is_match(part)
             || internals.are_in(part)
             || internals.are_retold_in(part)
@@ -253,6 +258,14 @@ mod tests {
         check(
             "We read `rows[0]` only, so every later line was missing from the invoice.",
             &["… every later line was missing from the invoice."],
+        );
+    }
+
+    #[test]
+    fn a_cause_goes_even_in_plain_words() {
+        check(
+            "The bill was opened in binary, so printing a long invoice failed.",
+            &["… printing a long invoice failed."],
         );
     }
 

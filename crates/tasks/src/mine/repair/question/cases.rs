@@ -20,7 +20,8 @@ patterns! {
     DEFINITION = r"^(?:[\w()]+ )*?(?:(class|mod)|def|fn|func|fun|void) (?:\([^)]*\) )?(\w+)";
     CALL = r"^(?:await |\w\.|Deno\.)?(?:(describe|suite|context|test\.describe)|it|test|specify)\b[\w.]*[(`<]";
     /// Where a call's title starts. It comes after the table, if there is one.
-    TITLE = r#"(?:^[\w. ]+|[)`])\(\s*["'`]"#;
+    TITLE = r"^[\w. ]*\.(?:each|for|\w+If)\b(?s:.*?)[)`]\(\s*|^[\w. ]+\(\s*";
+    WHOLE_TITLE = r#"^(?:"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|`[^`]*`)\s*,"#;
     /// What a title leaves to be filled in.
     PLACEHOLDER = r"\$\{[^}]*\}|\$[\w.]+|%[a-z#]|\\";
     DECLARED = r"^(?:(?:export|async|const|let|var|static|def|fn|func|function|class) )*([\w$]+) ?[=:(<{]";
@@ -55,9 +56,15 @@ pub(super) fn called(cases: &[Case<'_>], name: &str) -> Option<usize> {
     let fits = cases.iter().enumerate().filter_map(|(at, case)| {
         let around = case.suites.iter().map(String::as_str).chain([stem(&case.file.path)]);
         let own = fit(in_file, &case.title)?;
-        Some((own + around.filter_map(|title| fit(name, title)).sum::<usize>(), own, at))
+        // A computed title fits any name, so its suite has to fit too.
+        let is_placed = own > 0 || case.suites.last().is_none_or(|it| fit(name, it).is_some());
+        let all = own + around.filter_map(|title| fit(name, title)).sum::<usize>();
+        is_placed.then_some((all, own, at))
     });
-    fits.max().map(|(.., at)| at)
+    let fits: Vec<_> = fits.collect();
+    let (all, own, _) = fits.iter().max()?;
+    let best = fits.iter().filter(|it| (&it.0, &it.1) == (all, own)).map(|it| it.2);
+    best.max_by_key(|&at| cases[at].has_news())
 }
 
 /// Whether `line` only opens a case or a suite, whose title is prose and no expected text.
@@ -122,7 +129,9 @@ fn heading(lines: &[String]) -> Option<(String, bool)> {
     if let Some(found) = CALL.captures(first) {
         let text = own.join("\n");
         let text = text.trim_start();
-        let title = strings(&text[TITLE.find(text)?.end() - 1..]).next()?;
+        // A title that is computed may be anything.
+        let rest = &text[TITLE.find(text)?.end()..];
+        let title = strings(rest).next().filter(|_| WHOLE_TITLE.is_match(rest)).unwrap_or("${}");
         return Some((title.into(), found.get(1).is_some()));
     }
     let found = DEFINITION.captures(first)?;
@@ -140,6 +149,16 @@ impl Case<'_> {
     /// Whether the commit wrote or changed it.
     pub(super) fn is_new(&self) -> bool {
         self.is_new_at(&self.range)
+    }
+
+    /// Whether the commit changed it, or a fixture or table that it uses.
+    pub(super) fn has_news(&self) -> bool {
+        self.is_new() || self.example().len() > 1
+    }
+
+    /// Whether each run of it has a title of its own.
+    pub(super) fn is_templated(&self) -> bool {
+        self.title.contains("${") || self.lines()[0].contains(".each")
     }
 
     fn is_new_at(&self, range: &Range<usize>) -> bool {
@@ -230,6 +249,22 @@ mod tests {
             ("test.ts", "", &(suite("card") + &suite("cash"))),
             "test.ts::card > pays a",
             "beforeEach(() => open('card'))\nit.each([\n  ['a'],\n])('pays %s', (n) => {\n  pay(n)\n})",
+        );
+    }
+
+    #[test]
+    fn a_case_with_a_computed_title_is_found_by_its_suite_and_comes_with_its_table() {
+        let suite = |name: &str, rows: &str| {
+            format!(
+                "describe('{name}', () => {{\n  const rows = [{rows}]\n  for (const row of rows) {{\n    \
+test(row + ' paid', () => {name}(row))\n  }}\n}})\n"
+            )
+        };
+        let [old, new] = ["", "'a/b'"].map(|rows| suite("card", rows) + &suite("cash", ""));
+        check(
+            ("test.ts", &old, &new),
+            "test.ts::card > a/b paid",
+            "const rows = ['a/b']\nfor (const row of rows) {\n  test(row + ' paid', () => card(row))\n}",
         );
     }
 

@@ -18,7 +18,7 @@ pub(super) struct Change {
     pub(super) others: Vec<File>,
     /// The hidden tests, with their fixtures and snapshots.
     pub(super) tests: Vec<File>,
-    /// The lines that the tests gained, and the whole of each case that has such a line.
+    /// The lines that the tests gained, and the whole of each case that those bear on.
     pub(super) new_tests: String,
 }
 
@@ -53,7 +53,7 @@ impl Change {
         let (code, others) = fix.into_iter().partition(|file| is_code(&file.path));
         let mut change = Self { code, others, tests, new_tests: String::new() };
         let cases = cases::all(&change);
-        let whole = cases.iter().filter(|case| case.is_new()).flat_map(cases::Case::lines);
+        let whole = cases.iter().filter(|case| case.has_news()).flat_map(cases::Case::lines);
         let lines = change.tests.iter().flat_map(File::added).chain(whole.map(String::as_str));
         change.new_tests = lines.collect::<Vec<_>>().join("\n");
         change

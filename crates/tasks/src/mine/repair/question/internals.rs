@@ -15,7 +15,8 @@ pub(super) const MARK: &str = "[…]";
 patterns! {
     /// Text in backticks, or a name with its qualifiers and the bracket of a call.
     CODE = r"``?([^`]+)``?|[A-Za-z_$][\w$]*(?:(?:\.|::|/)[A-Za-z_$][\w$-]*)*\(?";
-    METHOD = r"\.([a-z]{4,})\(";
+    /// A method that is called, or an argument that is passed by name.
+    METHOD = r"\.([a-z]{4,})\(|\b([a-z]{4,})=[^=]";
     /// A piece of a regular expression.
     PATTERN = r"\\[sSdDwWb]|\(\?[:=!<P]|\[\^";
 }
@@ -100,11 +101,12 @@ impl<'a> Internals<'a> {
             || PATTERN.find_iter(prose).any(is_pattern)
     }
 
-    /// Whether `prose` has, as a plain word, a method that the changed lines call and the tests do not.
+    /// Whether `prose` has, as a plain word, a method or an argument that only the changed lines use.
     pub(super) fn are_retold_in(&self, prose: &str) -> bool {
         let [prose, tests] = [prose, &self.change.new_tests].map(str::to_lowercase);
-        let mut methods =
-            METHOD.captures_iter(&self.changed).map(|found| found.extract::<1>().1[0]);
+        let mut methods = METHOD
+            .captures_iter(&self.changed)
+            .filter_map(|found| Some(found.get(1).or(found.get(2))?.as_str()));
         methods.any(|method| has(&prose, method) && !has(&tests, method))
     }
 

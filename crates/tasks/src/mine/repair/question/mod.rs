@@ -55,8 +55,8 @@ patterns! {
     LOG = r"(?i)(^|/)\.?(change(s|sets?|logs?)|history|news(fragments)?|release.?notes)(\.d)?(\.\w+|/.+)?$";
     /// A reference in Sphinx's markup.
     ROLE = r"[:{](issue|pr|user|ghsa)[:}]`[^`]*`";
-    /// A line about a release, in Markdown or any other markup.
-    RELEASE = r"(?mi)^(#|version |unreleased|released |[-=~^]{3}).*";
+    /// A line about a release, in Markdown or any other markup, or a link's definition.
+    RELEASE = r"(?mi)^(#|version |unreleased|released |[-=~^]{3}|\[.+\]: ).*";
 }
 
 /// Writes the question of one candidate.

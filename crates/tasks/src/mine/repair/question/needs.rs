@@ -132,11 +132,13 @@ fn declaration(file: &File, own: &Definition) -> String {
 /// Whether the tests' `code` may pass `own` arguments that it did not take before.
 fn takes_others(file: &File, own: &Definition, code: &str) -> bool {
     let now = parameters(file, &file.new, own);
-    // Python's optional parameters are passed by name.
-    let is_by_name =
-        has_extension(&file.path, &["py"]) && now.last().is_some_and(|it| it.contains('='));
-    !is_by_name && file.earlier(own).all(|old| parameters(file, &file.old, old).len() != now.len())
-        || new_parameters(file, own).iter().any(|name| is_shared(code, name))
+    let last = now.last().map_or("", String::as_str);
+    let has_keywords = has_extension(&file.path, &["py"]);
+    // An optional keyword changes no call that leaves it out, and a spread takes any number.
+    let is_open = has_keywords && last.contains('=') || last.starts_with("...");
+    let has_names = has_keywords || now.iter().any(|it| it.contains('{'));
+    !is_open && file.earlier(own).all(|old| parameters(file, &file.old, old).len() != now.len())
+        || has_names && new_parameters(file, own).iter().any(|name| is_shared(code, name))
 }
 
 /// Where the tests expect the new `name` of `file`, if they say.

@@ -17,7 +17,8 @@ pub(in crate::mine::repair) type Failures = BTreeMap<String, String>;
 /// The cases whose code is shown, and the bytes that this may take.
 const MAX_EXAMPLES: usize = 5;
 const MAX_EXAMPLE_BYTES: usize = 3500;
-/// More are shown up to this size if they hold something that only the fix supplies.
+/// Up to a larger size, this many are shown, and any that hold what only the fix supplies.
+const MIN_EXAMPLES: usize = 3;
 const MAX_NEEDED_BYTES: usize = 6000;
 /// Of one test that has parameters.
 const MAX_VARIANTS: usize = 3;
@@ -50,8 +51,7 @@ impl<'a> Symptoms<'a> {
         for (name, output) in failures {
             // Thousands of variants may be of one case.
             let (title, parameters) = split(name);
-            let shared =
-                if title.contains(' ') { name } else { &name[..name.len() - parameters.len()] };
+            let shared = &name[..name.len() - parameters.len()];
             let key =
                 found.entry(shared).or_insert_with(|| cases::called(&cases, shared)).ok_or(title);
             runs.entry(key).or_default().push((&**name, &**output));
@@ -59,7 +59,7 @@ impl<'a> Symptoms<'a> {
         let mut failing: Vec<_> =
             runs.into_iter().map(|(key, runs)| Failing { case: key.ok(), runs }).collect();
         // A file that does not load fails its older tests too, and those say nothing of the change.
-        let is_old = |own: &Failing<'_>| own.case.is_some_and(|at| !cases[at].is_new());
+        let is_old = |own: &Failing<'_>| own.case.is_some_and(|at| !cases[at].has_news());
         let mut said: Vec<_> =
             failing.iter().filter(|own| !is_old(own)).map(|own| own.runs[0].1).collect();
         let mut spared = if said.is_empty() { MAX_EXAMPLES } else { 0 };
@@ -131,7 +131,9 @@ impl<'a> Symptoms<'a> {
                 let symptom =
                     sanitiser.symptom(&complaint(output), "").filter(|it| !said.contains(it))?;
                 said.push(symptom.clone());
-                Some((split(name).1, symptom))
+                let (title, parameters) = split(name);
+                let is_templated = case.is_some_and(|at| self.cases[at].is_templated());
+                Some((if is_templated { title } else { parameters }, symptom))
             });
             for (parameters, symptom) in seen.take(MAX_VARIANTS) {
                 let lines = [parameters]
@@ -185,13 +187,14 @@ impl<'a> Symptoms<'a> {
                     told.len() + code.len(),
                 );
                 let is_wanted = shown.len() < MAX_EXAMPLES && size <= MAX_EXAMPLE_BYTES;
-                let is_needed = (gain > 0 || shown.is_empty()) && size <= MAX_NEEDED_BYTES;
+                let is_needed =
+                    (gain > 0 || shown.len() < MIN_EXAMPLES) && size <= MAX_NEEDED_BYTES;
                 // Of cases that are alike, one is enough.
                 let fresh = code.lines().filter(|line| !told.contains(line.trim())).count();
                 let novelty = 4 * fresh / code.lines().count().max(1);
                 (is_wanted || is_needed).then_some((
                     gain,
-                    self.cases[*at].is_new(),
+                    self.cases[*at].has_news(),
                     novelty,
                     Reverse(place),
                 ))
@@ -205,8 +208,10 @@ impl<'a> Symptoms<'a> {
 
     fn title(&self, at: usize, internals: &Internals<'_>) -> String {
         let Case { suites, title, .. } = &self.cases[at];
-        let suite = suites.last().filter(|suite| suite.contains(' '));
-        let parts = suite.into_iter().chain([title]).map(|part| words(part, internals));
+        let is_templated = self.cases[at].is_templated();
+        let suite = suites.last().filter(|suite| is_templated || suite.contains(' '));
+        let title = Some(title).filter(|_| !is_templated || suite.is_none());
+        let parts = suite.into_iter().chain(title).map(|part| words(part, internals));
         parts.collect::<Vec<_>>().join(": ")
     }
 }
@@ -240,10 +245,16 @@ fn complaint(output: &str) -> String {
 
 /// A test's name without its file and its module, and its parameters in their brackets.
 fn split(name: &str) -> (&str, &str) {
-    let (name, parameters) =
-        name.split_at(name.find('[').filter(|_| name.ends_with(']')).unwrap_or(name.len()));
-    let name = name.rsplit("::").next().and_then(|name| name.rsplit(" > ").next()).unwrap_or(name);
-    (if !name.contains(' ') && looks_like_file(name) { stem(name) } else { name }, parameters)
+    let Some((_, own)) = name.split_once("::") else {
+        return (if !name.contains(' ') && looks_like_file(name) { stem(name) } else { name }, "");
+    };
+    // Only a function's name has parameters after it. Any other title is free text.
+    let (function, parameters) =
+        own.split_at(own.find('[').filter(|_| own.ends_with(']')).unwrap_or(own.len()));
+    if function.is_empty() || function.contains(' ') {
+        return (own.rsplit(" > ").next().unwrap_or(own), "");
+    }
+    (function.rsplit("::").next().unwrap_or(function), parameters)
 }
 
 #[cfg(test)]
