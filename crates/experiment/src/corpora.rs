@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Mutex, OnceLock};
 
 use ctxlab_corpus::{Corpus, CorpusBuilder, File, Globs, Repo, Source};
 use ctxlab_tasks::Task;
@@ -124,7 +124,7 @@ impl Corpora {
     /// The same at `rev`, if one is given.
     pub(crate) fn whole_at(&self, rev: Option<&str>) -> Result<Corpus> {
         let Some(rev) = rev else { return self.whole() };
-        let mut known = self.revisions.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut known = ctxlab_io::lock(&self.revisions);
         if !known.contains_key(rev) {
             known.insert(rev.to_owned(), self.whole()?.at(rev)?);
         }

@@ -2,7 +2,7 @@
 //! so none may enter a corpus or a checkout.
 
 use std::collections::HashMap;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use ctxlab_corpus::Corpus;
 use ctxlab_packer::{Framing, Manifest};
@@ -32,7 +32,7 @@ pub(crate) struct OwnFiles(Mutex<HashMap<[u8; 32], bool>>);
 impl OwnFiles {
     /// The paths in `corpus` of the single files that ctxlab wrote.
     pub(crate) fn among(&self, corpus: &Corpus) -> Result<Vec<String>> {
-        let mut known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut known = ctxlab_io::lock(&self.0);
         let mut paths = Vec::new();
         for file in corpus.files() {
             let is_own = match known.get(&file.id()) {

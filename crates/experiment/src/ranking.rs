@@ -1,6 +1,6 @@
 //! Where the ranker meets the other stages: a map for the packer, and a tool for the runner.
 
-use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex};
 use std::time::Instant;
 
 use ctxlab_corpus::Corpus;
@@ -23,7 +23,7 @@ pub(crate) fn open(corpus: &Corpus) -> Result<Index> {
 fn shared(corpus: &Corpus) -> Result<Arc<Index>> {
     const KEPT: usize = 4;
     static RECENT: Mutex<Vec<(String, Arc<Index>)>> = Mutex::new(Vec::new());
-    let recent = || RECENT.lock().unwrap_or_else(PoisonError::into_inner);
+    let recent = || ctxlab_io::lock(&RECENT);
     // Two commits can have the same files and different histories.
     let pins: Vec<_> = corpus.repos().iter().map(|repo| (repo.name(), repo.commit())).collect();
     let key = format!("{} {pins:?}", corpus.hash());

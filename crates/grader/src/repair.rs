@@ -7,9 +7,10 @@ mod trial;
 
 use std::collections::HashMap;
 use std::sync::atomic::AtomicBool;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use ctxlab_io::lock;
 use ctxlab_sandbox::Error::{BadPatch, DoesNotApply};
 use ctxlab_sandbox::{Environment, Patch, Sandbox, Template};
 use ctxlab_suites::{Fix, TestRun, Tester};
@@ -64,10 +65,6 @@ impl<T: Default> Memo<T> {
     fn slot(&self, key: String) -> Arc<Mutex<T>> {
         Arc::clone(lock(&self.0).entry(key).or_default())
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl RepairGrader {

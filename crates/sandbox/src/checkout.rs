@@ -10,6 +10,7 @@ use crate::environment::Overlay;
 use crate::temporary::Temporary;
 use crate::{
     Command, Environment, Error, Folder, Isolation, Patch, Result, Sandbox, Setup, Template, base,
+    entry, os,
 };
 
 /// Where bubblewrap shows every checkout's folders, so that paths in an environment stay valid.
@@ -96,6 +97,21 @@ impl Checkout {
     /// A program with its arguments, to run here. A checkout runs one command at a time.
     pub fn command(&self, argv: impl IntoIterator<Item = impl Into<OsString>>) -> Command<'_> {
         Command::new(self, argv.into_iter().map(Into::into).collect())
+    }
+
+    /// Puts the files of `template` in place of those that it was made from. What programs have built
+    /// stays, and so does git's history.
+    pub fn change_to(mut self, template: &Template) -> Result<Self> {
+        for name in self.template.only_beside(template).keys() {
+            if !template.entries().contains_key(name) {
+                self.tree.remove(os::path_of(name))?;
+            }
+        }
+        let new = template.only_beside(&self.template);
+        entry::read_each(&new, |name, mode, bytes| self.tree.put(name, mode, bytes))?;
+        self.template = template.clone();
+        self.stamps = Stamps::take(&self.tree, template.entries());
+        Ok(self)
     }
 
     /// All that differs from the template, whatever a program did to `.git`. It leaves out what the

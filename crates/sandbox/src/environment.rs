@@ -17,7 +17,7 @@ use crate::{
 /// The version of the cache's layout. It is part of each environment's name.
 const VERSION: u32 = 2;
 const TIME_LIMIT: Duration = Duration::from_mins(30);
-const WARM_UP: Duration = Duration::from_secs(30);
+const WARM_UP: Duration = Duration::from_secs(15);
 /// The number of overlays is limited, because every command mounts each of them and set-up can add
 /// hundreds of folders to a workspace.
 const MOST_OVERLAYS: usize = 32;

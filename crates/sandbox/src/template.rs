@@ -162,13 +162,15 @@ impl Template {
 
     /// The patch that turns this template into `later`.
     pub fn diff(&self, later: &Self) -> Result<Patch> {
-        let only_in = |one: &Self, other: &Self| -> Entries {
-            let entries = one.entries().iter().filter(|(name, entry)| {
-                !other.entries().get(*name).is_some_and(|twin| twin.is_same(entry))
-            });
-            entries.map(|(name, entry)| (name.clone(), entry.clone())).collect()
-        };
-        repository::diff(&only_in(self, later), &only_in(later, self))
+        repository::diff(&self.only_beside(later), &later.only_beside(self))
+    }
+
+    /// The entries that `other` lacks, or has in another form.
+    pub(crate) fn only_beside(&self, other: &Self) -> Entries {
+        let entries = self.entries().iter().filter(|(name, entry)| {
+            !other.entries().get(*name).is_some_and(|twin| twin.is_same(entry))
+        });
+        entries.map(|(name, entry)| (name.clone(), entry.clone())).collect()
     }
 
     pub(crate) fn entries(&self) -> &Entries {

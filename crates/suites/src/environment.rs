@@ -104,7 +104,6 @@ fn setup(files: &Template, suite: Suite<'_>, commands: &[Vec<String>]) -> Setup 
         .path("{env}/tools/bin")
         .path("{env}/tools/node_modules/.bin")
         .env("CARGO_TARGET_DIR", "{checkout}/target")
-        .env("CARGO_INCREMENTAL", "0")
         .env("CARGO_PROFILE_DEV_DEBUG", "0");
     for folder in ancestors(&join(suite.dir, "package.json")) {
         setup = setup.path(format!("{{checkout}}/{}", join(folder, "node_modules/.bin")));
@@ -124,7 +123,7 @@ fn setup(files: &Template, suite: Suite<'_>, commands: &[Vec<String>]) -> Setup 
             .env("UV_PROJECT_ENVIRONMENT", "{env}/venv")
             .env("UV_NO_SYNC", "1");
         if suite.runner == Some(TestRunner::Pytest) {
-            // Tests write no bytecode, so this compiles the dependencies that they import, once.
+            // This compiles the dependencies that tests import once, and not in every checkout.
             let collect = "python -m pytest --collect-only --quiet -p no:cacheprovider";
             setup = setup.warm_up(suite.dir, detect::words(collect));
         }

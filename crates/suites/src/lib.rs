@@ -10,6 +10,7 @@ mod error;
 mod inline;
 mod manager;
 mod named;
+mod pieces;
 mod reach;
 mod report;
 mod restore;

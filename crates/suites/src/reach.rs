@@ -1,20 +1,20 @@
 //! Finds a task's fix in what an agent can read, and puts it out of reach.
 //!
-//! Code is compared without layout, quotes and comments, in two kinds of pieces. Pairs of statements
-//! tell of the smallest fix, and runs of a few words outlast a compiler and a bundler. A common line
-//! is never enough: a file must also hold the code around the fix, or a long stretch of the fix.
+//! Code is compared in [pieces](crate::pieces). A common line is never enough: a file must also hold
+//! the code around the fix, or a long stretch of the fix.
 
 use std::collections::{BTreeSet, HashSet};
 use std::fs::File;
 use std::io::Read as _;
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use ctxlab_corpus::{FileKind, Layout, file_name, has_extension, stem_and_extension};
 use ctxlab_sandbox::{Environment, Patch, Template};
 use rayon::prelude::*;
 use regex::Regex;
 
+use crate::pieces::{Pieces, pairs, runs};
 use crate::sieve::Sieve;
 use crate::tree::text;
 use crate::{Result, Tester, pattern};
@@ -23,8 +23,6 @@ use crate::{Result, Tester, pattern};
 const TELLING: usize = 20;
 /// Pieces of this many characters in all are not shared by chance.
 const UNMISTAKABLE: usize = 800;
-/// How a comment or an import starts. Compilers drop or rewrite them.
-const PASSED_OVER: [&str; 8] = ["//", "/*", "*", "#", "-", "import ", "from ", "use "];
 /// No more of one file is read.
 const MAX_READ: u64 = 32 << 20;
 
@@ -33,8 +31,6 @@ const MAX_READ: u64 = 32 << 20;
 pub struct Fix {
     base: Template,
     files: Vec<Changed>,
-    /// The pieces of all of `files`. No other piece of a file that is searched needs to be kept.
-    pieces: HashSet<String>,
     /// Each line that it adds to any file, with that file.
     lines: Vec<(String, String)>,
     committed: Option<String>,
@@ -74,12 +70,11 @@ impl Fix {
                 files.push(Changed { path, before, new, kept, gone, sieve, twins: Vec::new() });
             }
         }
-        let sets = files.iter().flat_map(|file| [&file.new, &file.kept, &file.gone]);
-        let pieces: HashSet<String> = sets.flatten().cloned().collect();
-        let mut fix = Self { base: base.clone(), files, pieces, lines, committed: None };
+        let mut fix = Self { base: base.clone(), files, lines, committed: None };
         let (mut twins, mut copies) = (Vec::new(), Vec::new());
         base.read_each(|path, bytes| {
-            let found = fix.found_in(bytes).into_iter().map(|at| (path.to_owned(), at));
+            let found = fix.found_in(bytes, |bytes| Pieces::of(bytes).into());
+            let found = found.into_iter().map(|at| (path.to_owned(), at));
             match layout.kind(path) {
                 FileKind::Source | FileKind::Test | FileKind::Example => twins.extend(found),
                 _ => copies.extend(found),
@@ -123,7 +118,11 @@ impl Fix {
         quotes.extend(beside_name);
         if !quotes.is_empty() {
             self.base.read_each(|_, bytes| {
-                let known = if quotes.is_empty() { String::new() } else { squeeze(&lossy(bytes)) };
+                let known = if quotes.is_empty() {
+                    String::new()
+                } else {
+                    squeeze(&String::from_utf8_lossy(bytes))
+                };
                 quotes.retain(|(short, _)| !known.contains(short));
             })?;
         }
@@ -131,24 +130,20 @@ impl Fix {
     }
 
     /// The positions of the changed files whose fixed code is in `bytes`.
-    fn found_in(&self, bytes: &[u8]) -> Vec<usize> {
+    fn found_in(&self, bytes: &[u8], split: impl Fn(&[u8]) -> Arc<Pieces>) -> Vec<usize> {
         if !self.files.iter().any(|file| file.sieve.admits(bytes)) {
             return Vec::new();
         }
-        let text = lossy(bytes);
-        let (all, mut own) =
-            (statements(&text), runs_where(&text, |run| self.pieces.contains(run)));
-        own.extend(all.windows(2).map(|pair| pair.join(";")).filter(|it| self.pieces.contains(it)));
-        own.extend(all.into_iter().filter(|it| self.pieces.contains(it)));
+        let own = split(bytes);
         (0..self.files.len()).filter(|&at| self.files[at].is_in(&own)).collect()
     }
 }
 
 impl Changed {
     /// Whether a file with the pieces `own` holds this file's part of the fix.
-    fn is_in(&self, own: &HashSet<String>) -> bool {
+    fn is_in(&self, own: &Pieces) -> bool {
         let weigh = |pairs: &HashSet<String>| -> (usize, usize) {
-            let found = pairs.iter().filter(|pair| own.contains(*pair));
+            let found = pairs.iter().filter(|pair| own.has(pair));
             (found.map(String::len).sum(), pairs.iter().map(String::len).sum())
         };
         let ((new, all_new), (kept, all_kept)) = (weigh(&self.new), weigh(&self.kept));
@@ -180,7 +175,8 @@ impl Tester {
         stems.dedup();
         let files = self.sandbox.readable(environment, &stems);
         let copy = |path: &PathBuf| {
-            let (name, found) = (path.to_string_lossy(), fix.found_in(&read_text(path)?));
+            let found = fix.found_in(&read_text(path)?, |bytes| self.library.pieces(bytes));
+            let name = path.to_string_lossy();
             let file = found.iter().map(|&at| &fix.files[at]).find(|it| it.is_origin_of(&name))?;
             let before =
                 file.before.as_deref().filter(|_| file_name(&name) == file_name(&file.path));
@@ -223,72 +219,7 @@ fn read_text(path: &Path) -> Option<Vec<u8>> {
     file.take(MAX_READ).read_to_end(&mut bytes).ok().map(|_| bytes)
 }
 
-fn lossy(bytes: &[u8]) -> std::borrow::Cow<'_, str> {
-    String::from_utf8_lossy(bytes)
-}
-
 /// `text` without what formatters and escaping change.
 fn squeeze(text: &str) -> String {
     text.chars().filter(|&c| !c.is_whitespace() && !"\"'`\\;".contains(c)).collect()
-}
-
-fn is_code(text: &str) -> bool {
-    !PASSED_OVER.iter().any(|start| text.trim_start().starts_with(start))
-}
-
-/// The parts of code in any language between line ends, semicolons and braces, also inside a JSON
-/// string or a patch.
-fn parts(text: &str) -> Vec<String> {
-    let text = text.replace("\\n", "\n").replace("\\t", " ").replace("\\r", "");
-    let lines = text.lines().map(|line| line.trim_start_matches('+'));
-    // A bundle may be one long line that starts with a comment or an import.
-    let lines =
-        lines.filter(|line| is_code(line) || line.split(';').count() > 4 && line.len() > 200);
-    lines
-        .flat_map(|line| line.split([';', '{', '}']))
-        .filter(|it| is_code(it))
-        .map(String::from)
-        .collect()
-}
-
-/// Every four words or operators in a row.
-fn runs(text: &str) -> HashSet<String> {
-    runs_where(text, |_| true)
-}
-
-fn runs_where(text: &str, is_wanted: impl Fn(&str) -> bool) -> HashSet<String> {
-    static WORD: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?-u)\w+|[<>=!+*/%&|-]+"));
-    let code = parts(text).join(" ");
-    let words = WORD.find_iter(&code).map(|word| word.as_str());
-    let words: Vec<_> =
-        words.filter(|it| !["const", "export", "let", "var"].contains(it)).collect();
-    // A bundle has millions of runs, so they share one buffer.
-    let (mut found, mut run) = (HashSet::new(), String::new());
-    for four in words.windows(4) {
-        run.clear();
-        run.extend([four[0], " ", four[1], " ", four[2], " ", four[3]]);
-        if is_wanted(&run) {
-            found.insert(run.clone());
-        }
-    }
-    found
-}
-
-/// The statements of code, with one space between words and none elsewhere.
-fn statements(text: &str) -> Vec<String> {
-    let is_word = |c: char| c.is_alphanumeric() || c == '_';
-    let tidy = |part: &String| {
-        let pieces = part.split(|c: char| c.is_whitespace() || "\"'`\\".contains(c));
-        pieces.fold(String::new(), |all, piece| {
-            let gap = if all.ends_with(is_word) && piece.starts_with(is_word) { " " } else { "" };
-            all + gap + piece
-        })
-    };
-    parts(text).iter().map(tidy).filter(|statement| statement.contains(is_word)).collect()
-}
-
-/// Each statement with the next. A lone statement stands for itself.
-fn pairs(text: &str) -> HashSet<String> {
-    let statements = statements(text);
-    statements.windows(statements.len().clamp(1, 2)).map(|pair| pair.join(";")).collect()
 }

@@ -1,6 +1,6 @@
 //! Runs a suite's tests, and reads what they did.
 
-use std::sync::{LazyLock, Mutex, PoisonError};
+use std::sync::{LazyLock, Mutex};
 use std::time::Duration;
 
 use ctxlab_io::Finished;
@@ -138,7 +138,7 @@ impl Tester {
             command = command.env(name, format!("{own} {options}"));
         }
         let finished = {
-            let _turn = is_alone.then(|| UNISOLATED.lock().unwrap_or_else(PoisonError::into_inner));
+            let _turn = is_alone.then(|| ctxlab_io::lock(&UNISOLATED));
             command.run()
         };
         let run = match finished {

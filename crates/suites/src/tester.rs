@@ -7,6 +7,7 @@ use ctxlab_sandbox::{Checkout, Command, Environment, Isolation, Sandbox, Templat
 
 use crate::Result;
 use crate::environment::Failures;
+use crate::pieces::Library;
 
 const MAX_OUTPUT: usize = 64 << 20;
 
@@ -17,12 +18,13 @@ pub struct Tester {
     pub(crate) sandbox: Sandbox,
     stop: Arc<AtomicBool>,
     pub(crate) failures: Arc<Failures>,
+    pub(crate) library: Arc<Library>,
 }
 
 impl Tester {
     /// A tester that works in `sandbox`. Without isolation, tests get the caller's variables, less any keys.
     pub fn new(sandbox: Sandbox) -> Self {
-        Self { sandbox, stop: Arc::default(), failures: Arc::default() }
+        Self { sandbox, stop: Arc::default(), failures: Arc::default(), library: Arc::default() }
     }
 
     /// Once `flag` is set, running tests are killed, and calls fail as interrupted.
@@ -56,9 +58,7 @@ impl Tester {
             .env("RUST_BACKTRACE", "0")
             .env("CARGO_TERM_COLOR", "never")
             // The user's own setting would have the build write into their folders.
-            .env("CARGO_TARGET_DIR", checkout.tree().inside().join("target"))
-            // Python trusts its bytecode while a file keeps its size and its second, as a mutant may.
-            .env("PYTHONDONTWRITEBYTECODE", "1");
+            .env("CARGO_TARGET_DIR", checkout.tree().inside().join("target"));
         if !dir.is_empty() {
             command = command.current_dir(dir);
         }

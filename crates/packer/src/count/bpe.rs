@@ -3,7 +3,7 @@
 //! The library's own `count` gives the same numbers, but makes `pack` on django take 1.8 times the
 //! processor time. Its splitting with our cache of pieces still takes 1.4 times.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use bpe_openai::Tokenizer;
 use rustc_hash::FxHashMap;
@@ -40,7 +40,7 @@ impl Bpe {
     }
 
     fn idle(&self) -> MutexGuard<'_, Vec<PieceCache>> {
-        self.idle.lock().unwrap_or_else(PoisonError::into_inner)
+        ctxlab_io::lock(&self.idle)
     }
 
     pub(super) fn count(&self, text: &str) -> usize {

@@ -30,6 +30,8 @@ const DEFAULT_LIMIT: usize = 40;
 const DEFAULT_WIDEN_BELOW: usize = 10;
 /// After this many fixes in a row whose tests cannot run, older ones are not tried.
 const PATIENCE: usize = 8;
+/// About how long one core takes for a task, before a mining has a pace of its own.
+const USUAL_PACE: Duration = Duration::from_secs(30);
 /// Progress is reported this often while dependencies are being installed.
 const TICK: Duration = Duration::from_secs(10);
 
@@ -308,9 +310,11 @@ impl<U: FnMut(&Task) -> bool, P: FnMut(&Progress)> Sifter<'_, U, P> {
     }
 
     fn tell(&mut self, step: Step, kept: usize) {
-        let (wanted, each) = (self.limit, self.started.elapsed().checked_div(self.proved));
-        let left =
-            each.filter(|_| kept < wanted).map(|each| each.saturating_mul((wanted - kept) as u32));
+        let wanted = self.limit;
+        let usual = USUAL_PACE / self.repair.jobs.min(wanted).max(1) as u32;
+        // The usual pace counts as a few tasks, so that the first set-up does not stand for every task.
+        let each = (self.started.elapsed() + usual * 5) / (self.proved + 5);
+        let left = each.saturating_mul(wanted.saturating_sub(kept) as u32);
         (self.progress)(&Progress { step, kept, wanted, left });
     }
 

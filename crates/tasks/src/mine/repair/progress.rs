@@ -17,8 +17,8 @@ pub struct Progress {
     pub kept: usize,
     /// The number at which mining stops.
     pub wanted: usize,
-    /// How long the rest will take at the pace so far. It is known once a task has been proved.
-    pub left: Option<Duration>,
+    /// How long the rest will take at the pace so far, which starts as that of a usual project.
+    pub left: Duration,
 }
 
 /// What a mining is doing.
@@ -47,8 +47,9 @@ impl fmt::Display for Progress {
             Step::Validated { task, dropped: Some(why) } => write!(f, "{task}: {why}"),
             Step::Validated { task, dropped: None } => write!(f, "{task}: kept"),
         }?;
-        self.left.map_or(Ok(()), |left| {
-            write!(f, " (about {} min left)", left.as_secs().div_ceil(60).max(1))
-        })
+        match self.left.as_secs().div_ceil(60) {
+            0 => Ok(()),
+            minutes => write!(f, " (about {minutes} min left)"),
+        }
     }
 }

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use ctxlab_sandbox::{Environment, Patch, Template};
-use ctxlab_suites::{Cause, TestRun, TestStatus, Tester};
+use ctxlab_sandbox::{Checkout, Environment, Patch, Template};
+use ctxlab_suites::{Cause, Suite, TestRun, TestStatus, Tester};
 use serde::{Deserialize, Serialize};
 
 use super::question::Failures;
@@ -25,44 +25,104 @@ pub(super) struct Proved {
     pub(super) failures: Failures,
 }
 
-/// Runs the tests of `task` after `fix` and before it, on the files that grading would make, and
-/// then repeats those that decide.
+/// One checkout that serves both sides of a fix, so that what a run has compiled serves the next.
+struct Bench<'a> {
+    tester: &'a Tester,
+    environment: Option<&'a Environment>,
+    suite: Suite<'a>,
+    checkout: Option<Checkout>,
+}
+
+impl Bench<'_> {
+    /// Runs the tests called `names` on `tree`, or all of them if there is no name.
+    fn run(&mut self, tree: &Template, names: &[&str], limit: Duration) -> Result<TestRun> {
+        let checkout = match self.checkout.take() {
+            Some(used) => used.change_to(tree)?,
+            None => self.tester.checkout(tree, self.environment)?,
+        };
+        Ok(self.tester.run_some(self.checkout.insert(checkout), tree, self.suite, names, limit)?)
+    }
+
+    fn run_afresh(&mut self, tree: &Template, names: &[&str], limit: Duration) -> Result<TestRun> {
+        self.checkout = None;
+        self.run(tree, names, limit)
+    }
+
+    /// Whether a fresh checkout of `tree` does better on what went wrong in `failed`. It runs only that.
+    fn mends(&mut self, tree: &Template, failed: &TestRun, limit: Duration) -> Result<bool> {
+        let run = self.run_afresh(tree, &failing(failed), limit)?;
+        Ok(!(&passed(&run) - &passed(failed)).is_empty())
+    }
+}
+
+/// Whether `run` has a result for each test. Otherwise its command is one test, which has no name.
+fn is_named(run: &TestRun) -> bool {
+    run.has_report() && run.status("unittest").is_none()
+}
+
+fn passed(run: &TestRun) -> BTreeSet<String> {
+    if is_named(run) {
+        run.tests(TestStatus::Passed).cloned().collect()
+    } else {
+        (run.code == Some(0)).then(String::new).into_iter().collect()
+    }
+}
+
+/// The tests that failed in `run`, or none if something else failed too, such as a whole file.
+fn failing(run: &TestRun) -> Vec<&str> {
+    let are_tests = is_named(run) && run.failures().all(|name| run.status(name).is_some());
+    run.failures().map(String::as_str).filter(|_| are_tests).collect()
+}
+
+/// Runs the tests of `task` before `fix` and after it, on the files that grading would make, and
+/// repeats those that decide. `failed` is the run in which they failed with the fix in another
+/// environment, and is set if they do so here.
 pub(super) fn prove(
-    tester: &Tester,
-    environment: Option<&Environment>,
+    (tester, environment): (&Tester, Option<&Environment>),
     (task, base, fix): (&Task, &Template, &Patch),
+    failed: &mut Option<TestRun>,
     timeout: Duration,
 ) -> Result<Proof> {
     let suite = task.suite();
     let (fixed, _) = tester.with_patch(base, environment, suite, fix)?;
-    let with_fix = tester.checkout(&fixed, environment)?;
-    let after = tester.run_in(&with_fix, &fixed, suite, timeout)?;
-    // A command without a report has one test: itself.
-    let is_named = after.has_report() && after.status("unittest").is_none();
-    let passed = |run: &TestRun| -> BTreeSet<String> {
-        if is_named {
-            run.tests(TestStatus::Passed).cloned().collect()
-        } else {
-            (run.code == Some(0)).then(String::new).into_iter().collect()
-        }
-    };
-    let has_failed = after.tests(TestStatus::Failed).next().is_some();
+    let unfixed = suite.with_hidden_tests(base)?;
+    let mut bench = Bench { tester, environment, suite, checkout: None };
+    if let Some(failed) = failed.as_ref().filter(|run| !failing(run).is_empty())
+        && !bench.mends(&fixed, failed, timeout)?
+    {
+        return Ok(Err(Rejected::by(Dropped::FailsAfterFix, failed)));
+    }
+    // The fault may be a hang, and there is no need to wait the whole limit for it.
+    let mut before = bench.run_afresh(&unfixed, &[], timeout / 3)?;
+    let mut passing_before = passed(&before);
+    if !before.timed_out && !before.is_clean() {
+        passing_before.extend(passed(&bench.run(&unfixed, &failing(&before), timeout)?));
+    }
+    let mut after = bench.run(&fixed, &[], timeout)?;
+    // What the runs without the fix left behind may be in its way.
+    if passed(&after).is_subset(&passed(&before))
+        && !(after.is_clean() || after.timed_out)
+        && bench.mends(&fixed, &after, timeout)?
+    {
+        after = bench.run(&fixed, &[], timeout)?;
+    }
     let passing = passed(&after);
     if passing.is_empty() || after.runner.is_some() && !after.has_report() {
+        let has_failed = after.tests(TestStatus::Failed).next().is_some();
         let why = if has_failed { Dropped::FailsAfterFix } else { Dropped::TestsDoNotRun };
         return Ok(Err(Rejected::by(why, &after)));
     }
-    // The fault may be a hang, and there is no need to wait the whole limit for it.
-    let patience = timeout.min(Duration::from_secs(30) + 10 * after.elapsed);
-    let unfixed = suite.with_hidden_tests(base)?;
-    let without_fix = tester.checkout(&unfixed, environment)?;
-    let before = tester.run_in(&without_fix, &unfixed, suite, patience)?;
+    if before.timed_out {
+        let patience = timeout.min(Duration::from_secs(30) + 10 * after.elapsed);
+        before = bench.run(&unfixed, &[], patience)?;
+        passing_before = passed(&before);
+    }
     let deciding = &passing - &passed(&before);
-    if deciding.is_empty() {
-        return Ok(Err(match after.failures().next() {
-            Some(_) => Rejected::by(Dropped::FailsAfterFix, &after),
-            None => Dropped::PassesBeforeFix.into(),
-        }));
+    if deciding.is_empty() || !is_named(&after) && before.code == Some(0) {
+        if after.failures().next().is_none() {
+            return Ok(Err(Dropped::PassesBeforeFix.into()));
+        }
+        return Ok(Err(Rejected::by(Dropped::FailsAfterFix, failed.insert(after))));
     }
     // Tests that failed for want of space prove nothing, unless they print those words anyway.
     let lacked_space = |run: &TestRun| Cause::of(&run.output).0 == Cause::Space;
@@ -72,21 +132,18 @@ pub(super) fn prove(
     {
         return Ok(Err(Rejected::by(Dropped::TestsDoNotRun, &before)));
     }
-    // The repeats use the same checkouts, in which the code is already built.
+    let is_named = is_named(&after);
     let names: Vec<&str> = deciding.iter().map(String::as_str).filter(|_| is_named).collect();
-    let before_again = tester.run_some(&without_fix, &unfixed, suite, &names, patience)?;
-    let mut after_again = tester.run_some(&with_fix, &fixed, suite, &names, timeout)?;
-    if !deciding.is_subset(&passed(&after_again)) {
+    let mut again = bench.run(&fixed, &names, timeout)?;
+    if !deciding.is_subset(&passed(&again)) {
         // A test may need those that run before it, or a fresh checkout. Grading gives it both.
-        after_again = tester.run(&fixed, environment, suite, timeout)?;
+        again = bench.run_afresh(&fixed, &[], timeout)?;
     }
-    let fixes = &(&deciding & &passed(&after_again)) - &passed(&before_again);
+    let fixes = &(&deciding & &passed(&again)) - &passing_before;
     if fixes.is_empty() {
-        return Ok(Err(Rejected::by(Dropped::Flaky, &after_again)));
+        return Ok(Err(Rejected::by(Dropped::Flaky, &again)));
     }
-    let is_steady = |name: &String| {
-        [&before_again, &after_again].iter().all(|run| run.status(name) != Some(TestStatus::Failed))
-    };
+    let is_steady = |name: &String| again.status(name) != Some(TestStatus::Failed);
     let keeps = (&passing - &deciding).into_iter().filter(is_steady);
     let failure = |name: &String| {
         // A test whose file did not load has no result of its own.

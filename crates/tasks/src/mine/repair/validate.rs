@@ -87,6 +87,8 @@ struct Search<'a> {
     fix: Fix,
     recipes: Vec<Recipe>,
     tried: HashSet<(Option<String>, Commands)>,
+    /// The last run in which tests failed with the fix.
+    failed: Option<TestRun>,
 }
 
 impl<'a> Validator<'a> {
@@ -196,8 +198,15 @@ impl<'a> Validator<'a> {
         if let Some(rejected) = Asker::new(&self.miner.miner.path, &task)?.unfairness() {
             return Ok(Err(rejected));
         }
-        let mut search =
-            Search { task, base: &base, patch: &fix_patch, fix, recipes, tried: HashSet::new() };
+        let mut search = Search {
+            task,
+            base: &base,
+            patch: &fix_patch,
+            fix,
+            recipes,
+            tried: HashSet::new(),
+            failed: None,
+        };
         match (&self.miner.setup, detected.first()) {
             (None, Some(recipe)) => self.search(&mut search, recipe),
             (given, _) => self.try_source(
@@ -288,7 +297,8 @@ impl<'a> Validator<'a> {
                     return Ok(Err(rejected));
                 }
                 let subject = (&search.task, search.base, search.patch);
-                match proof::prove(tester, environment.as_ref(), subject, self.miner.timeout)? {
+                let place = (tester, environment.as_ref());
+                match proof::prove(place, subject, &mut search.failed, self.miner.timeout)? {
                     Err(rejected) if rejected.is_obstacle() && rejected.may_be_versions() => {
                         tracing::info!(
                             task = search.task.id,
