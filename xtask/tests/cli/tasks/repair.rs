@@ -26,8 +26,8 @@ fn history() -> Lab {
     let lab = Lab::new();
     let mut shop = String::from("price=1\n");
     lab.commit("r", "Start", &[("run.sh", RUNNER), ("shop.sh", &shop), ("tests/old.sh", "true\n")]);
-    // This test passes on its first run only.
-    let flaky = format!("mkdir {}\n", lab.path("once").display());
+    // This test passes on its third run only.
+    let flaky = format!("echo >>{0}; [ $(wc -l <{0}) -eq 3 ]\n", lab.path("runs").display());
     for (noun, code, test) in [
         ("coffee", "price=2", "[ $price = 2 ]\n"),
         ("parcel", "price=3", ""),
@@ -94,6 +94,20 @@ fn a_fix_is_a_task_only_if_its_tests_fail_before_it_and_pass_after_it() {
         check(&tasks).fails(1, &[]).json()["counts"],
         json!({ "tests-broken": 1, "already-passes": 1 })
     );
+}
+
+#[test]
+fn what_one_test_run_leaves_behind_neither_proves_a_fix_nor_hides_it() {
+    let lab = Lab::new();
+    let start = [("run.sh", RUNNER), ("shop.sh", "price=1\n"), ("tests/old.sh", "true\n")];
+    lab.commit("r", "Start", &start);
+    let lazy = "[ -f built ] || cp shop.sh built; . ./built; [ $price = 2 ]\n";
+    lab.commit("r", "Charge two coins", &[("shop.sh", "price=2\n"), ("tests/lazy.sh", lazy)]);
+    let warm = "[ -f warm ] || { : >warm; false; }\n";
+    lab.commit("r", "Charge three coins", &[("shop.sh", "price=3\n"), ("tests/warm.sh", warm)]);
+    let mined = mine(&lab, &[]).ok().json();
+    assert_eq!(mined["funnel"]["dropped"], json!({ "root": 1, "flaky": 1 }));
+    assert_eq!(mined["tasks"][0]["fail_to_pass"], json!(["tests/lazy.sh"]));
 }
 
 /// A fix whose message spells it out, a feature in a new file, a chore, and the fix's backport.
