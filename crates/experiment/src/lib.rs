@@ -68,7 +68,7 @@ mod verify;
 mod why;
 
 pub use check::{Check, Health};
-pub use claims::{NotesReview, ReviewOptions, SectionSize};
+pub use claims::{NotesReview, SectionSize};
 pub use error::{Error, ErrorKind};
 pub use estimate::Estimate;
 pub use findings::{ArmCost, Cost, Figures, GradingAudit};

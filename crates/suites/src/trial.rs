@@ -31,8 +31,10 @@ static TESTS_RAN: LazyLock<Regex> = LazyLock::new(|| {
 /// How a command ended.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Tried {
-    /// It did its job, which may be to find faults. It has no exit status if its tests were cut short.
+    /// It passed, or ran tests. It has no exit status if those were cut short.
     Works(Option<i32>),
+    /// It ended with this status and last line, and no sign of being broken, as a linter does that finds faults.
+    Exits(i32, String),
     /// It was still running at the time limit.
     Slow,
     /// It needs more arguments.
@@ -126,23 +128,24 @@ fn judge(code: Option<i32>, output: &str) -> Tried {
     let name = NOT_FOUND.captures(rest).filter(|_| is_unfound);
     let name = name.and_then(|found| Some(found.iter().skip(1).flatten().next()?.as_str()));
     let line = |line: &str| ctxlab_io::secrets::remove(line.trim()).chars().take(160).collect();
+    let last = line(rest.trim_end().lines().last().unwrap_or_default());
     let refusal = REFUSED.find(rest).map(|found| found.as_str());
     match (code, name, Cause::shown_in(rest)) {
         (Some(0), ..) => Tried::Works(code),
         (Some(_), Some(name), _) => Tried::NotFound(line(name)),
         _ if after_tests.is_some() => Tried::Works(code),
         (.., Some((Cause::Network | Cause::Login, shown))) => Tried::Offline(line(shown)),
+        // This is all that pip says when it does not try again.
+        _ if rest.contains("(from versions: none)") => Tried::Offline(last),
         (None, ..) => Tried::Slow,
         (.., Some((_, shown))) => Tried::Lacks(line(shown)),
-        _ => match refusal {
+        (Some(code), ..) => match refusal {
             // Cargo's subcommands are programs of their own.
             Some(shown) if shown.contains("no such command: `") => Tried::Lacks(line(shown)),
             Some(shown) => Tried::Refused(line(shown)),
-            None if code == Some(126) => {
-                Tried::Refused(line(rest.lines().last().unwrap_or_default()))
-            }
+            None if code == 126 => Tried::Refused(last),
             None if INCOMPLETE.is_match(rest) => Tried::Incomplete,
-            None => Tried::Works(code),
+            None => Tried::Exits(code, last),
         },
     }
 }
@@ -161,7 +164,11 @@ mod tests {
                 "sh: 1: x: not found\nConnection refused\n= 2 failed in 1s =",
                 Tried::Works(Some(1)),
             ),
-            (Some(1), "a.py:1:1: F401 unused import\nFound 1 error.", Tried::Works(Some(1))),
+            (
+                Some(1),
+                "a.py:1:1: F401 unused import\nFound 1 error.",
+                Tried::Exits(1, "Found 1 error.".into()),
+            ),
             (Some(127), "3 passed in 1s\nbash: line 1: ruff: command not found", name("ruff")),
             (Some(2), "error: Failed to spawn: `mypy`", name("mypy")),
             (Some(2), "make: ruff: No such file or directory\nmake: *** Error 127", name("ruff")),

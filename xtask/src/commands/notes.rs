@@ -5,7 +5,7 @@ use std::fmt::Write as _;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use ctxlab_experiment::{NotesReview, ReviewOptions, SectionSize};
+use ctxlab_experiment::{NotesReview, SectionSize};
 use ctxlab_provenance::{Claim, ClaimKind, ClaimStatus, Reason};
 use ctxlab_words::count;
 
@@ -44,33 +44,47 @@ enum Required {
 }
 
 pub(crate) fn run(args: &Args, output: Output) -> anyhow::Result<Status> {
-    let mut options = ReviewOptions::default();
-    let limit = args.timeout.map(|seconds| Duration::from_secs(seconds.into()));
-    options.limit = limit.or(options.limit).filter(|_| !args.no_run);
-    options.stop = ctxlab_runner::on_interrupt()?;
-    let review = NotesReview::of(&args.repo, &options, &mut Stderr::default())?;
+    let mut review = NotesReview::of(&args.repo)?;
+    // What the files show is printed at once, since the commands may take a while.
+    let is_early = |claim: &Claim| !args.all && claim.is_stale();
+    let early: Vec<bool> = review.claims.iter().map(is_early).collect();
+    if !output.is_json() {
+        output.result(&(), || findings(review.claims.iter().filter(|claim| is_early(claim))))?;
+    }
+    if !args.no_run {
+        let limit =
+            args.timeout.map_or(NotesReview::TIME_LIMIT, |it| Duration::from_secs(it.into()));
+        review.try_commands(limit, ctxlab_runner::on_interrupt()?, &mut Stderr::default())?;
+    }
+    let later =
+        review.claims.iter().zip(early).filter(|(it, early)| !early && (args.all || is_amiss(it)));
     output.result(&review, || {
-        claims(&review.claims, args.all) + &sections(&review.sections, args.all)
+        findings(later.map(|(claim, _)| claim))
+            + &summary(&review.claims, args.all)
+            + &sections(&review.sections, args.all)
     })?;
     let has_failed = args.require.is_some() && review.claims.iter().any(Claim::is_stale);
     Ok(if has_failed { Status::CheckFailed } else { Status::Done })
 }
 
-fn claims(claims: &[Claim], all: bool) -> String {
-    // What the sandbox lacks would also hinder an agent in an experiment.
-    let is_amiss = |claim: &&Claim| {
-        claim.is_stale() || matches!(claim.reason, Some(Reason::Network | Reason::NotInstalled))
-    };
-    let shown: Vec<_> = claims.iter().filter(|claim| all || is_amiss(claim)).collect();
-    let mut text = aligned(
-        shown.iter().map(|it| (&*it.file, it.line, format!("`{}` {}", it.text, finding(it)))),
-    );
+/// Whether it is wrong, or would hinder an agent in an experiment.
+fn is_amiss(claim: &Claim) -> bool {
+    claim.is_stale()
+        || matches!(claim.reason, Some(Reason::Network | Reason::NotInstalled))
+        || claim.exit.is_some_and(|code| code != 0)
+}
+
+fn findings<'a>(claims: impl Iterator<Item = &'a Claim>) -> String {
+    aligned(claims.map(|it| (&*it.file, it.line, format!("`{}` {}", it.text, finding(it)))))
+}
+
+fn summary(claims: &[Claim], all: bool) -> String {
     let with = |status| claims.iter().filter(|claim| claim.status == status).count();
     let (working, untried) = (with(ClaimStatus::Ok), with(ClaimStatus::Untried));
-    let _ = match claims.len() - untried {
-        0 if untried == 0 => write!(text, "The notes give no paths or commands."),
-        0 => write!(text, "No path or command could be tried."),
-        tried => write!(text, "{working} of {tried} paths and commands work."),
+    let mut text = match claims.len() - untried {
+        0 if untried == 0 => "The notes give no paths or commands.".to_owned(),
+        0 => "No path or command could be tried.".to_owned(),
+        tried => format!("{working} of {tried} paths and commands work."),
     };
     if untried > 0 {
         let more = if all { "" } else { "; --all says why" };
@@ -90,7 +104,8 @@ fn finding(claim: &Claim) -> String {
         return match claim.exit {
             _ if is_path => "exists".into(),
             Some(0) => "works".into(),
-            Some(code) => format!("runs, and exits with {code}"),
+            Some(code) if detail.is_empty() => format!("runs, and exits with {code}"),
+            Some(code) => format!("runs, and exits with {code}: {detail}"),
             None => "runs tests".into(),
         };
     };

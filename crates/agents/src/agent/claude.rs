@@ -46,6 +46,7 @@ impl Agent for ClaudeCode {
                 &["AGENTS.md"],
                 &["AGENTS.override.md"],
             ],
+            borrows: &["AGENTS.md"],
             fallback: None,
             project: Project {
                 paths: &[".claude", ".mcp.json"],

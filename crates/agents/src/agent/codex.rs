@@ -42,6 +42,7 @@ impl Agent for Codex {
                 &["AGENTS.md"],
                 &["CLAUDE.md", ".claude/CLAUDE.md"],
             ],
+            borrows: &[],
             fallback: None,
             project: Project {
                 paths: &[".agents", ".codex"],

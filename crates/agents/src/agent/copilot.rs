@@ -34,6 +34,7 @@ const PROFILE: AgentProfile = AgentProfile {
         &[".claude/CLAUDE.md"],
         &["AGENTS.override.md"],
     ],
+    borrows: &[".github/copilot-instructions.md", "CLAUDE.md", "GEMINI.md"],
     fallback: None,
     project: Project {
         paths: &[

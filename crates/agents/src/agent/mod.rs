@@ -163,6 +163,8 @@ pub struct AgentProfile {
     pub(crate) file: &'static str,
     /// The sources of that file in a repository. The first set that has a member there is taken.
     pub(crate) choices: &'static [&'static [&'static str]],
+    /// Those of the other agents' files among them that it would also take by itself.
+    pub(crate) borrows: &'static [&'static str],
     /// An ordinary page that it loads in any folder without notes. An agent that has none takes
     /// another agent's files only where it has no file of its own above them.
     pub(crate) fallback: Option<&'static str>,

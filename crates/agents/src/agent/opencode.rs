@@ -41,6 +41,7 @@ impl Agent for OpenCode {
                 &["CLAUDE.md", ".claude/CLAUDE.md"],
                 &["AGENTS.override.md"],
             ],
+            borrows: &["CLAUDE.md", "CONTEXT.md"],
             fallback: Some("CONTEXT.md"),
             project: Project {
                 paths: &[

@@ -247,6 +247,9 @@ impl<'a> Placer<'a> {
                         .filter(|_| !has_own && !is_named && !self.has_own_above(folder)),
                 );
             }
+            if folder.is_empty() && !is_named {
+                self.remark_on_foreign(&sources);
+            }
             self.write(&format!("{folder}{}", self.profile.file), &sources, folder)?;
             for rule in rules {
                 self.write(&rule, std::slice::from_ref(&rule), folder)?;
@@ -257,6 +260,20 @@ impl<'a> Placer<'a> {
             self.add_unloaded()?;
         }
         Ok(self.notes)
+    }
+
+    /// Names the `sources` that the agent gets only because the repository has no notes for it.
+    fn remark_on_foreign(&mut self, sources: &[String]) {
+        let AgentProfile { title, file, borrows, .. } = self.profile;
+        for source in sources.iter().filter(|_| self.is_exact) {
+            if !self.profile.is_own(source)
+                && !borrows.iter().any(|it| it.eq_ignore_ascii_case(source))
+            {
+                let remark =
+                    format!("{title} would not load {source} by itself. It is tested as {file}.");
+                self.notes.remarks.push(remark);
+            }
+        }
     }
 
     /// Whether a folder above `folder` has the agent's own file, after which it looks for no other.

@@ -53,7 +53,16 @@ fn every_layout_gives_every_agent_the_text_once() {
                 notes.expect().iter().map(|mark| &*mark.text).collect::<Vec<_>>(),
                 ["Use tabs."]
             );
-            assert_eq!(notes.remarks(), [""; 0], "{agent}: {layout:?}");
+            let is_foreign = matches!(
+                (agent, layout),
+                ("codex", [("CLAUDE.md", _)]) | ("codex" | "opencode", [(".claude/CLAUDE.md", _)])
+            );
+            let remarks = notes.remarks().iter().map(|it| it.contains("would not load"));
+            assert_eq!(
+                remarks.collect::<Vec<_>>(),
+                Vec::from_iter(is_foreign.then_some(true)),
+                "{agent}: {layout:?}"
+            );
         }
         check("command:x", layout, &[("AGENTS.md", "Use tabs.\n"), ("CLAUDE.md", "Use tabs.\n")]);
     }

@@ -13,7 +13,7 @@ use ctxlab_provenance::{Claim, Project, Reason};
 use ctxlab_sandbox::{Environment, Template};
 use ctxlab_suites::{Tester, Tried};
 
-pub use self::review::{NotesReview, ReviewOptions, SectionSize};
+pub use self::review::{NotesReview, SectionSize};
 use crate::error::Result;
 use crate::observer::{Progress, Stage, Watch};
 use crate::parallel::in_parallel;
@@ -74,6 +74,10 @@ impl Bench<'_> {
                 Tried::Works(exit) => {
                     claim.exit = *exit;
                     (None, None)
+                }
+                Tried::Exits(code, line) => {
+                    claim.exit = Some(*code);
+                    (None, Some(line).filter(|line| !line.is_empty()))
                 }
                 Tried::Slow => (Some(Reason::Slow), None),
                 Tried::Incomplete => (Some(Reason::Placeholder), None),

@@ -25,6 +25,8 @@ pub struct NotesReview {
     pub claims: Vec<Claim>,
     /// The sections, in the same order.
     pub sections: Vec<SectionSize>,
+    #[serde(skip)]
+    files: Template,
 }
 
 /// One section of a file of notes.
@@ -41,27 +43,13 @@ pub struct SectionSize {
     pub tokens: usize,
 }
 
-/// How a [`NotesReview`] is made.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct ReviewOptions {
-    /// How long each command may run. With `None`, nothing is installed or run.
-    pub limit: Option<Duration>,
-    /// Once this is set, the commands in flight are killed.
-    pub stop: Arc<AtomicBool>,
-}
-
-impl Default for ReviewOptions {
-    fn default() -> Self {
-        Self { limit: Some(TIME_LIMIT), stop: Arc::default() }
-    }
-}
-
 impl NotesReview {
-    /// Reviews the work tree `repo`, which is never written to.
-    pub fn of(repo: &Path, options: &ReviewOptions, observer: &mut dyn Observer) -> Result<Self> {
-        let (files, watch) =
-            (Template::folder(repo)?, Watch::new(observer, Arc::clone(&options.stop)));
+    /// How long a command may run in an experiment's check, and by default.
+    pub const TIME_LIMIT: Duration = TIME_LIMIT;
+
+    /// Reads the work tree `repo`, and judges what its files can show. It runs nothing, and is quick.
+    pub fn of(repo: &Path) -> Result<Self> {
+        let files = Template::folder(repo)?;
         let notes = ctxlab_agents::Notes::every_file(&files)?;
         ensure!(
             !notes.is_empty(),
@@ -74,9 +62,7 @@ impl NotesReview {
         if !doubtful.is_empty() {
             files.read_each(|path, content| Project::excuse(&mut doubtful, path, content))?;
         }
-        if let Some(limit) = options.limit.filter(|_| claims.iter().any(is_due)) {
-            watch.explain(repo, run(&mut claims, &files, limit, &watch))?;
-        }
+        drop(project);
 
         let (counter, mut sections) = (Counter::new(&Unit::Tokens)?, Vec::new());
         for (file, text) in &notes {
@@ -87,11 +73,25 @@ impl NotesReview {
                 line += text.lines().count();
             }
         }
-        Ok(Self { claims, sections })
+        Ok(Self { claims, sections, files })
+    }
+
+    /// Installs the project, and runs each command that is due on a copy of it for at most `limit`.
+    /// Without a sandbox they stay untried. Setting `stop` kills those in flight.
+    pub fn try_commands(
+        &mut self,
+        limit: Duration,
+        stop: Arc<AtomicBool>,
+        observer: &mut dyn Observer,
+    ) -> Result<()> {
+        if !self.claims.iter().any(is_due) {
+            return Ok(());
+        }
+        let watch = Watch::new(observer, stop);
+        watch.explain(&ctxlab_io::cache_dir(), run(&mut self.claims, &self.files, limit, &watch))
     }
 }
 
-/// Installs the project and runs its commands. Without a sandbox they stay untried.
 fn run(claims: &mut [Claim], files: &Template, limit: Duration, watch: &Watch) -> Result<()> {
     let warn = |what: &str, error: Error| {
         let warning = Warning::new(format!("{what}: {}", error.problem()));
