@@ -244,7 +244,9 @@ impl Project<'_> {
             // `python script.py` shows how to run any script.
             let is_any =
                 is_among(written.split('.').next().unwrap_or_default(), "file script test");
-            Some(if is_any { Reason::Placeholder } else { Reason::NoPath })
+            let is_near =
+                self.is_near(&path, &[""]) || !written.trim_start_matches("./").contains('/');
+            Some(if is_near && !is_any { Reason::NoPath } else { Reason::Example })
         } else {
             (is_rooted || is_file(written)).then_some(Reason::Example)
         }

@@ -18,11 +18,14 @@ const CODE: &str = "c cc cjs cpp cs ex exs go h hpp java js jsx kt lua mjs mts p
 const OTHER_FILES: &str = "bash cfg css html ini json jsonc lock md mdc mdx proto rst scss sh sql \
     toml txt xml yaml yml";
 
+const USUAL_FOLDERS: &str = "app apps bin cmd config crates doc docs examples internal lib packages \
+    pkg script scripts spec src test tests tools";
+
 /// Whether the reader is to put something in the place of part of `word`.
 pub(super) fn is_placeholder(word: &str) -> bool {
     static BLANK: LazyLock<Regex> = LazyLock::new(|| {
         pattern(
-            r"[<>{}…$*]|\.\.\.|(^|[/=])\[.*\]|path/to|X[.-]Y\b|\bx\.y\b|YYYY|NNN|[-_]00\d|Here\b|[a-z]([-_]case|Case)\b|[xX]{3}|(^|[^a-zA-Z])((?i:foo|bar|baz|example|something|specific)([^a-z]|$)|([mM]y|[yY]our|YOUR|[sS]ome)[-_A-Z])|[a-z]([-_]name|Name)\b|Foo",
+            r"[<>{}…$*]|\.\.\.|(^|[/=])\[.*\]|path/to|\bsome/|\b1234?\b|X[.-]Y\b|\bx\.y\b|YYYY|NNN|[-_]00\d|Here\b|[a-z]([-_]case|Case)\b|[xX]{3}|(^|[^a-zA-Z])((?i:foo|bar|baz|example|something|specific)([^a-z]|$)|([mM]y|[yY]our|YOUR|[sS]ome)[-_A-Z])|[a-z]([-_]name|Name)\b|Foo",
         )
     });
     BLANK.is_match(word)
@@ -40,12 +43,6 @@ pub(super) fn is_file(path: &str) -> bool {
 impl Project<'_> {
     /// Judges `claim` as a path from one of `dirs`, and says whether it is one.
     pub(super) fn judge_path(&self, claim: &mut Claim, piece: &Piece<'_>, dirs: &[&str]) -> bool {
-        static SUPPOSES: LazyLock<Regex> = LazyLock::new(|| {
-            pattern(
-                r"(?i)\be\.g\.|\b(examples?|such as|like|creat(e|es|ed|ing)|generat(e|es|ed|ing)|writes|outputs?|emits|produces|saved?|named?|new|add|if|optional|branch(es)?|conventions?|naming|old|removed|deleted|former(ly)?|renamed|no longer|not exist)\b",
-            )
-        });
-        static CODE_SPAN: LazyLock<Regex> = LazyLock::new(|| pattern("`[^`]*`"));
         let Some(written) = path_in(piece) else { return false };
         let has_folder = written.contains('/');
         let places: Vec<String> = dirs.iter().filter_map(|dir| join(dir, &written)).collect();
@@ -75,14 +72,11 @@ impl Project<'_> {
                 is_file(path) && written.starts_with(char::is_alphanumeric) && !is_product
             }
         };
-        let line = format!("{} {}", piece.around.0, piece.around.1);
         let reason = if is_placeholder(&written) {
             Reason::Placeholder
         } else if places.iter().any(|place| self.is_ignored(place)) {
             Reason::Generated
-        } else if piece.form != Form::Link
-            && (SUPPOSES.is_match(&CODE_SPAN.replace_all(&line, ""))
-                || !self.is_near(&ending, dirs))
+        } else if piece.form != Form::Link && (piece.is_supposed() || !self.is_near(&ending, dirs))
         {
             Reason::Example
         } else {
@@ -94,18 +88,22 @@ impl Project<'_> {
 
     /// Whether the absent `path` is near enough to what exists in `dirs` to be of this project, and not of
     /// another or of a user's.
-    fn is_near(&self, path: &str, dirs: &[&str]) -> bool {
+    pub(super) fn is_near(&self, path: &str, dirs: &[&str]) -> bool {
         let Some((parent, name)) = path.rsplit_once('/') else {
             // Notes below the root often come with an example or a template.
             return is_among(dirs[0], ".claude .github") || dirs[0].is_empty();
         };
-        // A file's own folder may be gone with it.
-        let above = if is_file(path) { folder(parent) } else { parent };
+        let is_there = |folder: &str| {
+            dirs.iter().filter_map(|dir| join(dir, folder)).any(|it| self.is_folder(&it))
+                || self.has_ending(folder)
+        };
         let is_tools = path.starts_with('.') && !path.starts_with(".github/");
-        !is_tools
-            && (dirs.iter().filter_map(|dir| join(dir, above)).any(|it| self.is_folder(&it))
-                || self.has_ending(above)
-                || (self.has_ending(name) && (is_file(path) || !parent.contains('/'))))
+        // A file's own folder may be gone with it, or the file may have moved.
+        let is_gone = parent.split_once('/').map_or_else(
+            || is_among(parent, USUAL_FOLDERS),
+            |_| is_file(path) && is_there(folder(parent)),
+        );
+        !is_tools && (is_there(parent) || is_gone || (is_file(path) && self.has_ending(name)))
     }
 
     /// The missing paths among `claims` that lie in none of the project's folders, and so may be made

@@ -9,7 +9,7 @@ use std::rc::Rc;
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
 use super::read::{Form, pieces};
-use super::{Claim, ClaimKind, ClaimStatus, Need, Target};
+use super::{Claim, ClaimKind, ClaimStatus, Need, Reason, Target};
 use crate::roots::{file_name, folder};
 
 type Reader<'a> = Box<dyn Fn(&str) -> Option<String> + 'a>;
@@ -49,7 +49,7 @@ impl<'a> Project<'a> {
     }
 
     /// The claims of the notes `text`, which are in `file`. A command against which the files say
-    /// nothing is [not run](super::Reason::NotRun).
+    /// nothing is [not run](Reason::NotRun).
     pub fn claims(&self, file: &str, text: &str) -> Vec<Claim> {
         // Notes in an agent's own folder, such as `.claude`, speak for the folder around it.
         let parts = folder(file).split('/').take_while(|part| !part.starts_with('.'));
@@ -73,6 +73,9 @@ impl<'a> Project<'a> {
                 moved.take_if(|(other, _)| Some(*other) != block);
                 let dir = moved.take().map_or(Some(home.clone()), |(_, dir)| dir);
                 let end = self.judge_command(&mut claim, dir, &home);
+                if claim.reason == Some(Reason::NoPath) && piece.is_supposed() {
+                    claim.settle(Some(Reason::Example), claim.detail.clone().as_deref());
+                }
                 moved = block.map(|block| (block, end));
                 !super::commands::only_prepares(&claim.text)
             } else {

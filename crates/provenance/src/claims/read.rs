@@ -33,6 +33,19 @@ pub(super) struct Piece<'a> {
     pub(super) around: (&'a str, &'a str),
 }
 
+impl Piece<'_> {
+    /// Whether its line speaks of an example, of what is to be made, of the past or of another project.
+    pub(super) fn is_supposed(&self) -> bool {
+        static SUPPOSES: LazyLock<Regex> = LazyLock::new(|| {
+            pattern(
+                r"(?i)\be\.g\.|\b(examples?|such as|like|if|optional|conventions?|naming|named?|branch(es)?|(creat|generat|produc|sav|remov|delet|renam|mov|replac)(e|es|ed|ing)|writes|outputs?|emits|new|add|old|former(ly)?|previously|was|were|used to|no longer|is no|not exist|upstream|(that|other|another|its|their|sibling|separate) (repo|repository|project|package))\b",
+            )
+        });
+        static CODE: LazyLock<Regex> = LazyLock::new(|| pattern("`[^`]*`"));
+        SUPPOSES.is_match(&CODE.replace_all(&format!("{} {}", self.around.0, self.around.1), ""))
+    }
+}
+
 /// The pieces of `text` in the order of their lines, less those that it tells the reader not to use.
 pub(super) fn pieces(text: &str) -> Vec<Piece<'_>> {
     static WORD: LazyLock<Regex> = LazyLock::new(|| pattern(r#"[^\s()\[\]`'",;|]+"#));

@@ -118,6 +118,7 @@ fn a_command_that_cannot_be_run_as_it_stands_is_untried() {
         &["`npm ci`", "`uv sync`", "`git push`", "`gh pr list`", "`pip install -e .`"],
     );
     check(Some(Reason::Example), &["`pytest src/test_cart.py`"]);
+    check(Some(Reason::Example), &["`sh repros/a.sh`", "Run it, e.g. `sh scripts/a.sh`"]);
     check(Some(Reason::Endless), &["`mkdocs serve`", "`tsc --watch`"]);
     check(Some(Reason::NotRun), &["`uv run --group dev pytest`"]);
     assert_eq!(
