@@ -3,6 +3,7 @@
 source .ci/tools.sh
 calibrate() {
   cargo run --quiet --locked --bin calibrate \
+    --config profile.dev.package.statrs.opt-level=2 \
     --config profile.dev.package.ctxlab-stats.opt-level=2 \
     --config profile.dev.package.ctxlab-benches.opt-level=2 -- "$@"
 }
