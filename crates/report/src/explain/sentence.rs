@@ -142,10 +142,14 @@ fn predicate(verdict: &Verdict, wording: &Wording, reason: &Reason) -> Option<St
         }
         _ => return None,
     };
+    let may_lose = rule.kind.weighs_saving()
+        && c.and_then(|c| c.deciding).is_some_and(|ends| ends.low <= -rule.loss_margin());
     // While nothing is shown in its favour, a lesser condition that is open is no news.
     let condition = match condition {
         Condition::TokenLimit if !is_ruled_out && !gains && c.is_some() => &Condition::Gain,
         Condition::Margin if !is_ruled_out && saves.is_none() => &Condition::Saving,
+        // A saving that is shown waits on the margin, whichever way is the nearer to settling.
+        Condition::Gain if !is_ruled_out && saves.is_some() && may_lose => &Condition::Margin,
         other => other,
     };
     let is_blank = rule.kind == RuleKind::BetterOrCheaper && !gains && spends.is_none();
