@@ -24,7 +24,7 @@ before(async () => {
   browser = await (isFirefox
     ? firefox.launch({ channel: "moz-firefox", executablePath: process.env.FIREFOX, firefoxUserPrefs })
     : chromium.launch({ executablePath: process.env.CHROMIUM }));
-  shared = await browser.newPage();
+  shared = await browser.newPage({ hasTouch: true });
 });
 after(() => browser.close());
 
@@ -37,10 +37,11 @@ after(() => browser.close());
  */
 function onPage(name, file, options, body) {
   test(name, { skip: isFirefox && options.javaScriptEnabled === false }, async () => {
-    const page = Object.keys(options).length && !isFirefox ? await browser.newPage(options) : shared;
+    const page = Object.keys(options).length ? await browser.newPage(options) : shared;
     page.setDefaultTimeout(15_000);
     await page.removeAllListeners();
     await page.setViewportSize(LAPTOP);
+    await page.emulateMedia({ colorScheme: "light" });
     // A query makes it another document, whatever the tab showed before.
     const url = `${pathToFileURL(file).href}?${++visits}`;
     const faults = [];
@@ -205,12 +206,12 @@ onPage("Find takes words in any order", "baseline/report.html", {}, async (page)
 
 onPage("a lost task opens on the runs that differ, and the address keeps a run", "replicates.html", {}, async (page) => {
   const pressed = () => page.locator("[aria-pressed=true]").allInnerTexts();
-  await page.locator("#heat button", { hasText: "0.97" }).click();
+  await page.locator("#heat button", { hasText: "97%" }).click();
   await showing(page, "flaky");
-  assert.match((await pressed()).join(), /^Run 26: 0\S*,Run 26: 1/);
+  assert.match((await pressed()).join(), /^Run 26: 0%,Run 26: 100%/);
   await assertInView(page, ".left [aria-pressed=true]");
-  assert.match(await page.innerText(".left header"), /Mean 0\.97 over 30 runs/);
-  assert.match(await page.innerText(".right header"), /Mean 1\.00 over 30 runs/);
+  assert.match(await page.innerText(".left header"), /Mean 96\.7% over 30 runs/);
+  assert.match(await page.innerText(".right header"), /Mean 100\.0% over 30 runs/);
   await page.locator(".right button", { hasText: "Run 27" }).click();
   await page.waitForSelector(".right [aria-pressed=true]:focus:has-text('Run 27')");
   await page.reload();
@@ -321,7 +322,7 @@ onPage("two arms stand side by side under their names", "baseline/report.html", 
   const [left, right] = await Promise.all([".left", ".right"].map((side) => page.locator(side).boundingBox()));
   assert.ok(left.y === right.y && left.x + left.width <= right.x && left.width > 550);
 
-  assert.match(await page.innerText(".left"), /mechanical: 1\.000[^]*part10\.py[^]*Searched for /);
+  assert.match(await page.innerText(".left"), /mechanical: 100%[^]*part10\.py[^]*Searched for /);
   for (const hasText of ["The packet", /^Read /]) {
     const folded = page.locator(".left details", { has: page.locator("summary", { hasText }) }).first();
     await folded.locator("summary").click();
@@ -352,7 +353,7 @@ onPage("a model's markup stays text", "markup/report.html", {}, async (page) => 
 });
 
 onPage("a repair shows its diff, its failed tests and its steps", "repair/report.html", {}, async (page) => {
-  assert.match(await firstScreen(page), /Bugs fixed\s+(50 points higher|no change shown)\s+75% against 25%[^]*tests pass after/);
+  assert.match(await firstScreen(page), /Bugs fixed\s+too uncertain to say\s+75% against 25%[^]*tests pass after/);
   await openTask(page, "r13");
   const [removed, added] = await page.locator(".left .diff :is(del, ins)").allInnerTexts().then((all) => all.slice(-2));
   assert.match(removed, /^-.*"widget13"/);
@@ -386,7 +387,7 @@ onPage("failed runs are on the first screen, and can be found", "failed/report.h
 onPage("a judge's grade and reply stand beside the mechanical grade", "judged/report.html", {}, async (page) => {
   assert.match(await page.innerText("#slices"), /By grading[^]*mechanical[^]*kind #1/);
   await openTask(page, "t17");
-  assert.match(await page.innerText(".left"), /mechanical: 0\.000[^]*kind #1: 1\.000 It is close enough\. Criteria: found\./);
+  assert.match(await page.innerText(".left"), /mechanical: 0%[^]*kind #1: 100% It is close enough\. Criteria: found\./);
 });
 
 onPage("prices give cost figures that are defined and agree", "judged/report.html", {}, async (page) => {
@@ -438,7 +439,7 @@ onPage("the keyboard alone is enough", "baseline/report.html", {}, async (page) 
 });
 
 for (const file of ["repair/report.html", "sections/report.html", "gate.html"]) {
-  onPage(`${file} is legible in light and dark, and on a phone`, file, { hasTouch: true }, async (page) => {
+  onPage(`${file} is legible in light and dark, and on a phone`, file, {}, async (page) => {
     await page.setViewportSize({ width: 360, height: 720 });
     assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 360);
     await page.locator("#heat button").first()[isFirefox ? "click" : "tap"]();
@@ -455,11 +456,12 @@ for (const file of ["repair/report.html", "sections/report.html", "gate.html"]) 
   });
 }
 
-onPage("the gate's page prints in light, without controls", "gate.html", { colorScheme: "dark" }, async (page) => {
+onPage("the gate's page prints in light, without controls", "gate.html", {}, async (page) => {
+  await page.emulateMedia({ colorScheme: "dark" });
   const { lead, held_out } = JSON.parse(readFileSync("gate.json", "utf8"));
   assert.match(await firstScreen(page), /oracle tested The best of these arms for each task/);
   const shown = await page.innerText("#oracle");
-  for (const gain of [lead.listing, held_out.listing]) assert.ok(shown.includes(gain.toFixed(3)), shown);
+  for (const gain of [lead.listing, held_out.listing]) assert.ok(shown.includes((100 * gain).toFixed(1)), shown);
   if (!isFirefox) {
     const sheets = (await page.pdf()).toString("latin1").match(/\/Type \/Page\b/g).length;
     assert.ok(sheets >= 2 && sheets <= 6, `${sheets} sheets`);
@@ -472,9 +474,9 @@ onPage("the gate's page prints in light, without controls", "gate.html", { color
 onPage("any of 10,000 runs can be found", "large.html", {}, async (page) => {
   assert.equal(await page.innerText("#shown"), "Showing 30 of 5000.");
   await page.getByLabel("Order").selectOption("best");
-  assert.deepEqual(await page.locator("#heat tbody tr").nth(29).locator("button").allInnerTexts(), ["0.00", "0.00"]);
+  assert.deepEqual(await page.locator("#heat tbody tr").nth(29).locator("button").allInnerTexts(), ["0%", "0%"]);
   await page.getByLabel("Find").fill("T4998");
   assert.equal(await visibleRows(page), 1);
   await page.locator("#heat button").last().click();
-  assert.match(await page.innerText(".left"), /1\.000/);
+  assert.match(await page.innerText(".left"), /100%/);
 });

@@ -95,7 +95,13 @@ fn heading(verdict: &Verdict) -> String {
         ""
     };
     let of_plan = if runs < planned_runs { format!(" of {planned_runs}") } else { String::new() };
-    format!("{title}\nAnswered by {model}{caveat}: {runs}{of_plan} runs, plan {plan_hash:.12}\n")
+    let reused = match verdict.figures.reused.values().sum() {
+        0_usize => String::new(),
+        reused => format!(" ({reused} reused from an earlier experiment)"),
+    };
+    format!(
+        "{title}\nAnswered by {model}{caveat}: {runs}{of_plan} runs{reused}, plan {plan_hash:.12}\n"
+    )
 }
 
 /// A table of each arm's mean score within each class, tier or split.

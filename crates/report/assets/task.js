@@ -7,7 +7,7 @@
  *   failed_tests: string[], test_output: ?Folded, facts: string[][], steps: (Folded|string)[],
  *   grades: string[][]}} Story
  * @typedef {{replicate: number, value: ?number, score: string, spent: string, story: ?number}} Run
- * @typedef {{question: string, truth: string, fix: ?number, arms: Run[][]}} Task
+ * @typedef {{question: string, truth: string, fix: ?number, arms: Run[][], means: (?string)[]}} Task
  */
 
 const byId = (/** @type {string} */ id) => document.getElementById(id);
@@ -168,7 +168,7 @@ async function sideOf(task, side, arm, shown) {
   const header = element("header", "", choice, element("h3", "printed", arms[arm]));
   if (runs.length > 1) {
     const scored = runs.filter(({ value }) => value !== null).length;
-    const mean = ["Mean ", element("b", "", meanOf(runs).toFixed(2)), ` over ${scored} run${scored > 1 ? "s" : ""}`];
+    const mean = ["Mean ", element("b", "", task.means[arm]), ` over ${scored} run${scored > 1 ? "s" : ""}`];
     header.append(element("span", "", ...(scored ? mean : ["No score"])), element("div", "", ...runs.map(button)));
   } else if (shown) {
     header.append(element("span", "", "Score: ", element("b", "", shown.score)));

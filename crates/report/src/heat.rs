@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use crate::format;
 use crate::report::Report;
+use crate::scale::Scale;
 use crate::store::Store;
 
 /// A larger map keeps the tasks on which the arms differ most, and says so.
@@ -81,10 +82,11 @@ fn row(
 ) -> Value {
     let [low, high] = report.scores.scale();
     let heat = |score: f64| (100.0 * (score - low) / (high - low).max(1e-12)).round() as u32;
+    let scale = Scale::of(&report.verdict).coarse();
     let cells = line.means.iter().zip(&report.arms).map(|(mean, &arm)| {
         let failed = runs.iter().any(|run| run.arm == arm && run.score.is_none());
         let text = match mean {
-            Some(mean) => format!("{mean:.2}{}", if failed { "*" } else { "" }),
+            Some(mean) => scale.mean(*mean) + if failed { "*" } else { "" },
             None => if failed { "failed" } else { format::ABSENT }.to_owned(),
         };
         (text, mean.map_or(0, heat))
@@ -120,6 +122,7 @@ fn row(
 
 /// What the page's script reads when a row is opened.
 fn details(report: &Report<'_>, id: &str, runs: &[Row<'_>]) -> Value {
+    let scale = Scale::of(&report.verdict);
     let run = |row: &Row<'_>| {
         let spent = [
             row.tokens.map(|tokens| format!("{} tokens", format::whole(tokens))),
@@ -130,7 +133,7 @@ fn details(report: &Report<'_>, id: &str, runs: &[Row<'_>]) -> Value {
         json!({
             "replicate": row.replicate,
             "value": row.score,
-            "score": row.score.map_or_else(|| "no score".into(), format::score),
+            "score": row.score.map_or_else(|| "no score".into(), |score| scale.coarse().mean(score)),
             "spent": spent.into_iter().flatten().collect::<Vec<_>>().join(" · "),
             "story": report.runs.get(&(id.to_owned(), row.arm.to_owned(), row.replicate)),
         })
@@ -138,5 +141,7 @@ fn details(report: &Report<'_>, id: &str, runs: &[Row<'_>]) -> Value {
     let of_arm = |&arm: &&str| runs.iter().filter(|row| row.arm == arm).map(run).collect();
     let about = report.tasks.get(id).cloned().unwrap_or_default();
     let arms: Vec<Value> = report.arms.iter().map(of_arm).collect();
-    json!({ "question": about.question, "truth": about.truth, "fix": about.fix, "arms": arms })
+    let mean = |arm: &&str| report.scores.mean(id, arm).map(|mean| scale.mean(mean));
+    let means: Vec<_> = report.arms.iter().map(mean).collect();
+    json!({ "question": about.question, "truth": about.truth, "fix": about.fix, "arms": arms, "means": means })
 }

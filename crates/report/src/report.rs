@@ -8,6 +8,7 @@ use ctxlab_stats::{Finding, Gradings, Guards, Table, Verdict};
 use crate::explain::{Explained, disagreement};
 use crate::format::{self, clip};
 use crate::run::{PATCH_BYTES, Run, TEXT_BYTES};
+use crate::scale::Scale;
 use crate::store::{ROOM_FOR_TEXTS, Store};
 use crate::table::TextTable;
 
@@ -224,7 +225,8 @@ impl<'a> Report<'a> {
     pub fn run(&mut self, run: Run<'_>) -> &mut Self {
         let key = (run.task.to_owned(), run.arm.to_owned(), run.replicate);
         self.about(run.task).has_failure |= run.failure.is_some();
-        self.runs.extend(run.store(&mut self.store).map(|number| (key, number)));
+        let scale = Scale::of(&self.verdict).coarse();
+        self.runs.extend(run.store(&mut self.store, scale).map(|number| (key, number)));
         self
     }
 

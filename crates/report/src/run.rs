@@ -4,6 +4,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use crate::format::{self, clip};
+use crate::scale::Scale;
 use crate::store::{ROOM_FOR_RUNS, ROOM_FOR_TEXTS, Store};
 
 const PACKET_BYTES: usize = 256 << 10;
@@ -29,7 +30,7 @@ pub struct Run<'a> {
     pub test_output: &'a str,
     facts: Vec<[String; 2]>,
     steps: Vec<(String, String)>,
-    grades: Vec<[String; 3]>,
+    grades: Vec<(String, Option<f64>, String)>,
 }
 
 impl<'a> Run<'a> {
@@ -73,13 +74,12 @@ impl<'a> Run<'a> {
     /// Adds what one grading made of the run; `None` if it left the run ungraded.
     #[must_use]
     pub fn grade(mut self, grading: &str, score: Option<f64>, reason: &str) -> Self {
-        let score = score.map_or_else(|| "ungraded".to_owned(), format::score);
-        self.grades.push([grading.to_owned(), score, clip(reason, TEXT_BYTES).into_owned()]);
+        self.grades.push((grading.to_owned(), score, clip(reason, TEXT_BYTES).into_owned()));
         self
     }
 
     /// Moves the run into `store`, and returns its number there if there was room.
-    pub(crate) fn store(self, store: &mut Store) -> Option<usize> {
+    pub(crate) fn store(self, store: &mut Store, scale: Scale) -> Option<usize> {
         let packet = self.packet.map(|text| Folded {
             title: format::count(text.chars().count(), "character"),
             text: store.add_within(ROOM_FOR_TEXTS, &clip(text, PACKET_BYTES)),
@@ -93,6 +93,9 @@ impl<'a> Run<'a> {
         let steps = self.steps.into_iter().map(|(title, text)| {
             if text.is_empty() { json!(title) } else { json!(Folded { title, text: keep(&text) }) }
         });
+        let grades = self.grades.into_iter().map(|(grading, score, reason)| {
+            [grading, score.map_or_else(|| "ungraded".into(), |score| scale.mean(score)), reason]
+        });
         let json = json!({
             "packet": packet,
             "patch": patch,
@@ -102,7 +105,7 @@ impl<'a> Run<'a> {
             "answer": self.answer.map(|text| clip(text, TEXT_BYTES)),
             "failure": self.failure.map(|text| clip(text, TEXT_BYTES)),
             "steps": steps.collect::<Vec<_>>(),
-            "grades": self.grades,
+            "grades": grades.collect::<Vec<_>>(),
         });
         store.add_within(ROOM_FOR_RUNS, &json.to_string())
     }

@@ -52,6 +52,15 @@ struct State {
     said: HashSet<String>,
 }
 
+impl State {
+    /// How the partners of `offer` ended, if all have.
+    fn partners(&self, offer: &Offer) -> Option<Vec<&Option<BTreeSet<String>>>> {
+        let (task, _, replicate) = offer.job.labels();
+        let ended = |arm: &String| self.held.get(&(task.to_owned(), arm.clone(), replicate));
+        offer.partners.iter().map(ended).collect()
+    }
+}
+
 /// A job, and where another folder has its attempts.
 struct Offer {
     job: Job,
@@ -123,10 +132,11 @@ impl<'a, 'w> Reuse<'a, 'w> {
         std::iter::from_fn(next).flatten()
     }
 
-    /// How many jobs have been kept from the driver since the last [`settle`](Self::settle).
+    /// How many jobs have been saved since the last [`settle`](Self::settle).
     pub(super) fn spared(&self) -> usize {
         let state = self.state.borrow();
-        state.waiting.len() + state.accepted.len()
+        state.accepted.len()
+            + state.waiting.iter().filter_map(|offer| state.partners(offer)).count()
     }
 
     /// Takes note of a line of the log.
@@ -194,8 +204,9 @@ impl<'a, 'w> Reuse<'a, 'w> {
                 Some((lender, lines)) if !is_repetition => {
                     let (arm, dir) =
                         (&arm.name, self.others.lenders[lender].folder.path().display());
-                    let problem =
-                        format!("the runs of `{arm}` in `{dir}` are reused, and cost nothing");
+                    let problem = format!(
+                        "`{arm}` reuses its runs in `{dir}`, if the same model is still served"
+                    );
                     self.say(
                         &Warning::new(problem)
                             .hint("to pay for new ones, ask for fresh runs")
@@ -252,11 +263,9 @@ impl<'a, 'w> Reuse<'a, 'w> {
 
     /// `None` until all the partners of `offer` have ended.
     fn accepts(&self, offer: &Offer) -> Option<bool> {
-        let (lender, (task, arm, replicate)) =
-            (&self.others.lenders[offer.lender], offer.job.labels());
-        let (state, model) = (self.state.borrow(), self.model_name(arm));
-        let ended = |arm: &String| state.held.get(&(task.to_owned(), arm.clone(), replicate));
-        let partners: Vec<_> = offer.partners.iter().map(ended).collect::<Option<_>>()?;
+        let lender = &self.others.lenders[offer.lender];
+        let (state, model) = (self.state.borrow(), self.model_name(offer.job.arm()));
+        let partners = state.partners(offer)?;
         if state.outdated.contains(&offer.lender) || partners.iter().any(|it| it.is_none()) {
             return Some(false);
         }
