@@ -115,6 +115,8 @@ pub enum Reason {
     HeldOutRuledOut,
     /// This is the advice that follows from that on each [part](crate::Verdict::parts).
     Parts(Advice),
+    /// The other reasons speak against the notes, but the agent [needs](crate::Verdict::needed) a rule of them.
+    NeededRule,
     /// There is no arm to set against a default.
     NoCandidate,
     /// The arms have no scored task in common.
@@ -150,6 +152,7 @@ impl Reason {
             | Self::NoInterval
             | Self::MissingRuns
             | Self::Luck
+            | Self::NeededRule
             | Self::TooFewRepos
             | Self::NextLook(_)
             | Self::Unfinished => Advice::Undecided,

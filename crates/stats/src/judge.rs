@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use crate::checks::{CheckRuns, Checks};
 use crate::decide::Ruling;
 use crate::interval::MIN_CLUSTERS;
 use crate::paired::Analysis;
@@ -27,7 +28,15 @@ impl Rule {
 
     /// Prepares to judge `table`, with more options than [`judge`](Self::judge) has.
     pub fn judging<'a>(&'a self, table: &'a Table) -> Judging<'a> {
-        Judging { rule: self, table, planned: 0, stops: &[], repos: 0, design: None }
+        Judging {
+            rule: self,
+            table,
+            planned: 0,
+            stops: &[],
+            repos: 0,
+            design: None,
+            checks: Checks::default(),
+        }
     }
 }
 
@@ -41,6 +50,7 @@ pub struct Judging<'a> {
     stops: &'a [usize],
     repos: usize,
     design: Option<&'a Design>,
+    checks: Checks<'a>,
 }
 
 /// The estimates that a rule's question calls for.
@@ -72,6 +82,12 @@ impl<'a> Judging<'a> {
     /// arm is the rule's first default. Each part is judged as an arm is under `better-or-cheaper`.
     pub fn parts(self, design: &'a Design) -> Self {
         Self { design: Some(design), ..self }
+    }
+
+    /// Also gives each check its [finding](Verdict::checks). The arms `with_notes` have the notes whose rules
+    /// are checked. A sequential plan then goes on while a finding is within reach.
+    pub fn checks(self, all: &'a [CheckRuns<'a>], with_notes: &'a [&'a str]) -> Self {
+        Self { checks: Checks { all, with_notes }, ..self }
     }
 
     /// Applies the rule.
@@ -151,6 +167,7 @@ impl<'a> Judging<'a> {
             left_out: left_out(table, &runs, &shared, failures.runs - failures.failed),
             sequential: look.clone(),
             parts,
+            checks: Vec::new(),
             comparisons,
             on_these_tasks: on_these_tasks(&analysis),
             gate,
@@ -170,6 +187,7 @@ impl<'a> Judging<'a> {
         }
         let constant = constant.map(|all| Caveat::SameScore(all.low));
         verdict.caveats.extend(constant.into_iter().chain(caveat::of(&analysis, &verdict)));
+        self.checks.judge(&mut verdict, self.design);
         Ok(verdict)
     }
 

@@ -21,7 +21,7 @@ const EARLY_SHARE: f64 = 0.1;
 /// About the share of the error rate at which the last look of a long plan tests.
 const LAST_SHARE: f64 = 0.85;
 /// No look comes earlier than this many tasks.
-const FIRST_LOOK: usize = 12;
+pub(crate) const FIRST_LOOK: usize = 12;
 
 impl Rule {
     /// The task counts at which to [judge](crate::Judging::planned) a plan of `planned` tasks, controls

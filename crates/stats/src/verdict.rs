@@ -80,6 +80,9 @@ pub struct Verdict {
     /// In a study of parts, what each of them does.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub parts: Vec<Part>,
+    /// What is shown about each rule of the notes that has a check.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub checks: Vec<crate::CheckResult>,
     /// How far identical runs differ; `None` when that is unmeasured.
     pub noise: Option<Noise>,
     /// Runs without a score.
@@ -143,6 +146,7 @@ impl Verdict {
 
     /// Keeps the figures, but draws no conclusion from them, for `reason`.
     pub fn overrule(&mut self, reason: Reason) {
+        self.overrule_checks(&reason);
         (self.advice, self.reasons) = (reason.advice(), vec![reason]);
         (self.outcome, self.decision) = self.advice.for_scripts(&self.reasons);
         (self.tasks_needed, self.replicates_needed, self.cost_needed) = (None, None, None);

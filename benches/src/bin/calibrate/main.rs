@@ -6,6 +6,7 @@
 #![allow(clippy::print_stdout, clippy::print_stderr)]
 
 mod agents;
+mod checks;
 mod engine;
 mod fixed;
 mod hostile;
@@ -36,7 +37,7 @@ type AgentPrinter = fn(&mut Simulation, &[agents::Pair]);
 
 const AGENT_TABLES: [(&str, AgentPrinter); 3] =
     [("agents", agents::table), ("pairs", agents::others), ("budgets", agents::budgets)];
-const TABLES: [(&str, Printer); 8] = [
+const TABLES: [(&str, Printer); 9] = [
     ("fixed", fixed::table),
     ("scores", scores::error_rates),
     ("early", scores::early_stopping),
@@ -45,6 +46,7 @@ const TABLES: [(&str, Printer); 8] = [
     ("engine", engine::table),
     ("saving", saving::table),
     ("sections", sections::table),
+    ("checks", checks::table),
 ];
 
 struct Simulation {

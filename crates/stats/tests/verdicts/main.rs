@@ -2,6 +2,7 @@
 
 mod advice;
 mod agreement;
+mod checks;
 mod gate;
 mod missing;
 mod noise_and_failures;
