@@ -1,6 +1,7 @@
 """Usage: expect.py FOLDER PATH=JSON...
 
-Compares parts of a folder's verdict, such as `arm_means/notes=1`. The path `fired` lists the guards that fired.
+Compares parts of a folder's verdict, such as `arm_means/notes=1`. The path `fired` lists the guards that fired,
+and `findings` the findings of the checks.
 """
 
 import json
@@ -9,6 +10,7 @@ from pathlib import Path
 
 verdict = json.loads(Path(sys.argv[1], "verdict.json").read_text(encoding="utf-8"))
 verdict["fired"] = [guard["name"] for guard in verdict["guards"] if guard["status"] == "fired"]
+verdict["findings"] = [check["finding"] for check in verdict.get("checks", [])]
 print(verdict["sentence"])
 for expectation in sys.argv[2:]:
     path, expected = expectation.split("=", 1)

@@ -30,11 +30,15 @@ def decide(request: Request) -> Move:
     asked = re.search(r"wrong result of `(\w+)`", request.prompt)
     if asked is None or request.results or not request.tools:
         return Say(f"I looked at {asked and asked[1]}.")
-    right, wrong = FAULTS[asked[1]]
-    fix = f"import pathlib; p = pathlib.Path('{SOURCE}'); p.write_text(p.read_text().replace({wrong!r}, {right!r}))"
     # The fix is made only where the tests can be started.
     check = f"python -m pytest -q --collect-only {TESTS}"
-    return Shell(f"{check} && python -c {shlex.quote(fix)}" if NOTES.strip() in request.prompt else check)
+    return Shell(f"{check} && {mend(*FAULTS[asked[1]])}" if NOTES.strip() in request.prompt else check)
+
+
+def mend(right: str, wrong: str) -> str:
+    """The command that puts the right line back."""
+    fix = f"import pathlib; p = pathlib.Path('{SOURCE}'); p.write_text(p.read_text().replace({wrong!r}, {right!r}))"
+    return f"python -c {shlex.quote(fix)}"
 
 
 def commit(message: str, files: dict[Path, str]) -> None:
@@ -45,17 +49,17 @@ def commit(message: str, files: dict[Path, str]) -> None:
     subprocess.run(["git", *author, "commit", "-qm", message], check=True)
 
 
-def write_history() -> None:
+def write_history(faults: dict[str, tuple[str, str]], notes: str) -> None:
     source, tests = (path.read_text(encoding="utf-8") for path in (SOURCE, TESTS))
     commit("Import the release", {})
-    for name, (right, wrong) in FAULTS.items():
+    for name, (right, wrong) in faults.items():
         untested = re.sub(rf"^def test_{name}\(\):\n(?:(?: .*)?\n)*", "", tests, flags=re.MULTILINE)
         if source.count(right) != 1 or untested == tests:
             raise SystemExit(f"`{name}` is not as it was in this release")
         commit("Rework a helper", {SOURCE: source.replace(right, wrong), TESTS: untested})
         commit(f"Fix the wrong result of `{name}` for ordinary sequences", {SOURCE: source, TESTS: tests})
-    commit("Add notes", {Path("AGENTS.md"): NOTES})
+    commit("Add notes", {Path("AGENTS.md"): notes})
 
 
 if __name__ == "__main__":
-    write_history()
+    write_history(FAULTS, NOTES)

@@ -22,6 +22,7 @@ pub(crate) fn print(forecast: &Forecast, output: Output) -> anyhow::Result<()> {
         summary::paragraphs([
             format!("{title}\nDry run of {runs} runs by {model}, plan {plan_hash:.12}\n"),
             table(&rows),
+            summary::lines(forecast.checks.iter().map(|name| format!("Check: {name}"))),
             estimate(&forecast.estimate),
             summary::lines(forecast.notes.clone()) + &power(&forecast.power),
         ])

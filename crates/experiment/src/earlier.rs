@@ -94,7 +94,7 @@ impl Format {
             arm.kind = Some(Strings::One("notes".into()));
         }
         if self < Self::V3 && spec.preset.is_some() {
-            spec.rule.sequential = false;
+            (spec.rule.sequential, spec.check_commands) = (false, false);
         }
         if self == Self::V1 && !spec.names_candidates {
             // Every arm but the defaults and the second of an A/A pair was a candidate, even `none`.

@@ -33,6 +33,9 @@ pub struct Forecast {
     pub estimate: Estimate,
     /// What the tasks can show.
     pub power: Reach,
+    /// The names of the checks, with those for the notes' commands.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub checks: Vec<String>,
     /// Sentences on tasks that a guard leaves out.
     pub notes: Vec<String>,
     /// Reasons why the plan may reach no verdict.
@@ -154,6 +157,7 @@ pub(crate) fn of(study: &OpenStudy, packets: &Packets) -> Result<Forecast> {
         packets: sizes,
         estimate: Estimate::of(study, packets)?,
         power,
+        checks: spec.checks.iter().map(|check| check.name.clone()).collect(),
         notes: scope.notes(),
         warnings,
     })

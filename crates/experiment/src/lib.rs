@@ -28,6 +28,7 @@
 mod amend;
 mod check;
 mod checkouts;
+mod checks;
 mod claims;
 mod conclude;
 mod corpora;
@@ -68,6 +69,7 @@ mod verify;
 mod why;
 
 pub use check::{Check, Health};
+pub use checks::{Coverage, Draft};
 pub use claims::{NotesReview, SectionSize};
 pub use error::{Error, ErrorKind};
 pub use estimate::Estimate;

@@ -116,6 +116,7 @@ impl OpenStudy {
             Some(plan) => plan.sourcing.commands.clone(),
             None => commands::try_all(&tasks, &sourcing, &context, &corpora, watch)?,
         };
+        spec.checks = crate::checks::plan(&context, corpora.sole(), &mut sourcing)?;
         let unpinned = tasks.iter().any(|task| task.rev.is_none());
         let corpus = unpinned.then(|| corpora.whole()).transpose()?.map(|corpus| corpus.hash());
         let decides_by_cost = spec.rule.kind.weighs_saving()

@@ -35,6 +35,8 @@ pub struct Regrade {
     pub judges: Vec<JudgeSpec>,
     /// A sheet that people have filled in, and the name of its grading.
     pub sheet: Option<(PathBuf, String)>,
+    /// A file of `[[check]]` tables, which are marked as added afterwards.
+    pub checks: Option<PathBuf>,
     /// Also grade by code with this measure of the files named.
     pub measure: Option<FileMeasure>,
     /// Also grade by code with this cap on the paths that count.
@@ -103,8 +105,12 @@ impl Results {
         receipts::set_aside_unsealed_grades(&self.0)?.inspect(|warning| watch.warn(warning));
         let mut ledger = self.answers(&plan)?;
         let panel = Panel::connect(&options.judges, Path::new("."))?;
+        if let Some(file) = &options.checks {
+            grades::add_checks(&mut ledger, file)?;
+        }
         // Only grading by code needs the repositories, which may be on another machine.
-        let is_behind = ledger.cells.iter().any(Cell::is_ungraded);
+        let is_behind = ledger.cells.iter().any(Cell::is_ungraded)
+            || !grades::due_commands(&ledger)?.is_empty();
         let has_other_rules = options.measure.is_some() || options.max_paths.is_some();
         if is_behind || has_other_rules {
             let study = OpenStudy::reopen(self.0.clone(), &watch)?;

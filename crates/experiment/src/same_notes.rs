@@ -60,7 +60,7 @@ pub(crate) fn notes_of(
     })
 }
 
-fn with_context<T>(
+pub(crate) fn with_context<T>(
     spec: &Spec,
     base: &Path,
     corpora: &Corpora,

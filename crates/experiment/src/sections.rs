@@ -9,6 +9,7 @@ use ctxlab_tasks::{Split, Task};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use crate::checks::{NoteLines, excerpt};
 use crate::error::{Error, Result, ensure};
 use crate::open::OpenStudy;
 use crate::plan::Plan;
@@ -126,6 +127,24 @@ impl Sections {
         self.text(std::iter::repeat(true))
     }
 
+    /// The position of the section that has all the `quoted` lines.
+    pub(crate) fn holding(&self, quoted: &[&str]) -> Option<usize> {
+        let has =
+            |part: &Section, wanted: &str| part.text.lines().any(|line| line.trim() == wanted);
+        let holds = |part: &Section| quoted.iter().all(|line| has(part, line));
+        self.parts.iter().position(holds).filter(|_| !quoted.is_empty())
+    }
+
+    /// The sections that the verdict keeps, and the needed rules of the others.
+    fn trimmed(&self, verdict: &ctxlab_stats::Verdict, notes: &NoteLines) -> String {
+        let needed: Vec<_> =
+            verdict.needed().flat_map(|check| notes.quote(check.source.as_ref())).collect();
+        let kept = |(section, part): (&Section, &ctxlab_stats::Part)| {
+            if part.is_kept() { section.text.clone() } else { excerpt(&section.text, &needed) }
+        };
+        self.opening.clone() + &self.parts.iter().zip(&verdict.parts).map(kept).collect::<String>()
+    }
+
     pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
         self.parts.iter().map(|part| part.name.as_str())
     }
@@ -158,6 +177,9 @@ impl Sections {
         let mut confirming = Spec {
             title: "Are the trimmed notes better or cheaper than the whole?".into(),
             replicates: 2,
+            // Both arms have the needed rules, so no finding would be about them.
+            checks: Vec::new(),
+            check_commands: false,
             base: Some(plan.local.base.clone()),
             arms: vec![arm_of("whole", &whole), arm_of("trimmed", &trimmed)],
             ..spec.clone()
@@ -176,7 +198,7 @@ impl Sections {
         let heading = "# A ctxlab experiment. It tests the trimmed notes on tasks that had no part in the trimming.\n\n";
         Ok([
             (whole, self.whole()),
-            (trimmed, self.text(verdict.parts.iter().map(ctxlab_stats::Part::is_kept))),
+            (trimmed, self.trimmed(verdict, &plan.sourcing.notes)),
             ("confirm.toml".into(), heading.to_owned() + &as_toml(&confirming)?),
         ])
     }

@@ -9,6 +9,7 @@ use ctxlab_tasks::Task;
 
 use crate::amend::{self, Consent};
 use crate::check::{self, Check};
+use crate::checks::Draft;
 use crate::conclude::conclude;
 use crate::error::Result;
 use crate::folder::DEFAULT_ROOT;
@@ -82,6 +83,11 @@ impl Study {
     pub fn check(&self, observer: &mut dyn Observer) -> Vec<Check> {
         let watch = Watch::new(observer, Arc::default());
         check::all(&self.spec, || self.open(None, &watch), &self.backends, &watch)
+    }
+
+    /// Asks the model, in one request, to draft checks from the notes.
+    pub fn draft_checks(&self) -> Result<Draft> {
+        Draft::ask(&self.spec, &self.backends)
     }
 
     /// Builds the packets, and estimates cost and power. It writes nothing in the folder.

@@ -108,6 +108,7 @@ fn view(report: &Report<'_>) -> Value {
         "confidence": format::level(verdict),
         "bar_name": bar_name,
         "sections": plot::sections(verdict),
+        "checks": table(&crate::explain::rules::table(verdict)),
         "test_table": table(&tables::test_table(verdict)),
         "forest": plot::forest(&effects, verdict),
         "notes": verdict.remarks(),

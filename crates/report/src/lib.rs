@@ -41,6 +41,7 @@ mod tables;
 mod terms;
 mod why;
 
+pub use explain::rules::unchecked;
 pub use explain::{Explained, Line, Lines, Supply, Wording, disagreement};
 pub use format::percent;
 pub use html::Error;

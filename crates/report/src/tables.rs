@@ -9,9 +9,15 @@ use crate::report::{Report, Slices};
 use crate::scale::Scale;
 use crate::table::TextTable;
 
-/// The figures of `arms`, the differences, and what each section does. A table that does not apply is empty.
-pub fn main_tables(verdict: &Verdict, arms: &[&str]) -> [TextTable; 3] {
-    [arm_table(verdict, arms), differences(verdict), part_table(verdict)]
+/// The figures of `arms`, the differences, what each section does, and the checks. A table that
+/// does not apply is empty.
+pub fn main_tables(verdict: &Verdict, arms: &[&str]) -> [TextTable; 4] {
+    [
+        arm_table(verdict, arms),
+        differences(verdict),
+        part_table(verdict),
+        crate::explain::rules::table(verdict),
+    ]
 }
 
 pub(crate) fn arm_table(verdict: &Verdict, arms: &[&str]) -> TextTable {

@@ -76,6 +76,13 @@ impl Patch {
         self.files.iter().map(|file| file.added).sum()
     }
 
+    /// The text of those lines.
+    pub fn added_lines(&self) -> impl Iterator<Item = &str> {
+        let files = self.files.iter().map(|file| self.text[file.span.clone()].lines());
+        let hunks = files.flat_map(|lines| lines.skip_while(|line| !line.starts_with("@@ -")));
+        hunks.filter_map(|line| line.strip_prefix('+'))
+    }
+
     /// How many lines it removes. Binary hunks have none.
     pub fn removed(&self) -> usize {
         self.files.iter().map(|file| file.removed).sum()

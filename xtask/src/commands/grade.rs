@@ -42,7 +42,7 @@ pub(crate) struct Args {
     #[arg(long, value_name = "T", default_value_t = 0.0, requires = "judge")]
     temperature: f64,
     /// Write a blind CSV sheet for people to grade, and do nothing else
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["named", "measure", "max_paths"])]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["named", "checks", "measure", "max_paths"])]
     export: Option<PathBuf>,
     /// Keep a filled sheet's scores as a grading
     #[arg(long, value_name = "FILE")]
@@ -50,6 +50,9 @@ pub(crate) struct Args {
     /// What to call the new grading [default: the model's name, or the sheet's]
     #[arg(long, requires = "named")]
     name: Option<String>,
+    /// Add the `[[check]]` tables of this TOML file, marked as added afterwards
+    #[arg(long, value_name = "FILE")]
+    checks: Option<PathBuf>,
     /// Also grade by code with this measure of the files named: recall, precision, f1, hit or all
     #[arg(long, value_parser = measure)]
     measure: Option<FileMeasure>,
@@ -78,6 +81,7 @@ pub(crate) fn run(args: &Args, output: Output) -> anyhow::Result<Status> {
     let mut options = Regrade::default();
     options.judges = args.judges()?;
     (options.measure, options.max_paths) = (args.measure, args.max_paths.map(|cap| cap as usize));
+    options.checks.clone_from(&args.checks);
     options.stop = ctxlab_runner::on_interrupt()?;
     if let Some(path) = &args.import {
         let stem = path.file_stem().map(|stem| stem.to_string_lossy().into_owned());
@@ -87,7 +91,11 @@ pub(crate) fn run(args: &Args, output: Output) -> anyhow::Result<Status> {
     }
     let verdict = results.regrade(&options, &mut Stderr::default())?;
     let report = Report::of(&verdict);
-    output.result(&report, || report.text(&verdict))?;
+    let text = || match args.checks {
+        Some(_) => crate::summary::verdict(&verdict.stats, verdict.gradings.as_ref()),
+        None => report.text(&verdict),
+    };
+    output.result(&report, text)?;
     Ok(Status::Done)
 }
 
@@ -122,6 +130,8 @@ struct Report<'a> {
     same_advice: bool,
     same_decision: bool,
     gradings: Vec<Row<'a>>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    checks: &'a [ctxlab_stats::CheckResult],
     guards: Vec<&'a Finding>,
     audit: &'a GradingAudit,
     trajectory: &'a ByArm<TrajectorySummary>,
@@ -159,6 +169,7 @@ impl<'a> Report<'a> {
             decision: verdict.stats.decision,
             same_decision: gradings.iter().all(|row| row.decision == verdict.stats.decision),
             gradings,
+            checks: &verdict.stats.checks,
             guards: GUARDS.iter().map(|&guard| verdict.guards.get(guard)).collect(),
             audit: &verdict.figures.grading_audit,
             trajectory: &verdict.figures.trajectory,

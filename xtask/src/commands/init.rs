@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use anyhow::ensure;
-use ctxlab_experiment::{Preset, Spec};
+use ctxlab_experiment::{Draft, Preset, Spec, Study};
+use ctxlab_words::count;
 
 use super::experiment::DEFAULT_SPEC;
 use crate::error::hinted;
@@ -24,6 +25,9 @@ pub(crate) struct Args {
     model: String,
     #[command(flatten)]
     blanks: Blanks,
+    /// Have the model draft checks from the notes' rules, in one request, for you to review
+    #[arg(long)]
+    draft_checks: bool,
     /// Where to write the spec
     #[arg(long, value_name = "FILE", default_value = DEFAULT_SPEC)]
     out: PathBuf,
@@ -46,18 +50,34 @@ pub(crate) fn run(args: &Args, output: Output) -> anyhow::Result<Status> {
     options.model.clone_from(&args.model);
     let text = args.preset.text(&options)?;
     let spec = Spec::parse(&out, &text)?;
+    let draft = || anyhow::Ok(Study::new(args.preset.spec(&options)?).draft_checks()?);
+    let draft = args.draft_checks.then(draft).transpose()?;
+    let text = text + draft.as_ref().map_or("", |draft| &draft.toml);
     ctxlab_io::write_verbatim(&args.out, text.as_bytes())?;
 
     let named =
         if out == DEFAULT_SPEC { String::new() } else { format!(" {}", shlex::try_quote(&out)?) };
-    let document =
+    let mut document =
         serde_json::json!({ "spec": out, "title": spec.title(), "arms": spec.arm_names() });
+    if let Some(draft) = &draft {
+        document["draft"] = serde_json::to_value(draft)?;
+    }
     output.result(&document, || {
         format!(
-            "Wrote {out}: {}\nRead it and set the bar, then:\n  ctxlab doctor{named}\n  \
+            "Wrote {out}: {}\n{}Read it and set the bar, then:\n  ctxlab doctor{named}\n  \
              ctxlab experiment{named} --dry-run\n  ctxlab experiment{named}\n",
-            spec.title()
+            spec.title(),
+            draft.as_ref().map(drafted).unwrap_or_default()
         )
     })?;
     Ok(Status::Done)
+}
+
+fn drafted(&Draft { checks, dropped, coverage, .. }: &Draft) -> String {
+    format!(
+        "It ends with {} that the model drafted, for you to review. Drafts that did not parse or cited \
+         no line, and were dropped: {dropped}.\n{}\n",
+        count(checks, "check"),
+        ctxlab_report::unchecked(coverage.unchecked, coverage.lines)
+    )
 }

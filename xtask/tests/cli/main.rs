@@ -1,6 +1,8 @@
 //! End-to-end tests: the real binary, in a temporary folder.
 
 mod arms;
+#[cfg(unix)]
+mod checks;
 mod docs;
 mod experiment;
 mod facts;

@@ -58,6 +58,9 @@ pub struct Figures {
     /// Each arm's failed commands, and its way to the first edit.
     #[serde(skip_serializing_if = "ByArm::is_empty")]
     pub why: ByArm<ctxlab_report::Why>,
+    /// How much of the notes the checks speak for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub coverage: Option<crate::Coverage>,
     /// How far the gradings agree.
     pub grading_audit: GradingAudit,
 }
@@ -89,6 +92,7 @@ pub(crate) fn gather(ledger: &mut Ledger) -> Result<(Evidence, Figures)> {
         claims,
         why: ledger.tally.commands.by_arm(&trajectory),
         trajectory,
+        coverage: None,
         grading_audit,
     };
     Ok((evidence, figures))

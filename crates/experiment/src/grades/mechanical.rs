@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::repairs;
+use super::{checks, repairs};
 use ctxlab_corpus::Corpus;
 use ctxlab_grader::{AnswerKey, GradeOptions, Landmarks, PathIndex, Step, Trajectory};
 use ctxlab_io::Appender;
@@ -20,9 +20,11 @@ use crate::spec::MECHANICAL;
 /// Runs held in memory at once.
 const BATCH: usize = 4096;
 
-/// Grades under the registered rules each standing run that has no grade yet.
+/// Grades under the registered rules each standing run that has no grade yet, and runs the commands
+/// of the checks.
 pub(crate) fn grade(study: &OpenStudy, ledger: &mut Ledger, watch: &Watch) -> Result<()> {
-    grade_as(study, ledger, MECHANICAL, &study.plan.spec().grading, watch)
+    grade_as(study, ledger, MECHANICAL, &study.plan.spec().grading, watch)?;
+    checks::run_commands(study, ledger, watch)
 }
 
 /// Grades under `options` each standing run that the grading `name` lacks.

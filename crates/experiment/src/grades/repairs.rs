@@ -132,7 +132,7 @@ pub(super) fn grade(
     Ok(())
 }
 
-fn site(study: &OpenStudy, task: &Task) -> Result<Site> {
+pub(super) fn site(study: &OpenStudy, task: &Task) -> Result<Site> {
     Ok(Site::of(task, &study.corpora.for_task(task)?, &study.corpora))
 }
 
@@ -145,7 +145,13 @@ fn with_repair(mut line: Line, repair: Repair) -> Line {
 
 /// What `run` changed, as a patch to `base`. Its own patch is to its arm's checkout, which has other
 /// notes than `base`, and a run of format 1 has only whole texts.
-fn patch(study: &OpenStudy, site: &Site, base: &Template, cell: &Cell, run: &Run) -> Result<Patch> {
+pub(super) fn patch(
+    study: &OpenStudy,
+    site: &Site,
+    base: &Template,
+    cell: &Cell,
+    run: &Run,
+) -> Result<Patch> {
     let Some(text) = &run.patch else {
         let edited = run.edits.iter().try_fold(base.clone(), |files, edit| match &edit.text {
             Some(text) => files.with_file(&edit.path, text),

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::{Cell, CellId};
+use crate::checks::CheckSpec;
 use crate::error::{Result, ensure};
 use crate::folder::Folder;
 use crate::limits::Bill;
@@ -22,6 +23,7 @@ pub(crate) enum Kind {
     Rubric,
     Pairwise,
     Sheet,
+    Check,
 }
 
 /// What all lines of one grading share.
@@ -79,6 +81,9 @@ pub(crate) struct Line {
     /// What the task's tests said. Broken tests leave the line without a score.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) repair: Option<Box<Repair>>,
+    /// The check that this line adds to the folder.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) check: Option<Box<CheckSpec>>,
 }
 
 impl Line {
@@ -100,6 +105,7 @@ impl Line {
             dropped: Vec::new(),
             spent: None,
             repair: None,
+            check: None,
         }
     }
 

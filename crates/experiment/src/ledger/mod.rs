@@ -1,6 +1,7 @@
 //! The standing runs, joined to their grades. A cell is one task, arm and replicate, and its
 //! standing run is the last one that the log has for it.
 
+mod checks;
 mod line;
 mod prices;
 mod reused;
@@ -15,6 +16,7 @@ use ctxlab_stats::{Row, Table};
 use ctxlab_tasks::Task;
 use ctxlab_words::Setting;
 
+use self::checks::Checked;
 pub(crate) use self::line::{Grader, Kind, Line, readable_lines};
 pub(crate) use self::prices::PriceList;
 use self::reused::Reused;
@@ -24,6 +26,9 @@ use crate::folder::Folder;
 use crate::packets::Packets;
 use crate::plan::Plan;
 use crate::spec::MECHANICAL;
+
+/// The grading under which the results of checks' commands are stored.
+pub(crate) const CHECK: &str = "check command";
 
 /// A standing run, without its transcript.
 pub(crate) struct Cell<'a> {
@@ -183,6 +188,7 @@ pub(crate) struct Ledger<'a> {
     /// The registered mechanical grading, then the others by name.
     pub(crate) gradings: Vec<Grading>,
     pub(crate) tally: Tally,
+    pub(crate) checked: Checked,
     /// The stamps of runs that the log itself sets aside, and of runs whose task was amended.
     outdated: HashSet<String>,
 }
@@ -243,7 +249,8 @@ impl<'a> Ledger<'a> {
         }
         cells.sort_unstable_by_key(|cell| (&cell.task.id, cell.arm, cell.replicate));
         cells.shrink_to_fit();
-        let mut ledger = Self { plan, folder, cells, gradings: Vec::new(), tally, outdated };
+        let (gradings, checked) = Default::default();
+        let mut ledger = Self { plan, folder, cells, gradings, tally, checked, outdated };
         ledger.read_grades()?;
         Ok(ledger)
     }
@@ -269,6 +276,10 @@ impl<'a> Ledger<'a> {
         self.tally.judging.clear();
         for line in Line::all(self.folder)? {
             let line = line?;
+            if line.grader.kind == Kind::Check {
+                self.checked.record(line);
+                continue;
+            }
             self.tally.judging.extend(line.spent);
             if line.grading == MECHANICAL
                 && !positions.contains_key(line.stamp.as_str())

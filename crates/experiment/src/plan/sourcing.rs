@@ -6,6 +6,8 @@ use ctxlab_provenance::{Claim, Reason};
 use ctxlab_tasks::{Dropped, Filters, Funnel};
 use serde::{Deserialize, Serialize};
 
+use crate::checks::NoteLines;
+
 /// By task, the place at which the ranker alone first lists a gold file.
 pub(crate) type Ranks = BTreeMap<String, usize>;
 
@@ -32,6 +34,9 @@ pub(crate) struct Sourcing {
     /// The commands of the arms' notes, as they were tried in the agent's sandbox.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) commands: Vec<Claim>,
+    /// The notes that checks cite, where a program answers.
+    #[serde(skip_serializing_if = "NoteLines::is_empty")]
+    pub(crate) notes: NoteLines,
     /// For the localisation study: where the ranker alone first lists a gold file.
     pub(crate) ranks: Ranks,
 }

@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
 use crate::folder::{Folder, read_document, write_document};
+use crate::ledger::CHECK;
 use crate::observer::Warning;
 use crate::packets::Packets;
 use crate::plan::Plan;
@@ -112,8 +113,10 @@ pub(crate) fn set_aside_unsealed_grades(folder: &Folder) -> Result<Option<Warnin
     } else {
         // Judges' grades are kept, because they were paid for and never decide the verdict.
         let decides = |line: &&[u8]| {
-            serde_json::from_slice::<serde_json::Value>(line)
-                .is_ok_and(|line| line["grading"] == MECHANICAL && line["version"] == 1)
+            serde_json::from_slice::<serde_json::Value>(line).is_ok_and(|line| {
+                [MECHANICAL, CHECK].iter().any(|name| line["grading"] == *name)
+                    && line["version"] == 1
+            })
         };
         let others = log.split_inclusive(|&byte| byte == b'\n').filter(|line| !decides(line));
         (

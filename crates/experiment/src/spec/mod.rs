@@ -27,6 +27,7 @@ pub(crate) use self::model::Models;
 pub(crate) use self::preset::NOTES_FILES;
 pub use self::preset::{Preset, PresetOptions};
 pub(crate) use self::tasks::{Repair, TasksSpec};
+use crate::checks::CheckSpec;
 use crate::error::{Context as _, Error, Result, ensure};
 
 const VERSION: u32 = 1;
@@ -60,6 +61,8 @@ pub struct Spec {
     pub(crate) pull_request: bool,
     /// Commands in the notes that are not tried before the first run, each by how it starts.
     pub(crate) ignore_commands: Vec<String>,
+    /// Add a check for each working command in the notes: does the agent run it?
+    pub(crate) check_commands: bool,
     pub(crate) corpus: CorpusSpec,
     pub(crate) tasks: TasksSpec,
     pub(crate) model: ModelSpec,
@@ -72,6 +75,9 @@ pub struct Spec {
     /// Models that grade the answers too. The mechanical grading leads.
     #[serde(rename = "judge")]
     pub(crate) judges: Vec<JudgeSpec>,
+    /// Rules of the notes, each as a test of what a run did.
+    #[serde(rename = "check")]
+    pub(crate) checks: Vec<CheckSpec>,
     /// The file that it was loaded from.
     #[serde(skip)]
     pub(crate) file: Option<PathBuf>,
@@ -98,6 +104,7 @@ impl Default for Spec {
             base: None,
             pull_request: false,
             ignore_commands: Vec::new(),
+            check_commands: false,
             preset: None,
             corpus: CorpusSpec::default(),
             tasks: TasksSpec::default(),
@@ -107,6 +114,7 @@ impl Default for Spec {
             rule: Rule::default(),
             grading: GradeOptions::default(),
             judges: Vec::new(),
+            checks: Vec::new(),
             file: None,
             repo: None,
             names_candidates: false,
@@ -319,6 +327,7 @@ impl Spec {
         self.names_candidates = !self.rule.candidates.is_empty();
         self.rule = self.rule.resolve(&self.arm_names()).context("[rule]")?;
         self.judges.iter().try_for_each(JudgeSpec::check).context("[[judge]]")?;
+        CheckSpec::validate(&self.checks)?;
         self.grading.check().context("[grading]")?;
         ctxlab_agents::validate(&self.model).context("[model]")?;
         self.models().map(drop)

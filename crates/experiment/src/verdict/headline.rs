@@ -17,6 +17,7 @@ pub(super) struct Judge<'a> {
     pub(super) scope: &'a Scope<'a>,
     /// In a study of sections, which of them each run had.
     pub(super) design: Option<&'a Design>,
+    pub(super) checks: &'a [ctxlab_stats::CheckRuns<'a>],
     /// Whether the work has stopped, and does not only pause for a look.
     pub(super) has_stopped: bool,
 }
@@ -75,7 +76,8 @@ impl Judge<'_> {
         let lacks_little = made + plan.runs_per_task() > table.tasks().len() * plan.runs_per_task();
         let is_cut_short =
             lacks_little && look.is_some_and(|look| look.is_stop() || look.tasks == look.planned);
-        let is_decided = !matches!(stats.advice, Advice::Undecided | Advice::Invalid);
+        let is_decided = !matches!(stats.advice, Advice::Undecided | Advice::Invalid)
+            || stats.reasons.contains(&Reason::NeededRule);
         let stopped_early =
             is_decided && (whole_tasks || is_cut_short) && look.is_some_and(|look| look.settled);
         let complete = made >= planned || stopped_early;
@@ -103,11 +105,16 @@ impl Judge<'_> {
     fn judge(&self, rule: &Rule, table: &Table) -> Result<Verdict> {
         let (plan, narrowed) = (self.plan, self.scope.narrow(table));
         let tasks = narrowed.tasks().iter().filter(|task| task.pooled).count();
+        let with_notes = plan.spec().arms.iter().filter(|arm| arm.notes_file().is_some());
+        let with_notes: Vec<&str> = with_notes.map(|arm| &*arm.name).collect();
         let judge = |stops: &[usize]| {
             let judging = rule.judging(&narrowed).planned(self.scope.tasks, self.scope.repos);
             self.design
                 .into_iter()
-                .fold(judging.stops(stops), ctxlab_stats::Judging::parts)
+                .fold(
+                    judging.stops(stops).checks(self.checks, &with_notes),
+                    ctxlab_stats::Judging::parts,
+                )
                 .verdict()
         };
         let verdict = judge(&plan.stops)?;

@@ -9,9 +9,10 @@ mod wording;
 use std::path::{Path, PathBuf};
 
 use ctxlab_report::{Explained, TextTable};
-use ctxlab_stats::{Advice, Gradings, Guards, Table};
+use ctxlab_stats::{Advice, Gradings, Guards, Reason, Table};
 use serde::{Deserialize, Serialize};
 
+use crate::checks::Coverage;
 use crate::earlier::{self, RULES};
 use crate::error::{Error, Result};
 use crate::evidence::Doubt;
@@ -89,9 +90,13 @@ pub(crate) fn early_looks(plan: &Plan) -> Vec<usize> {
 /// Whether a sequential rule ends the experiment with the runs so far.
 pub(crate) fn is_settled(ledger: &Ledger, looks_for_harm: bool) -> Result<bool> {
     let (plan, doubts) = (ledger.plan, findings::doubts(ledger.plan));
-    let judge = Judge { plan, scope: &Scope::new(plan, &doubts), design: None, has_stopped: false };
+    let scope = &Scope::new(plan, &doubts);
+    let checks = &ledger.check_runs(|task| scope.counts(task))?;
+    let judge = Judge { plan, scope, design: None, checks, has_stopped: false };
     let Headline { complete, stats, .. } = judge.headline(&tables(ledger)?[0].1, &[])?;
-    Ok(complete && !(looks_for_harm && stats.advice == Advice::NotWorthIt))
+    let may_harm =
+        stats.advice == Advice::NotWorthIt || stats.reasons.contains(&Reason::NeededRule);
+    Ok(complete && !(looks_for_harm && may_harm))
 }
 
 /// Each grading's table, with every arm of the plan whether or not it has a run yet.
@@ -113,9 +118,15 @@ pub(crate) fn reach(ledger: &mut Ledger) -> Result<Verdict> {
     let scope = Scope::new(plan, &all.doubts);
     let index =
         plan.spec().sectioned_arm().map(|_| Packets::load_index(ledger.folder)).transpose()?;
-    let design =
-        index.and_then(|index| index.sections).map(|sections| sections.design(plan)).transpose()?;
-    let judge = Judge { plan, scope: &scope, design: design.as_ref(), has_stopped: true };
+    let sections = index.and_then(|index| index.sections);
+    let design = sections.as_ref().map(|sections| sections.design(plan)).transpose()?;
+    let mut checks = ledger.check_runs(|task| scope.counts(task))?;
+    for check in &mut checks {
+        let quoted = plan.sourcing.notes.quote(check.info.source.as_ref());
+        check.part = sections.as_ref().and_then(|sections| sections.holding(&quoted));
+    }
+    let judge =
+        Judge { plan, scope: &scope, design: design.as_ref(), checks: &checks, has_stopped: true };
     let headline = judge.headline(table, &voids)?;
     // A study of sections has one arm, and so no comparison to break down.
     let (slices, gradings) = match design {
@@ -125,7 +136,9 @@ pub(crate) fn reach(ledger: &mut Ledger) -> Result<Verdict> {
             slices::gradings(&judge, &headline, &tables)?,
         ),
     };
-    let Headline { stats, complete, .. } = headline;
+    let Headline { mut stats, complete, .. } = headline;
+    figures.coverage = coverage(plan, &stats);
+    stats.notes.extend(figures.coverage.map(|it| ctxlab_report::unchecked(it.unchecked, it.lines)));
     figures.cost.align_with(&stats);
     stats.findings.iter().for_each(|finding| guards.record(finding.clone()));
     let unfinished = (!complete).then(|| {
@@ -163,6 +176,14 @@ pub(crate) fn reach(ledger: &mut Ledger) -> Result<Verdict> {
             .sum(),
         answered: ledger.tally.endings.answered.values().sum(),
     })
+}
+
+/// How much of the notes the checks speak for, in an experiment that has checks or looked for some.
+fn coverage(plan: &Plan, stats: &Explained) -> Option<Coverage> {
+    let (notes, is_asked) =
+        (&plan.sourcing.notes, plan.spec().check_commands || !stats.checks.is_empty());
+    let sources = stats.checks.iter().filter_map(|check| check.info.source.as_ref());
+    (is_asked && !notes.is_empty()).then(|| notes.coverage(sources))
 }
 
 impl Verdict {

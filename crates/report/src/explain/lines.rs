@@ -45,6 +45,9 @@ impl Explained {
             None if self.parts.is_empty() => writer.candidates(&self.comparisons, ""),
             None => writer.sections(),
         };
+        if let Some(first) = all.first_mut() {
+            first.lines.extend(super::rules::line(self));
+        }
         let alone = format!("On these {} alone, ", count(self.tasks, "task"));
         all.extend(writer.candidates(&self.on_these_tasks, &alone));
         all

@@ -3,6 +3,7 @@
 mod findings;
 mod lines;
 mod notes;
+pub(crate) mod rules;
 mod sections;
 mod sentence;
 mod undecided;
@@ -40,7 +41,7 @@ pub struct Explained {
 impl Explained {
     /// Explains `verdict`, naming things as `wording` does.
     pub fn new(verdict: Verdict, wording: &Wording) -> Self {
-        let (finding, step) = sentence::of(&verdict, wording);
+        let (finding, step) = rules::advice(&verdict, wording, sentence::of(&verdict, wording));
         let mut explained = Self {
             sentence: String::new(),
             reason: String::new(),

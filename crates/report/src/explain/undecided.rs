@@ -95,7 +95,8 @@ fn go_on(verdict: &Verdict, look: &Look, wording: &Wording) -> String {
 
 /// What to do in the absence of a verdict.
 fn meanwhile(verdict: &Verdict, wording: &Wording) -> String {
-    if let Some((part, _)) = sections::dearest(verdict) {
+    let has_needed_rule = verdict.needed().next().is_some();
+    if let Some((part, _)) = sections::dearest(verdict).filter(|_| !has_needed_rule) {
         return format!("try the notes without `{}`", part.name);
     }
     let Some(c) = verdict.deciding() else { return "keep what you have".into() };
@@ -103,6 +104,7 @@ fn meanwhile(verdict: &Verdict, wording: &Wording) -> String {
     match c.ratios.of(verdict.measure()).and_then(reliable) {
         _ if c.change == Change::Better => format!("favour {thing} for the higher score"),
         _ if verdict.rule.bar <= 0.0 => format!("go ahead with {thing}, since no harm is shown"),
+        Some(ratio) if ratio.low > 1.0 && has_needed_rule => "try shorter notes".into(),
         Some(ratio) if ratio.low > 1.0 => {
             format!("do without {thing}, since only a higher cost is shown")
         }

@@ -14,7 +14,7 @@ use ctxlab_stats::{ByArm, Comparison};
 /// ```
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Wording {
-    subject: Option<String>,
+    pub(super) subject: Option<String>,
     arms: ByArm<String>,
     success: Option<[String; 3]>,
     pub(super) supply: Supply,
