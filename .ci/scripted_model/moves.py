@@ -121,7 +121,8 @@ def copilot(action: Action) -> Call:
         case UseSkill(name):
             return Call("skill", {"skill": name})
         case Delegate(task):
-            return Call("task", {"name": "help", "description": "Help", "prompt": task, "agent_type": "general-purpose"})
+            kind = "general-purpose"
+            return Call("task", {"name": "help", "description": "Help", "prompt": task, "agent_type": kind})
 
 
 def codex(action: Action, request: Request) -> Call:
