@@ -19,7 +19,7 @@ const REPORT: &str = "You use a program and cannot see its code. Write a bug rep
     from this output: what happened, and what you expected. Keep the values. Words in [brackets] were \
     removed; do not guess them.";
 const REWRITE: &str = "You use a program and cannot see its code. Rewrite these notes as the ticket that \
-    you would file: a title, what happens now, and what should happen. Keep every case, and keep names, values \
+    you would file: a title, what happens now, and what should happen. The cases will be attached. Keep names, values \
     and messages exactly. Do not say how or where to change the code. Words in [brackets] were removed; do not \
     guess them. Reply with the ticket alone.";
 
@@ -48,7 +48,7 @@ impl Reporter for Agent {
     }
 }
 
-/// A reporter that is given all that is known of a change's behaviour, and must lose none of it.
+/// A reporter that is given all that is known of a change's behaviour.
 pub(super) struct Rewriter(pub(super) Agent);
 
 impl Reporter for Rewriter {

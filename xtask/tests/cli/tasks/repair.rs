@@ -179,7 +179,11 @@ fn a_reporter_rewrites_each_question_once_and_never_sees_the_fix() {
     });
     let flags = ["--reporter", "openai:m", "--endpoint", &mock.url()];
     let mined = mine(&lab, &flags).ok().json();
-    assert_eq!(mined["tasks"][1]["question"], "Ticket: charge for parcels");
+    let asked = mined["tasks"][1]["question"].as_str().unwrap();
+    assert!(
+        asked.starts_with("Ticket: charge for parcels\n\nThese cases fail now:\n- fee"),
+        "{asked}"
+    );
     assert_eq!((mine(&lab, &flags).ok().json(), mock.count()), (mined, 3));
 }
 

@@ -24,7 +24,8 @@ use self::symptoms::Symptoms;
 pub(super) use self::ticket::Tickets;
 use super::validate::Rejected;
 use crate::error::Result;
-use crate::mine::{Dropped, message};
+use crate::mine::Dropped;
+use crate::mine::message::{self, ChangeKind};
 use crate::task::Task;
 use crate::text::{fold, patterns};
 
@@ -105,13 +106,15 @@ impl<'a> Asker<'a> {
                 let detail = format!("{} cases fail before it", symptoms.count());
                 return Ok(Err(Rejected::new(Dropped::Unfair, detail)));
             }
-            let parts = [self.prose(&internals)?, symptoms.paragraphs(&needs, &internals)];
-            question = parts.concat().join("\n\n");
+            let prose = self.prose(&internals, symptoms.are_all_shown(&needs, &internals))?;
+            let cases = symptoms.paragraphs(&needs, &internals);
+            question = [&*prose, &cases].concat().join("\n\n");
             if message::is_vague(&question, MIN_WORDS) {
                 return Ok(Err(Dropped::Vague.into()));
             }
             if let Some(tickets) = tickets {
-                question = tickets.write(question, cache)?;
+                // A ticket may lose or garble what the tests expect, so the cases stay as they are.
+                question = [vec![tickets.write(question, cache)?], cases].concat().join("\n\n");
             }
         }
         let lines = needs.beyond(&question, |line| internals.without_places(line));
@@ -133,11 +136,15 @@ impl<'a> Asker<'a> {
     }
 
     /// What the commit's message and its change log say of behaviour.
-    fn prose(&self, internals: &Internals<'_>) -> Result<Vec<String>> {
+    fn prose(&self, internals: &Internals<'_>, is_shown: bool) -> Result<Vec<String>> {
         let fix = self.task.fix.as_deref().unwrap_or_default();
         let log = self.git.text(&["rev-list", "-n1", "--format=%B", fix, "--"])?.replace('\r', "");
         let words = message::own_words(log.split_once('\n').unwrap_or_default().1);
         let mut parts = Vec::from_iter(behaviour::title(words, internals));
+        // Once examples show the whole fault, more prose could only add its cause or its cure.
+        if is_shown && ChangeKind::of(words) != ChangeKind::Feature {
+            return Ok(parts);
+        }
         let body = behaviour::body(words.split_once('\n').unwrap_or_default().1, internals);
         for paragraph in
             body.into_iter().chain(behaviour::entry(&self.change_log_entry(), internals))

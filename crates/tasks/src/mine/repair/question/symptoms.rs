@@ -94,6 +94,11 @@ impl<'a> Symptoms<'a> {
         self.failing.iter().any(|own| own.case == Some(case))
     }
 
+    /// Whether every failing case is shown as an example.
+    pub(super) fn are_all_shown(&self, needs: &Needs<'_>, internals: &Internals<'_>) -> bool {
+        self.examples(needs, internals).len() == self.failing.len()
+    }
+
     /// Each failing case with what was seen of it, some with their code, and the new cases that pass.
     pub(super) fn paragraphs(&self, needs: &Needs<'_>, internals: &Internals<'_>) -> Vec<String> {
         let (examples, mut shown) = (self.examples(needs, internals), HashSet::new());
