@@ -72,12 +72,14 @@ impl Project<'_> {
                 is_file(path) && written.starts_with(char::is_alphanumeric) && !is_product
             }
         };
+        let verb = piece.around.0.split_whitespace().next_back().unwrap_or_default().to_lowercase();
+        let is_reference =
+            piece.form == Form::Link || (!has_folder && is_among(&verb, "follow read see"));
         let reason = if is_placeholder(&written) {
             Reason::Placeholder
         } else if places.iter().any(|place| self.is_ignored(place)) {
             Reason::Generated
-        } else if piece.form != Form::Link && (piece.is_supposed() || !self.is_near(&ending, dirs))
-        {
+        } else if !is_reference && (piece.is_supposed() || !self.is_near(&ending, dirs)) {
             Reason::Example
         } else {
             Reason::NoPath
@@ -90,8 +92,8 @@ impl Project<'_> {
     /// another or of a user's.
     pub(super) fn is_near(&self, path: &str, dirs: &[&str]) -> bool {
         let Some((parent, name)) = path.rsplit_once('/') else {
-            // Notes below the root often come with an example or a template.
-            return is_among(dirs[0], ".claude .github") || dirs[0].is_empty();
+            // A name alone is as often a kind of file, or a folder of any project.
+            return extension(path) == "sh";
         };
         let is_there = |folder: &str| {
             dirs.iter().filter_map(|dir| join(dir, folder)).any(|it| self.is_folder(&it))

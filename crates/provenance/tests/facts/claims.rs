@@ -61,13 +61,15 @@ fn a_path_is_missing_only_where_little_doubt_is_left() {
         "`tools/lint.sh`",
         "`lib/old/basket.py`",
         "`src/old`",
-        "`lib/`",
-        "`cart.py`",
+        "See `HOOKS.md`",
         "[a](a.md)",
         "See docs/old.md.",
     ];
     check(Some(Reason::NoPath), &missing);
-    check(Some(Reason::Generated), &["`dist/a.js`", "`logs/`", "`vendor/lib/a.c`", "`state.json`"]);
+    check(
+        Some(Reason::Generated),
+        &["`dist/a.js`", "`logs/`", "`vendor/lib/a.c`", "See `state.json`"],
+    );
     check(Some(Reason::Placeholder), &["`docs/<name>.md`", "`src/my_module.py`", "`src/*.rs`"]);
     check(
         Some(Reason::Example),
@@ -75,6 +77,8 @@ fn a_path_is_missing_only_where_little_doubt_is_left() {
             "Put it beside the code, e.g. `src/cart_test.py`.",
             "`site/content/blog/`",
             "`.tool/a.md`",
+            "`lib/`",
+            "`cart.py`",
         ],
     );
     let none = "`owner/repo` `application/json` `Node.js` `.test.ts` `console.log` `res.json()` and/or \
