@@ -168,7 +168,7 @@ pub(crate) enum Kind {
 }
 
 /// The kind of notes that brings the rest of the agent's set-up with it.
-pub(crate) const CONFIG: &str = "config";
+const CONFIG: &str = "config";
 
 const KINDS: [(&str, Option<Kind>); 13] = [
     ("none", None),
@@ -277,29 +277,38 @@ impl ArmSpec {
         if let Some(names) = &self.kind {
             return names.as_slice().iter().filter_map(|n| kind_called(n).transpose()).collect();
         }
-        let differs_otherwise = self.tools.is_some()
-            || self.instructions.is_some()
-            || self.hide_repo
-            || !self.model.is_empty()
-            || !self.skills.is_empty()
-            || !(self.mcp.is_empty() && self.withhold.is_empty() && self.add.is_empty());
         Ok(Vec::from_iter(match kind_called(&self.name) {
-            Ok(kind) if self.name != CONFIG || self.is_config() => kind,
+            Ok(kind) if !self.name.eq_ignore_ascii_case(CONFIG) || self.is_config() => kind,
             _ if self.text.is_some() => Some(Kind::Template),
             _ if self.rerank.is_some() => Some(Kind::Map),
             _ if self.command.is_some() => Some(Kind::Command),
             _ if self.file.is_some() || self.rev.is_some() || self.sections => Some(Kind::Notes),
-            _ if differs_otherwise => None,
+            _ if self.differs_otherwise() => None,
             named => named?,
         }))
     }
 
+    /// Whether it is a treatment even without a packet.
+    fn differs_otherwise(&self) -> bool {
+        self.tools.is_some()
+            || self.instructions.is_some()
+            || self.hide_repo
+            || !self.model.is_empty()
+            || !self.skills.is_empty()
+            || !(self.mcp.is_empty() && self.withhold.is_empty() && self.add.is_empty())
+    }
+
     /// Whether it gets all of its agent's files. Its name says so only if no other key says otherwise.
     pub(crate) fn is_config(&self) -> bool {
-        let plain = || Self { name: CONFIG.into(), rev: self.rev.clone(), ..Self::default() };
-        let is_named =
-            |names: &Strings| names.as_slice().iter().any(|name| name.eq_ignore_ascii_case(CONFIG));
-        self.kind.as_ref().map_or_else(|| *self == plain(), is_named)
+        if let Some(names) = &self.kind {
+            return names.as_slice().iter().any(|name| name.eq_ignore_ascii_case(CONFIG));
+        }
+        let has_other_kind = self.text.is_some()
+            || self.rerank.is_some()
+            || self.command.is_some()
+            || self.file.is_some()
+            || self.sections;
+        self.name.eq_ignore_ascii_case(CONFIG) && !has_other_kind && !self.differs_otherwise()
     }
 
     /// The file that holds its notes, if it is a `notes` arm.
@@ -325,5 +334,20 @@ impl ArmSpec {
         names.dedup();
         let signals = names.contains(&ToolName::SearchIndex).then_some(&self.signals);
         (names, &self.mcp, signals)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_arm_called_config_gets_the_whole_set_up_unless_a_key_gives_it_another_kind() {
+        for name in ["config", "Config"] {
+            let arm = ArmSpec { name: name.into(), budget: Some(16_000), ..ArmSpec::default() };
+            assert!(arm.is_config() && arm.notes_file().is_some());
+            let template = ArmSpec { text: Some("Be brief.".into()), ..arm };
+            assert!(!template.is_config() && template.notes_file().is_none());
+        }
     }
 }
