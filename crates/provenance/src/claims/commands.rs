@@ -34,7 +34,7 @@ const ENDLESS_VERBS: &str = "dev preview runserver serve start watch";
 /// Tools whose name alone is a whole command.
 const WHOLE: &str = "jest make mypy nox pyright pytest tox vitest";
 const INTERPRETERS: &str = "bash bun deno node python python3 ruby sh source . tsx";
-const PREPARING: &str = ". alias cd deactivate export set source unset";
+const PREPARING: &str = ". alias cd deactivate export nvm popd pushd set source unset";
 
 /// The simple commands in a line of shell, without their variables. `None` if a quote is left open.
 fn parts(line: &str) -> Option<Vec<Vec<String>>> {
@@ -80,6 +80,8 @@ pub(super) fn is_command(text: &str, is_announced: bool) -> bool {
         [] => is_among(program, WHOLE),
         // These name a way to run things.
         [only] if is_among(only, "-m exec run") => false,
+        // `go 1.22` names a version.
+        [first, ..] if first.starts_with(|c: char| c.is_ascii_digit()) => is_announced,
         _ => is_known || is_announced,
     }
 }

@@ -41,7 +41,8 @@ impl Script {
             _ => return None,
         };
         let chooses = |word: &&str| is_among(word, "-C -f -w --filter --prefix --workspace");
-        let is_name = name.starts_with(char::is_alphanumeric) && !name.contains(['=', '/', '.']);
+        let is_name = name.starts_with(char::is_alphanumeric)
+            && !name.contains(['=', '/', '.', '|', '&', ';']);
         let is_certain = is_certain && !words.iter().any(chooses);
         is_name.then(|| Self { name: name.to_owned(), manifests, is_certain })
     }

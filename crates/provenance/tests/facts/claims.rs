@@ -133,6 +133,12 @@ fn a_command_that_cannot_be_run_as_it_stands_is_untried() {
 }
 
 #[test]
+fn versions_and_the_shells_own_words_are_not_taken_for_commands_or_scripts() {
+    assert_eq!(claims("It needs `go 1.22` and `node 20`\n```sh\nnvm use\npushd web\n```\n"), []);
+    check(Some(Reason::NotRun), &["`make lint|tail`", "`make lint&&make fmt`"]);
+}
+
+#[test]
 fn a_block_gives_its_commands_with_their_lines_and_folders() {
     let notes = "# Notes\n1. Build:\n   ```bash\n   # Comment\n   export A=1\n   cd web\n   npm run e2e \\\n     -- -x  # all\n\n   # Bad\n   \
                  npm test\n   ```\n```console\n$ make lint\nmake: done\n```\n```\nsrc/  the code\n```\n";
