@@ -280,6 +280,8 @@ fn a_table_is_read_under_its_own_names_and_judged_for_its_own_tasks() {
     assert!(text.starts_with("UNDECIDED") && text.contains("On these 3 tasks alone"), "{text}");
     let text = run(&csv, &format!("{command} --scope these-tasks")).ok().stdout;
     assert!(text.starts_with("ADOPT") && text.contains("these 3 tasks only"), "{text}");
+    let text = run(&csv, &format!("{command} --scope these-tasks --where job=j0")).ok().stdout;
+    assert!(text.contains("holds for this task only"), "{text}");
     let two =
         run(&csv, &format!("{command} --where job=j0 --where job=J2 --where success=true --json"));
     assert_eq!(two.ok().json()["tasks"], 2);

@@ -48,9 +48,18 @@ impl Explained {
         if let Some(first) = all.first_mut() {
             first.lines.extend(super::rules::line(self));
         }
-        let alone = format!("On these {} alone, ", count(self.tasks, "task"));
+        let alone = format!("On {} alone, ", self.these_tasks());
         all.extend(writer.candidates(&self.on_these_tasks, &alone));
         all
+    }
+
+    /// Such as "these 5 tasks".
+    pub(super) fn these_tasks(&self) -> String {
+        if self.tasks == 1 {
+            "this task".into()
+        } else {
+            format!("these {}", count(self.tasks, "task"))
+        }
     }
 
     /// Whether the figures show anything. They may even where the rule's question has no answer.

@@ -12,7 +12,7 @@ mod wording;
 use std::borrow::Borrow;
 use std::ops::Deref;
 
-use ctxlab_stats::{Advice, Change, Finding, Gradings, Reason, Verdict};
+use ctxlab_stats::{Advice, Change, Finding, Gradings, Reason, Scope, Verdict};
 use serde::{Deserialize, Serialize};
 
 pub use self::lines::{Line, Lines};
@@ -41,7 +41,7 @@ pub struct Explained {
 impl Explained {
     /// Explains `verdict`, naming things as `wording` does.
     pub fn new(verdict: Verdict, wording: &Wording) -> Self {
-        let (finding, step) = rules::advice(&verdict, wording, sentence::of(&verdict, wording));
+        let (mut finding, step) = rules::advice(&verdict, wording, sentence::of(&verdict, wording));
         let mut explained = Self {
             sentence: String::new(),
             reason: String::new(),
@@ -51,6 +51,9 @@ impl Explained {
             notes: notes::caveats(&verdict).chain(notes::remarks(&verdict)).collect(),
             verdict,
         };
+        if explained.rule.scope == Scope::TheseTasks && explained.is_judged() {
+            finding = format!("{finding} (this holds for {} only)", explained.these_tasks());
+        }
         explained.say(&finding, &step);
         explained
     }

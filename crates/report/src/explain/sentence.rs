@@ -1,7 +1,7 @@
 //! The short sentence that follows a verdict's advice, and the next step.
 
 use ctxlab_stats::{
-    Advice, Change, Comparison, Condition, Gate, Luck, Measure, Reason, RuleKind, Scope, Shortfall,
+    Advice, Change, Comparison, Condition, Gate, Luck, Measure, Reason, RuleKind, Shortfall,
     Verdict,
 };
 use ctxlab_words::count;
@@ -29,9 +29,6 @@ pub(super) fn of(verdict: &Verdict, wording: &Wording) -> (String, String) {
             (None, Some(predicate)) => format!("{finding}, and {predicate}"),
             (None, None) => finding,
         };
-    }
-    if verdict.rule.scope == Scope::TheseTasks && verdict.advice != Advice::Invalid {
-        finding = format!("{finding} (this holds for these {} only)", count(verdict.tasks, "task"));
     }
     let settling = super::undecided::step(verdict, wording);
     let thing = verdict.candidate.as_deref().map_or("it".to_owned(), |arm| wording.label(arm));
