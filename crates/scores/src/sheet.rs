@@ -49,7 +49,8 @@ pub(crate) fn parse(
     };
     let mut names = ROLES.map(<[&str]>::to_vec);
     for (role, column) in columns {
-        let Some(place) = ROLES.iter().position(|usual| usual.contains(&role.as_str())) else {
+        let lower = role.trim().to_lowercase();
+        let Some(place) = ROLES.iter().position(|usual| usual.contains(&lower.as_str())) else {
             let roles = ROLES.map(|usual| usual[0]).join(", ");
             return Err(wrong(
                 format!("no column has the role `{role}`"),

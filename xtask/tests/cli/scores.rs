@@ -273,7 +273,7 @@ fn a_table_is_read_under_its_own_names_and_judged_for_its_own_tasks() {
         let (arm, seconds) = [("plain", 100), ("notes", 60)][run % 2];
         writeln!(csv, "r{run}x,{arm},j{},True,{}", run % 3, seconds + run % 7).unwrap();
     }
-    let names = ["arm=scenario", "task=job", "score=success", "replicate=run_id", "seconds=wall"];
+    let names = ["Arm=scenario", "task=job", "score=success", "replicate=run_id", "seconds=wall"];
     let names = format!("--column {}", names.join(" --column "));
     let command = format!("compare s.csv --baseline plain --rule saving --measure seconds {names}");
     let text = run(&csv, &command).ok().stdout;
