@@ -88,7 +88,7 @@ impl<'a> Ledger<'a> {
     /// The result of a check on one run; `None` if the check does not apply to it.
     fn row(&self, cell: &Cell<'a>, matcher: &Matcher, work: &Work) -> Option<Row<'a>> {
         let score = match &matcher.subject {
-            _ if !cell.is_result || cell.untreated => None,
+            _ if !cell.is_result || cell.is_set_aside() => None,
             _ if !matcher.applies_to(work) => return None,
             Subject::Exit(argv) => match self.checked.exit(argv, cell) {
                 Some(None) => return None,

@@ -72,6 +72,11 @@ pub(crate) struct Cell<'a> {
 }
 
 impl<'a> Cell<'a> {
+    /// Whether it counts as missing: it lacked its treatment, or another day's clock ended it.
+    fn is_set_aside(&self) -> bool {
+        self.untreated || self.reused.is_some_and(|it| it.timed_out)
+    }
+
     fn new(task: &'a Task, stamp: String, arm: &'a str, attempt: &Attempt) -> Self {
         let run = &attempt.run;
         let mut shown = (run.steps.iter())
@@ -429,8 +434,7 @@ impl<'a> Ledger<'a> {
                 // A run that failed before it spent anything would lower its arm's means.
                 let has_started = cell.is_result || cell.tokens > 0;
                 let is_counted = has_started && !cell.partial;
-                let is_timed_by_another_day = cell.reused.is_some_and(|it| it.timed_out);
-                let score = score.filter(|_| !cell.untreated && !is_timed_by_another_day);
+                let score = score.filter(|_| !cell.is_set_aside());
                 let row = Row::new(&cell.task.id, cell.arm, cell.replicate, score)
                     .tokens(is_counted.then_some(cell.tokens as f64))
                     .cost(cell.cost.filter(|_| is_counted))
