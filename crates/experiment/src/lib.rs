@@ -61,6 +61,7 @@ mod resume;
 mod runs;
 mod same_notes;
 mod sections;
+mod shell;
 mod spec;
 mod study;
 mod tasks;

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::{CheckSpec, Subject};
+use crate::shell::simple_commands;
 
 /// Programs that only start the script or module which follows them.
 const INTERPRETER: &str = r"python[\d.]*|sh|bash|node";
@@ -12,18 +13,10 @@ const INTERPRETER: &str = r"python[\d.]*|sh|bash|node";
 const LAUNCHER: &str =
     r"\w+=\S*|timeout\s+\S+|env|time|xargs|if|then|do|npx|bunx|uvx|\w+\s+(?:run|exec)";
 
-/// The simple commands of a line for the shell. A separator in quotes separates nothing.
-fn parts(line: &str) -> impl Iterator<Item = regex::Match<'_>> {
-    static PART: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"(?s)(?:[^;&|\n()'"\\]|\\.|'[^']*'|"(?:[^"\\]|\\.)*")+"#)
-            .expect("a built-in pattern is valid")
-    });
-    PART.find_iter(line)
-}
-
 /// Whether `pattern` matches `line` or any command in it, so that `^` stands for a command's start.
 pub(super) fn is_match(pattern: &Regex, line: &str) -> bool {
-    pattern.is_match(line) || parts(line).any(|part| pattern.is_match(part.as_str().trim()))
+    pattern.is_match(line)
+        || simple_commands(line).iter().any(|(_, words)| pattern.is_match(&words.join(" ")))
 }
 
 /// Adds a check for each of the `commands`, which come with their sources, unless one is about it already.
@@ -34,8 +27,10 @@ pub(super) fn add_for_commands<'a>(
     let written: Vec<_> = checks.iter().flat_map(CheckSpec::matcher).collect();
     for (line, source) in commands {
         // What follows a pipe only shapes the output.
-        for part in parts(line).filter(|part| !line[..part.start()].ends_with('|')) {
-            let name = part.as_str().trim_end_matches("2>").split_whitespace();
+        for (_, words) in
+            simple_commands(line).into_iter().filter(|(joint, _)| !joint.starts_with('|'))
+        {
+            let name = words.into_iter().filter(|word| *word != "2>&1");
             let name = name.collect::<Vec<_>>().join(" ");
             let is_written = written.iter().any(|check| {
                 matches!(&check.subject, Subject::Commands(pattern) if pattern.is_match(&name))
@@ -111,6 +106,8 @@ mod tests {
             ("pytest", "grep -E 'ruff|pytest|mypy' tox.ini; pip install pytest", false),
             ("make lint", "echo 'done; make lint'; make test && echo lint", false),
             ("npm run test", "npm run test:unit", false),
+            ("make lint", "cat > HOWTO <<'END'\nmake lint\nEND", false),
+            ("make lint", "# it's time\nmake \\\n  lint\n# that's all", true),
         ] {
             let pattern = Regex::new(&pattern(noted).unwrap()).unwrap();
             assert_eq!(is_match(&pattern, run), is_same, "`{noted}` in `{run}`");

@@ -1,11 +1,10 @@
 //! One shell command of a run: what it is called, and whether it worked.
 
-use std::sync::LazyLock;
-
 use ctxlab_runner::Step;
 use ctxlab_runner::text::{excerpt, file_name};
 use ctxlab_suites::Cause;
-use regex::Regex;
+
+use crate::shell::simple_commands;
 
 /// Programs that look around or move files. Their failures say nothing of the project.
 const BYSTANDERS: &str = "[ awk cat cd command cp diff echo file find git grep head ls mkdir mv nl \
@@ -82,42 +81,6 @@ impl<'a> Command<'a> {
         (kept == failed.words && are_options && failed.could_not_start())
             .then(|| format!("{} {}", self.name, excerpt(&added.join(" "), 60)))
     }
-}
-
-/// The words of each simple command in `line`, after the operator that joins it to the one before.
-fn simple_commands(line: &str) -> Vec<(&str, Vec<&str>)> {
-    static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
-        let word = r#"(?:'[^']*'|"(?:\\.|[^"\\])*"|\\[^\n]|>&|&>|[^\s|;&()'"\\])+"#;
-        Regex::new(&format!(r"(?s)#[^\n]*|\\\n|(&&|\|\||[|;&\n])|{word}")).expect("it is valid")
-    });
-    let (mut parts, mut joint, mut words) = (Vec::new(), "", Vec::<&str>::new());
-    let mut document = None;
-    for token in TOKEN.captures_iter(without_documents(line, &mut document)) {
-        let text = token.get_match().as_str();
-        if token.get(1).is_none() {
-            words.extend(Some(text).filter(|it| !it.starts_with('#') && *it != "\\\n"));
-        } else if !words.is_empty() {
-            parts.push((std::mem::replace(&mut joint, text), std::mem::take(&mut words)));
-        }
-    }
-    parts.extend((!words.is_empty()).then_some((joint, words)));
-    parts.extend(
-        document
-            .into_iter()
-            .flat_map(simple_commands)
-            .map(|(joint, words)| (if joint.is_empty() { "\n" } else { joint }, words)),
-    );
-    parts
-}
-
-/// `line` up to the text of its first here-document. What follows that text is put in `rest`.
-fn without_documents<'a>(line: &'a str, rest: &mut Option<&'a str>) -> &'a str {
-    static START: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r#"<<-? ?['"]?([A-Za-z_]\w*).*\n"#).expect("it is valid"));
-    let Some(start) = START.captures(line) else { return line };
-    let (head, text) = line.split_at(start.get_match().end() - 1);
-    *rest = text.split_once(&format!("\n{}\n", &start[1])).map(|(_, after)| after);
-    head
 }
 
 /// The variables, program and subcommands of one simple command; `None` for a bystander.
