@@ -107,10 +107,12 @@ impl Checks<'_> {
     pub(crate) fn judge(self, verdict: &mut Verdict, design: Option<&Design>) {
         let rule = verdict.rule.clone();
         let arms = if design.is_some() { ["with", "without"] } else { self.arms(verdict, &rule) };
-        let look = verdict.sequential.clone();
+        // Of two versions of the notes, either may be the one that has a rule.
+        let sides = if arms.iter().all(|arm| self.with_notes.contains(arm)) { 2 } else { 1 };
+        let (look, mut drops_notes) = (verdict.sequential.clone(), false);
         let level_among = |checks: usize| {
             // The scores choose which two arms are compared, so every pair takes a part.
-            let pairs = rule.candidates.len().max(1) * rule.defaults.len();
+            let pairs = rule.candidates.len().max(1) * rule.defaults.len() * sides;
             let rate = rule.error_rate() / (checks * pairs) as f64;
             match &look {
                 Some(look) if has_few_tasks(look) => FEW_TASKS_SHARE * rate / 2.0,
@@ -124,25 +126,30 @@ impl Checks<'_> {
             let is_added = check.info.added_afterwards;
             let level = level_among(if is_added { self.all.len() } else { planned });
             let runs = check.by_arm(design);
-            let claims = claims(&rule, &runs, arms);
+            let followed = shares(&runs);
+            let is_reversed = sides == 2 && followed.get(arms[1]) > followed.get(arms[0]);
+            let [with, without] = if is_reversed { [arms[1], arms[0]] } else { arms };
+            let claims = claims(&rule, &runs, [with, without]);
             let first_at = |level| claims.iter().find(|(_, p)| *p <= level).map(|claim| claim.0);
             if let Some(look) = verdict.sequential.as_mut().filter(|look| look.is_early()) {
                 look.settled &= is_added || first_at(PROMISING) == first_at(level);
             }
+            let finding = first_at(level).unwrap_or(CheckFinding::Unclear);
+            drops_notes |= finding == CheckFinding::Needed
+                && match (verdict.advice, &verdict.candidate) {
+                    (Advice::NotWorthIt, arm) => arm.as_ref().is_none_or(|arm| arm == with),
+                    (Advice::Adopt, Some(arm)) => arm == without,
+                    _ => false,
+                };
             verdict.checks.push(CheckResult {
                 info: check.info.clone(),
-                finding: first_at(level).unwrap_or(CheckFinding::Unclear),
-                followed: shares(&runs),
+                finding,
+                followed,
                 tasks: scores_by(&runs, |run| run.task).len(),
             });
         }
 
-        let drops_notes = match verdict.advice {
-            Advice::NotWorthIt => verdict.candidate.as_ref().is_none_or(|arm| arm == arms[0]),
-            Advice::Adopt => verdict.candidate.as_ref().is_some_and(|arm| arm == arms[1]),
-            _ => false,
-        };
-        if drops_notes && verdict.gate.is_none() && verdict.needed().next().is_some() {
+        if drops_notes && verdict.gate.is_none() {
             verdict.advice = Advice::Undecided;
             verdict.reasons.insert(0, Reason::NeededRule);
             (verdict.outcome, verdict.decision) = verdict.advice.for_scripts(&verdict.reasons);

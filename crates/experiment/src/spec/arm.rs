@@ -307,6 +307,7 @@ impl ArmSpec {
             || self.rerank.is_some()
             || self.command.is_some()
             || self.file.is_some()
+            || self.rev.is_some()
             || self.sections;
         self.name.eq_ignore_ascii_case(CONFIG) && !has_other_kind && !self.differs_otherwise()
     }

@@ -3,7 +3,7 @@
 mod mining;
 pub(crate) mod reach;
 
-use std::cell::Cell;
+use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::path::Path;
 
@@ -66,18 +66,18 @@ impl Gatherer<'_, '_> {
     /// Mines the tasks that the notes fit. If there are too few, it mines any, and the verdict says why
     /// they settle nothing.
     fn mine_fitting(&self, sourcing: &mut Sourcing) -> Result<Vec<Task>> {
-        let unfit = Cell::new(0);
+        let unfit = RefCell::new(BTreeSet::new());
         let fits = |task: &Task| {
             let is_stale = !self.stale(task)?.is_empty();
-            unfit.set(unfit.get() + usize::from(is_stale));
+            unfit.borrow_mut().extend(is_stale.then(|| task.id.clone()));
             Ok(!is_stale)
         };
         match self.mine(sourcing, &fits) {
-            Err(_) if unfit.get() > 0 && !self.watch.is_stopped() => {
+            Err(_) if !unfit.borrow().is_empty() && !self.watch.is_stopped() => {
                 *sourcing = Sourcing::default();
                 self.mine(sourcing, &|_| Ok(true))
             }
-            mined => mined.inspect(|_| sourcing.unfit = unfit.get()),
+            mined => mined.inspect(|_| sourcing.unfit = unfit.borrow().len()),
         }
     }
 

@@ -59,6 +59,20 @@ fn dropping_notes_that_are_the_default_is_not_adopted_either() {
 }
 
 #[test]
+fn shorter_notes_that_lose_a_needed_rule_are_not_adopted() {
+    let (ids, mut rule) = (ids(60), Rule::saving(["notes"], ctxlab_stats::Measure::Tokens));
+    rule.draws = 500;
+    let runs = check(&ids, [30; 2]).runs.into_iter();
+    let rows = runs.map(|row| row.tokens(if row.arm == "notes" { 1000.0 } else { 100.0 }));
+    let table = Table::from_rows(rows).unwrap();
+    for (followed, advice) in [([60, 0], Advice::Undecided), ([0, 60], Advice::Adopt)] {
+        let checks = [check(&ids, followed)];
+        let verdict = rule.judging(&table).checks(&checks, &ARMS).verdict().unwrap();
+        assert_eq!((verdict.advice, findings(&verdict)[0]), (advice, Needed));
+    }
+}
+
+#[test]
 fn checks_share_the_error_rate_and_one_added_afterwards_takes_none_from_the_planned() {
     let ids = ids(16);
     // Six wins and no loss have a p-value of 1/64.
