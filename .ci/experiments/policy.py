@@ -3,6 +3,7 @@
 The model's name chooses other habits: `erratic`, `delegating`, `fumbling` and `tireless`.
 """
 
+import os
 import re
 
 from scripted_model import Delegate, Move, Request, Say, Shell, UseMcp
@@ -11,6 +12,8 @@ ADVICE = "A total never skips an item."
 ERRAND = "Count the modules."
 # Texts that must reach no request: the user's own notes, and those of the tasks' older commits.
 FORBIDDEN = ("A note of the user.", "Each kind of record has one module.")
+# The folders of a released version lie beside this file.
+STORED = "shop.history"
 answered: set[str] = set()
 
 
@@ -18,8 +21,8 @@ def decide(request: Request) -> Move:
     asked = re.search(r"total of a (\w+)", request.prompt)
     if asked is None or not request.tools:
         return Say("OK")
-    if "There is no network here" not in request.prompt:
-        return Say("I was not told about the network.")
+    if ("There is no network here" in request.prompt) == os.path.exists(STORED):
+        return Say("Only a released folder's prompts may lack the word on the network.")
     noun = asked[1]
     module = f"{noun}_rules.py"
     if request.model == "tireless":

@@ -214,6 +214,7 @@ impl ModelSpec {
     /// Turns an [`identity`](Self::identity) into JSON that reads as the spec which it was made of.
     pub fn restore(identity: &mut Value) {
         let Some(keys) = identity.as_object_mut() else { return };
+        keys.shift_remove("timeout_s");
         if keys.shift_remove(LIMITS_TURNS).is_none() && keys.get("max_turns") == Some(&json!(TURNS))
         {
             keys.shift_remove("max_turns");

@@ -110,7 +110,7 @@ fn finding(claim: &Claim) -> String {
         };
     };
     let why = match reason {
-        Reason::NoPath if is_path => return "does not exist".into(),
+        Reason::NoPath if is_path || detail == claim.text => return "does not exist".into(),
         Reason::NoPath => format!("`{detail}` does not exist"),
         Reason::NoScript => "no such script".into(),
         Reason::NoProgram => {
