@@ -91,6 +91,17 @@ pub struct Installation {
     pub levels: Vec<Vec<Commands>>,
 }
 
+impl Installation {
+    /// Prefers the releases that existed on `date`, where no lock file chooses them.
+    #[must_use]
+    pub fn as_of(mut self, date: &str) -> Self {
+        if let Some(setups) = self.levels.first_mut() {
+            setups.splice(..0, setups.first().and_then(|first| pip::dated(first, date)));
+        }
+        self
+    }
+}
+
 impl Project<'_> {
     /// Installs with the manager that owns the nearest folder at or above the project.
     pub(crate) fn installation(self, ecosystem: Ecosystem) -> Option<Installation> {

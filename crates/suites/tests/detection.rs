@@ -33,11 +33,22 @@ fn commands(files: &[(&str, &str)]) -> Vec<String> {
 }
 
 #[test]
+fn releases_are_chosen_by_date_only_where_no_lock_file_chooses_them() {
+    let project = ("pyproject.toml", "[project]\nname = 'shop'");
+    let unlocked = detect(&[project, PYTEST]).1;
+    let dated = unlocked.clone().as_of("2026-08-05").levels.remove(0);
+    assert!(dated[0].concat().ends_with(&["--exclude-newer=2026-08-05".into()]));
+    assert_eq!(dated[1..], unlocked.levels[0]);
+    let locked = detect(&[project, ("uv.lock", ""), PYTEST]).1;
+    assert_eq!(locked.clone().as_of("2026-08-05").levels, locked.levels);
+}
+
+#[test]
 fn a_lock_file_is_installed_by_the_tool_that_wrote_it() {
     let test = ("package.json", r#"{"scripts": {"test": "jest"}}"#);
     for (lock, text, expected) in [
         ("package-lock.json", "", "npm ci"),
-        ("pnpm-lock.yaml", "lockfileVersion: '6.0'", "pnpm@8 sh -c pnpm install --frozen-lockfile"),
+        ("pnpm-lock.yaml", "lockfileVersion: '6.0'", "exe@8 sh -c pnpm install --frozen-lockfile"),
         ("yarn.lock", "", "yarn@1 sh -c yarn install --ignore-engines --frozen-lockfile"),
         ("yarn.lock", "#\n__metadata:", "cli-dist@4 sh -c yarn install --immutable"),
         ("bun.lock", "", "bun install --frozen-lockfile"),

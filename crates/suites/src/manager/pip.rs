@@ -55,6 +55,16 @@ impl Manager for Pip {
     }
 }
 
+/// `setup` without the releases after `date`, if it is one of `uv pip`. It fails on an index that gives
+/// no dates.
+pub(super) fn dated(setup: &Commands, date: &str) -> Option<Commands> {
+    let mut dated = setup.clone();
+    for command in dated.iter_mut().filter(|it| it.starts_with(&words("uv pip install"))) {
+        command.push(format!("--exclude-newer={date}"));
+    }
+    (dated != *setup).then_some(dated)
+}
+
 /// What pip is asked to install.
 #[derive(Clone, Default, PartialEq, Eq)]
 struct Needs {

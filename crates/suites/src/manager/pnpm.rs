@@ -24,8 +24,10 @@ impl Manager for Pnpm {
             Some('6') => "8",
             _ => "10",
         };
-        let tool =
-            node::tool(&format!("pnpm@{}", project.pinned("pnpm").as_deref().unwrap_or(of_lock)));
+        let version = project.pinned("pnpm").unwrap_or(of_lock.into());
+        // pnpm may need a newer Node than the project does. Its makers' larger package brings its own.
+        let [small, large] = ["pnpm", "@pnpm/exe"].map(|it| node::tool(&format!("{it}@{version}")));
+        let tool = format!("{small} && pnpm --version || {large}");
         let installs = ["pnpm install --frozen-lockfile", "pnpm install --no-frozen-lockfile"];
         let mut levels = project.node_levels(Some(&tool), &installs, "--ignore-scripts");
         // A workspace's other packages, such as its web site, often make most of its size.

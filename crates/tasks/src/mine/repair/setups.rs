@@ -10,6 +10,7 @@ use crate::error::Result;
 const PERIOD: u64 = 90 * 24 * 60 * 60;
 
 /// The set-ups to try at one commit.
+#[derive(PartialEq)]
 pub(super) struct Source {
     /// Without a commit, they run at the task's own.
     pub(super) rev: Option<String>,
@@ -26,45 +27,56 @@ impl Source {
     }
 }
 
-/// The commits to install from for a task at `rev`, newest first. Each is the last to change
-/// `own`'s manifests: before `head`, before the end of the task's period, and before the task. The
-/// last cannot hold anything of the fix. If versions must be exact, only the commit that pinned the
+/// The set-ups for `recipe`'s task at `rev`, newest first. They are as of `head`, of the end of the
+/// task's period, and of the task itself, each at the last commit to change `own`'s manifests by then.
+/// The last cannot hold anything of the fix. If versions must be exact, only the commit that pinned the
 /// task's own is of use.
-pub(super) fn commits(git: &Git, head: &str, rev: &str, own: &Installation) -> Result<Vec<String>> {
-    if let Some((lock, pattern)) = &own.pins {
-        let changes = format!("-G{pattern}");
-        let log = ["log", "-n1", "-s", "--first-parent", "--root", "--no-show-signature"];
-        let found = git.text(&[&log[..], &["--format=%H", &changes, rev, "--", lock]].concat())?;
-        if !found.is_empty() {
-            return Ok(vec![found]);
-        }
+pub(super) fn sources(
+    git: &Git,
+    [head, rev]: [&str; 2],
+    (base, recipe): (&Template, &Recipe),
+    own: &Installation,
+) -> Result<Vec<Source>> {
+    let mut sources = Vec::<Source>::new();
+    for (commit, date) in commits(git, head, rev, own)? {
+        let found = base.at(&commit)?.and_then(|files| recipe.installation(&Tree::new(&files)));
+        let Some(found) = found.filter(|found| found.manager == own.manager) else { continue };
+        let levels = date.iter().fold(found, |found, date| found.as_of(date)).levels;
+        let source = Source { rev: Some(commit), name: own.manager, levels };
+        sources.retain(|known| *known != source);
+        sources.push(source);
     }
-    let time: u64 = git
-        .text(&["rev-list", "-n1", "--timestamp", rev, "--"])?
-        .split(' ')
-        .next()
-        .and_then(|it| it.parse().ok())
-        .unwrap_or(0);
-    let period = format!("--min-age={}", (time / PERIOD + 1) * PERIOD);
-    let mut commits = Vec::new();
-    for start in [&[head][..], &[&period, head], &[rev]] {
-        let options = ["--literal-pathspecs", "rev-list", "-n1", "--first-parent"];
-        let paths = own.manifests.iter().map(String::as_str);
-        let found = git.text(&[&options, start, &["--"], &paths.collect::<Vec<_>>()].concat())?;
-        commits.retain(|known| *known != found);
-        commits.extend(Some(found).filter(|found| !found.is_empty()));
-    }
-    Ok(commits)
+    Ok(sources)
 }
 
-/// How `recipe`'s project is installed at `rev`, if it has the same package manager as `own` there.
-pub(super) fn at(
-    base: &Template,
-    rev: String,
-    recipe: &Recipe,
+/// Each commit to install from, with the day whose releases to prefer.
+fn commits(
+    git: &Git,
+    head: &str,
+    rev: &str,
     own: &Installation,
-) -> Result<Option<Source>> {
-    let found = base.at(&rev)?.and_then(|files| recipe.installation(&Tree::new(&files)));
-    let found = found.filter(|found| found.manager == own.manager);
-    Ok(found.map(|found| Source { rev: Some(rev), name: found.manager, levels: found.levels }))
+) -> Result<Vec<(String, Option<String>)>> {
+    let newest = |format: &str, rest: &[&str]| {
+        let log = ["--literal-pathspecs", "log", "-n1", "-s", "--first-parent", "--root"];
+        git.text(&[&log[..], &["--no-show-signature", "--no-follow", format], rest].concat())
+    };
+    if let Some((lock, pattern)) = &own.pins {
+        let found = newest("--format=%H", &[&format!("-G{pattern}"), rev, "--", lock])?;
+        if !found.is_empty() {
+            return Ok(vec![(found, None)]);
+        }
+    }
+    let time: u64 = newest("--format=%ct", &[rev, "--"])?.parse().unwrap_or(0);
+    let period = format!("--min-age={}", (time / PERIOD + 1) * PERIOD);
+    let paths: Vec<&str> = own.manifests.iter().map(String::as_str).collect();
+    let mut commits = Vec::new();
+    for start in [&[head, "--"][..], &[&period, head, "--"], &[rev, "--"]] {
+        let found = newest("--format=%H", &[start, &paths].concat())?;
+        if !found.is_empty() {
+            commits.push((found, Some(newest("--format=%cs", start)?)));
+        }
+    }
+    // The releases of the time may be too old for this machine's interpreter.
+    commits.extend(commits.last().map(|(commit, _)| (commit.clone(), None)));
+    Ok(commits)
 }

@@ -20,7 +20,7 @@ use crate::mine::Dropped;
 use crate::task::Task;
 
 /// The version of the cached validations. It changes whenever validation would decide otherwise.
-const FORMAT: u32 = 3;
+const FORMAT: u32 = 4;
 /// The most bytes of patches that a task holds.
 const MAX_PATCH: usize = 2 << 20;
 
@@ -236,14 +236,12 @@ impl<'a> Validator<'a> {
             return Ok(Err(Dropped::NoRunner.into()));
         };
         let rev = search.task.rev.clone().unwrap_or_default();
-        let commits = setups::commits(&git, &self.miner.miner.rev, &rev, &own)?;
+        let sources = setups::sources(&git, [&self.miner.miner.rev, &rev], (base, recipe), &own)?;
         let mut result = Err(Rejected::from(Dropped::SetupFailed));
-        for (at, commit) in commits.iter().enumerate() {
-            if let Some(source) = setups::at(base, commit.clone(), recipe, &own)? {
-                result = self.try_source(search, &source, at + 1 == commits.len())?;
-                if !result.as_ref().is_err_and(Rejected::may_be_versions) {
-                    return Ok(result);
-                }
+        for (at, source) in sources.iter().enumerate() {
+            result = self.try_source(search, source, at + 1 == sources.len())?;
+            if !result.as_ref().is_err_and(Rejected::may_be_versions) {
+                return Ok(result);
             }
         }
         // The project may not have been installable yet when its manifests last changed.
