@@ -102,7 +102,7 @@ impl OpenStudy {
             Some(plan) if tasks::are_as_mined(plan, &spec, &corpora) => {
                 (plan.tasks().to_vec(), plan.sourcing.clone())
             }
-            _ => gatherer.gather()?,
+            _ => gatherer.gather(&context)?,
         };
         let has_same_arms = |plan: &&Plan| {
             let Registered { spec: before, repos: pins, inputs: hashes, .. } = &plan.registered;

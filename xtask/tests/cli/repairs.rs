@@ -106,7 +106,7 @@ fn repair_tasks_are_mined_for_the_experiment_with_their_tests_hidden() {
     }
     let agent = "drink=$(sed -n 's/.*price of \\([a-z]*\\).*/\\1/p'); echo $drink: tests/*\n\
                  [ ! -f AGENTS.md ] || echo 3 > $drink.py\n";
-    let spec = "corpus.repos = [{ path = 'repo', rev = 'HEAD' }]\ntasks = { repair = true, test = 'sh {files}' }\n\
+    let spec = "corpus.repos = [{ path = 'repo', rev = 'HEAD' }]\ntasks = { repair = true, limit = 2, test = 'sh {files}' }\n\
                 model = { name = 'command:sh agent.sh', sandbox = 'none' }\narm = [{ name = 'none' }, { name = 'notes' }]\n";
     let verdict =
         lab.write("agent.sh", agent).write("ctxlab.toml", spec).experiment(&[]).ok().json();
@@ -157,7 +157,7 @@ fn a_task_whose_fix_the_notes_tell_is_not_run() {
             [(&*source, "3\n"), (&test, &format!("grep 3 {source}\n")), ("AGENTS.md", &notes)];
         lab.commit("repo", &message, &files);
     }
-    let spec = "corpus.repos = [{ path = 'repo', rev = 'HEAD' }]\ntasks = { repair = true, test = 'sh {files}' }\n\
+    let spec = "corpus.repos = [{ path = 'repo', rev = 'HEAD' }]\ntasks = { repair = true, limit = 2, test = 'sh {files}' }\n\
                 model = { name = 'command:cat', sandbox = 'none' }\narm = [{ name = 'none' }, { name = 'notes' }]\n";
     for _resumed in [false, true] {
         let verdict = lab.write("ctxlab.toml", spec).experiment(&[]).ok().json();

@@ -77,10 +77,15 @@ fn pattern(command: &str) -> Option<String> {
     let words: Vec<String> = words.into_iter().map(regex::escape).collect();
     let launchers =
         format!(r#"(?:(?:{LAUNCHER}|(?:\S*/)?(?:{INTERPRETER}))(?:\s+-\S+)*\s+["']?)*"#);
-    Some(format!(
-        r#"^{launchers}(?:\S*/)?{}(?:[\s/"']|$)"#,
-        words.join(r" +(?:[^\s;&|]+ +)*?(?:\./)?")
-    ))
+    let (last, first) = words.split_last()?;
+    let (gap, start) = (r" +(?:[^\s;&|]+ +)*?(?:\./)?", format!(r"^{launchers}(?:\S*/)?"));
+    // The last word may be a folder, unless other words come between, as in `pnpm vitest test/a.js`.
+    Some(match first.join(gap).as_str() {
+        "" => format!(r#"{start}{last}(?:[\s/"']|$)"#),
+        first => {
+            format!(r#"{start}{first}(?:{gap}{last}(?:[\s"']|$)|(?: +-\S+)* +(?:\./)?{last}/)"#)
+        }
+    })
 }
 
 #[cfg(test)]
@@ -105,6 +110,8 @@ mod tests {
             ("./scripts/lint.sh", "cat scripts/lint.sh", false),
             ("pytest", "grep -E 'ruff|pytest|mypy' tox.ini; pip install pytest", false),
             ("make lint", "echo 'done; make lint'; make test && echo lint", false),
+            ("pnpm test", "pnpm vitest run test/find.test.ts", false),
+            ("mypy src", "mypy --strict src/a.py", true),
             ("npm run test", "npm run test:unit", false),
             ("make lint", "cat > HOWTO <<'END'\nmake lint\nEND", false),
             ("make lint", "# it's time\nmake \\\n  lint\n# that's all", true),

@@ -117,11 +117,12 @@ impl<'a> Broken<'a> {
     }
 
     fn problem(&self) -> Option<String> {
-        let each = self.claims.iter().map(|Claim { text, file, line, reason, detail, .. }| {
-            let why = match (reason, detail) {
+        let each = self.claims.iter().map(|claim| {
+            let Claim { text, file, line, reason, detail, .. } = claim;
+            let why = match (reason, lacking_program(claim)) {
                 (Some(Reason::Network), _) => "needs the network".to_owned(),
-                (_, Some(name)) if !name.contains(' ') => format!("needs `{name}`"),
-                (_, line) => format!("says \"{}\"", line.as_deref().unwrap_or_default()),
+                (_, Some(name)) => format!("needs `{name}`"),
+                _ => format!("says \"{}\"", detail.as_deref().unwrap_or_default()),
             };
             format!("`{text}` ({file}:{line}) {why}")
         });
@@ -144,18 +145,27 @@ impl<'a> Broken<'a> {
                  or install it with `setup` under [tasks]",
             ),
             has(true).then_some("name the hosts in `allow_hosts` under [model]"),
-            Some("if the agent can do without a command, list it in the spec's `ignore_commands`"),
+            Some(
+                "if the agent can do without a command, list it in `ignore_commands` in the spec, which `ctxlab init` writes for a preset",
+            ),
         ];
         remedies.into_iter().flatten().collect::<Vec<_>>().join("; ")
     }
 }
 
+/// The program for want of which a command failed, unless it lacked a module or the network.
+fn lacking_program(claim: &Claim) -> Option<&str> {
+    claim.detail.as_deref().filter(|it| claim.reason != Some(Reason::Network) && !it.contains(' '))
+}
+
 /// Stops a study in which so many commands are broken that following the notes would be punished. A
-/// few give a warning.
+/// few give a warning. A program that the machine lacks is missing at the user's desk too, so more of
+/// those are tolerated.
 pub(crate) fn check(plan: &Plan) -> Result<Option<Warning>> {
     let broken = Broken::of(plan);
     let Some(problem) = broken.problem() else { return Ok(None) };
-    if broken.claims.len() * TOLERATED > broken.tried {
+    let by_sandbox = broken.claims.iter().filter(|claim| lacking_program(claim).is_none());
+    if by_sandbox.count() * TOLERATED > broken.tried || broken.claims.len() * 2 >= broken.tried {
         return Err(Error::guard(Guard::CommandsBroken, problem, broken.remedy()));
     }
     Ok(Some(Warning::new(problem).hint(broken.remedy())))

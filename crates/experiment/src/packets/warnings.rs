@@ -47,6 +47,12 @@ pub(crate) fn warnings(study: &OpenStudy, packets: &Packets) -> Result<Vec<Warni
             ).about(Setting::RepairMining).about(Setting::Tasks));
         }
     }
+    if let Some((task, place)) = study.plan.sourcing.in_reach.first_key_value() {
+        let tasks = ctxlab_words::count(study.plan.sourcing.in_reach.len(), "task");
+        warnings.push(Warning::new(format!(
+            "leaving out {tasks} whose fix an agent could read (`{task}`: {place})"
+        )));
+    }
     warnings.extend(unreadable_skills(study)?);
     warnings.extend(too_many_sections(study, packets)?);
     let (mut tested, mut remarks) = (Vec::new(), BTreeSet::new());

@@ -1,14 +1,16 @@
 //! Tasks from the repositories' histories.
 
 use std::cell::Cell;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use ctxlab_corpus::{Git, Repo};
 use ctxlab_tasks::{Issues, Miner, RepairMiner, Task};
 
-use super::Gatherer;
+use super::{Gatherer, reach};
 use crate::checkouts::test_isolation;
 use crate::error::{Error, Result, ensure};
+use crate::native::Context;
 use crate::observer::{Progress, Stage};
 use crate::plan::{Mined, Sourcing};
 use crate::spec::{Repair, Strings};
@@ -16,16 +18,16 @@ use crate::spec::{Repair, Strings};
 /// If a history has fewer fixes than this, other small changes are mined too.
 const FEW: usize = 12;
 
-/// Whether the arms' notes fit a task's commit.
-type Fits<'a> = &'a dyn Fn(&Task) -> Result<bool>;
+/// What each repository gave, or the miner's own error, after which other tasks may still be found.
+type Found = Result<Vec<ctxlab_tasks::Mined>, Box<ctxlab_tasks::Error>>;
 
 impl Gatherer<'_, '_> {
-    pub(super) fn mine(&self, sourcing: &mut Sourcing, fits: Fits) -> Result<Vec<Task>> {
+    pub(super) fn mine(&self, sourcing: &mut Sourcing, context: &Context<'_>) -> Result<Vec<Task>> {
         let repairs = match self.spec.repair {
             Repair::Fixed(repairs) => repairs,
             Repair::Auto(_) => self.models.values().all(|model| model.capabilities().loads_notes),
         };
-        let mut all = self.mine_all(repairs, fits)?;
+        let mut all = self.mine_suitable(repairs, sourcing, context)?;
         if let (Err(error), Repair::Auto(_), true) = (&all, self.spec.repair, repairs)
             && let ctxlab_tasks::Error::CannotRunTests { .. }
             | ctxlab_tasks::Error::TooLittleHistory { .. } = **error
@@ -41,7 +43,7 @@ impl Gatherer<'_, '_> {
                  could be made ({}). Mining repair tasks on their own shows what stops them.",
                 why.trim_end_matches(['.', ':'])
             ));
-            all = self.mine_all(false, fits)?;
+            all = self.mine_suitable(false, sourcing, context)?;
         }
         let mut tasks = Vec::new();
         for (repo, found) in self.corpora.repos().zip(all.map_err(|error| *error)?) {
@@ -58,13 +60,38 @@ impl Gatherer<'_, '_> {
         Ok(tasks)
     }
 
-    /// Mines every repository. The inner error is the miner's own, after which the caller may fall
-    /// back to localisation tasks.
+    /// Passes over the changes that the notes do not fit or give away, so that others take their place.
+    /// If too few are left it mines any, and the verdict says why they settle nothing.
+    fn mine_suitable(
+        &self,
+        repairs: bool,
+        sourcing: &mut Sourcing,
+        context: &Context<'_>,
+    ) -> Result<Found> {
+        let (mut unfit, mut in_reach) = (BTreeSet::new(), BTreeMap::new());
+        let found = self.mine_all(repairs, |task| {
+            if !self.stale(task)?.is_empty() {
+                unfit.insert(task.id.clone());
+            } else if repairs && let Some(place) = reach::search(task, context, self.corpora)? {
+                in_reach.insert(task.id.clone(), place);
+            } else {
+                return Ok(true);
+            }
+            Ok(false)
+        })?;
+        if found.is_err() && unfit.len() + in_reach.len() > 0 && !self.watch.is_stopped() {
+            return self.mine_all(repairs, |_| Ok(true));
+        }
+        (sourcing.unfit, sourcing.in_reach) = (unfit.len(), in_reach);
+        Ok(found)
+    }
+
+    /// Mines every repository.
     fn mine_all(
         &self,
         repairs: bool,
-        fits: Fits,
-    ) -> Result<Result<Vec<ctxlab_tasks::Mined>, Box<ctxlab_tasks::Error>>> {
+        mut fits: impl FnMut(&Task) -> Result<bool>,
+    ) -> Result<Found> {
         let issues = Issues::load(self.spec.issues.iter().map(|file| self.base.join(file)))?;
         let mut all = Vec::new();
         for repo in self.corpora.repos() {

@@ -3,7 +3,6 @@
 mod mining;
 pub(crate) mod reach;
 
-use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::path::Path;
 
@@ -18,6 +17,7 @@ use crate::claims::fit::Reliance;
 use crate::corpora::Corpora;
 use crate::error::{Context as _, Error, Result, bail, ensure};
 use crate::evidence::some;
+use crate::native::Context;
 use crate::observer::{Warning, Watch};
 use crate::plan::{Plan, Ranks, Sourcing};
 use crate::spec::{Models, Repair, Spec, TasksSpec};
@@ -39,13 +39,13 @@ pub(crate) struct Gatherer<'a, 'w> {
 
 impl Gatherer<'_, '_> {
     /// Reads or mines the tasks, and refuses any whose truth is not there or whose fix can be seen.
-    pub(crate) fn gather(&self) -> Result<(Vec<Task>, Sourcing)> {
+    pub(crate) fn gather(&self, context: &Context<'_>) -> Result<(Vec<Task>, Sourcing)> {
         let &Self { spec, base, corpora, .. } = self;
         spec.check(corpora)?;
         let mut sourcing = Sourcing::default();
         let mut tasks = match &spec.file {
             Some(file) => read(spec, &base.join(file), corpora)?,
-            None => self.mine_fitting(&mut sourcing)?,
+            None => self.mine(&mut sourcing, context)?,
         };
         if spec.splits != Splits::default() {
             spec.splits.assign(&mut tasks);
@@ -61,24 +61,6 @@ impl Gatherer<'_, '_> {
             sourcing.ranks = ranks(&tasks, corpora)?;
         }
         Ok((tasks, sourcing))
-    }
-
-    /// Mines the tasks that the notes fit. If there are too few, it mines any, and the verdict says why
-    /// they settle nothing.
-    fn mine_fitting(&self, sourcing: &mut Sourcing) -> Result<Vec<Task>> {
-        let unfit = RefCell::new(BTreeSet::new());
-        let fits = |task: &Task| {
-            let is_stale = !self.stale(task)?.is_empty();
-            unfit.borrow_mut().extend(is_stale.then(|| task.id.clone()));
-            Ok(!is_stale)
-        };
-        match self.mine(sourcing, &fits) {
-            Err(_) if !unfit.borrow().is_empty() && !self.watch.is_stopped() => {
-                *sourcing = Sourcing::default();
-                self.mine(sourcing, &|_| Ok(true))
-            }
-            mined => mined.inspect(|_| sourcing.unfit = unfit.borrow().len()),
-        }
     }
 
     /// Records the tasks that the notes do not fit, and removes them so that none is paid for. The

@@ -22,35 +22,42 @@ pub(crate) fn leave_out(
     context: &Context<'_>,
     corpora: &Corpora,
 ) -> Result<BTreeMap<String, String>> {
-    let search = |task: &Task| -> Result<Option<String>> {
-        let code = corpora.for_task(task)?;
-        let site = Site::of(task, &code, corpora);
-        let base = context.checkouts.base(&site)?;
-        // The check of the tests tells of a fix that does not apply.
-        let fix = context.checkouts.fix(&site).filter(|fix| base.patched(fix).is_ok());
-        let Some(fix) = fix else { return Ok(None) };
-        let fix = Fix::new(&base, &fix).map_err(ctxlab_tasks::Error::from)?;
-        if let Some(path) = fix.committed() {
-            return Ok(Some(format!("`{path}` holds it")));
-        }
-        for arm in &context.spec.arms {
-            let given = given(arm, context, corpora.position_of(&code.indexed))?;
-            let quote = fix.quoted_in(&given, &task.question).map_err(ctxlab_tasks::Error::from)?;
-            if let Some(quote) = quote {
-                let quote: String = ctxlab_io::secrets::remove(&quote).chars().take(80).collect();
-                return Ok(Some(format!("`{}` is told \"{quote}\"", arm.name)));
-            }
-        }
-        Ok(None)
-    };
     let due: Vec<&Task> =
         tasks.iter().filter(|task| task.test.is_some() && !settled.contains(task)).collect();
-    let found =
-        in_parallel(&due, |task| search(task).with_context(|| format!("task `{}`", task.id)))?;
+    let found = in_parallel(&due, |task| {
+        search(task, context, corpora).with_context(|| format!("task `{}`", task.id))
+    })?;
     let found = due.iter().zip(found).filter_map(|(task, place)| Some((task.id.clone(), place?)));
     let found: BTreeMap<_, _> = found.collect();
     tasks.retain(|task| !found.contains_key(&task.id));
     Ok(found)
+}
+
+/// Where an agent could read the fix of `task`, if anywhere.
+pub(super) fn search(
+    task: &Task,
+    context: &Context<'_>,
+    corpora: &Corpora,
+) -> Result<Option<String>> {
+    let code = corpora.for_task(task)?;
+    let site = Site::of(task, &code, corpora);
+    let base = context.checkouts.base(&site)?;
+    // The check of the tests tells of a fix that does not apply.
+    let fix = context.checkouts.fix(&site).filter(|fix| base.patched(fix).is_ok());
+    let Some(fix) = fix else { return Ok(None) };
+    let fix = Fix::new(&base, &fix).map_err(ctxlab_tasks::Error::from)?;
+    if let Some(path) = fix.committed() {
+        return Ok(Some(format!("`{path}` holds it")));
+    }
+    for arm in &context.spec.arms {
+        let given = given(arm, context, corpora.position_of(&code.indexed))?;
+        let quote = fix.quoted_in(&given, &task.question).map_err(ctxlab_tasks::Error::from)?;
+        if let Some(quote) = quote {
+            let quote: String = ctxlab_io::secrets::remove(&quote).chars().take(80).collect();
+            return Ok(Some(format!("`{}` is told \"{quote}\"", arm.name)));
+        }
+    }
+    Ok(None)
 }
 
 /// All that people wrote and `arm` gives to every task. A `curated` text is meant to tell.

@@ -1,9 +1,10 @@
 //! What the verdict's sentence needs to know of the plan.
 
 use ctxlab_report::{Supply, Wording};
+use ctxlab_tasks::Dropped;
 
 use super::scope::Scope;
-use crate::plan::Plan;
+use crate::plan::{Mined, Plan};
 use crate::spec::{ArmSpec, Kind};
 
 /// Whether there are more tasks. A limit on tasks counts every task of one file or one history, also
@@ -21,7 +22,14 @@ fn supply(plan: &Plan, scope: &Scope<'_>) -> Supply {
         {
             Supply::WholeHistory
         }
-        _ => Supply::More(factor),
+        // Only the mining of repair tasks counts the candidates that it leaves untried.
+        None if plan.tasks().iter().all(|task| task.test.is_some()) => {
+            let most = plan.sourcing.mined.iter().map(|Mined { funnel, .. }| {
+                funnel.kept + funnel.dropped.get(&Dropped::OverLimit).unwrap_or(&0)
+            });
+            Supply::More(factor, most.max().unwrap_or(0))
+        }
+        _ => Supply::More(factor, usize::MAX),
     }
 }
 

@@ -79,6 +79,8 @@ pub(super) fn line(verdict: &Verdict) -> Option<Line> {
         label: "Rules".into(),
         finding: if needed > 0 {
             format!("{needed} of {all} needed")
+        } else if having(verdict, Unclear) == all {
+            "too uncertain to say".into()
         } else {
             "no need shown".into()
         },

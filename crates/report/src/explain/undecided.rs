@@ -54,7 +54,7 @@ pub(super) fn step(verdict: &Verdict, wording: &Wording) -> Option<String> {
     let is_harmless = verdict.rule.bar <= 0.0 && verdict.deciding().is_some_and(|c| c.diff >= 0.0);
     Some(match wording.supply {
         _ if is_harmless && !is_near => meanwhile(verdict, wording),
-        Supply::More(factor) if is_possible => {
+        Supply::More(factor, most) if is_possible && needed as f64 * factor <= most as f64 => {
             format!("{}: {tasks}, if there are that many", extend(factor))
         }
         // Whoever runs a few tasks many times has no others.
@@ -67,8 +67,8 @@ pub(super) fn step(verdict: &Verdict, wording: &Wording) -> Option<String> {
         Supply::WholeFile(factor) if is_near => {
             format!("add to the task file, which has no more, and {}: {tasks}", extend(factor))
         }
-        Supply::WholeHistory if is_near => {
-            format!("study another repository with this one, which has no more tasks: {tasks}")
+        Supply::WholeHistory | Supply::More(..) if is_near => {
+            format!("study another repository with this one, which has too few tasks: {tasks}")
         }
         _ => stop(),
     })

@@ -27,8 +27,8 @@ pub enum Supply {
     /// Nothing is known of where the tasks came from.
     #[default]
     Unknown,
-    /// The study stopped at its limit on tasks.
-    More(f64),
+    /// The study stopped at its limit on tasks, and no more than so many exist.
+    More(f64, usize),
     /// It has all the tasks of its file.
     WholeFile(f64),
     /// It has all the tasks that its history gives.

@@ -27,10 +27,15 @@ fn the_next_step_is_one_that_can_be_taken() {
         Some(0.42 - 0.01 * arm as f64 + 0.4 * wobble(t, arm, r))
     });
     for (scores, supply, words) in [
-        (&near, Supply::More(1.0), "repeat the command with `--extend"),
+        (&near, Supply::More(1.0, 1), "study another repository"),
+        (&near, Supply::More(1.0, usize::MAX), "repeat the command with `--extend"),
         (&near, Supply::WholeFile(1.0), "add to the task file, which has no more"),
         (&near, Supply::WholeHistory, "another repository"),
-        (&far, Supply::More(1.0), "nothing within reach will settle it, and keep what you have"),
+        (
+            &far,
+            Supply::More(1.0, usize::MAX),
+            "nothing within reach will settle it, and keep what you have",
+        ),
         (&dear, Supply::WholeHistory, "do without `b`, since only a higher cost is shown"),
     ] {
         assert!(step(scores, supply).contains(words), "{}", step(scores, supply));
