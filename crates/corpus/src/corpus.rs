@@ -222,6 +222,7 @@ impl Corpus {
         let commit = blobs.git.resolve(rev)?;
         let mut entries = Entries::default();
         commit::scan(blobs, &commit, (0, ""), &self.0.rules, &mut entries)?;
+        entries.share_names(self.files());
         for edit in &self.0.edits {
             edit.apply(&mut entries);
         }

@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 /// Where an entry's bytes are.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Origin {
     Memory,
     Disk,
@@ -194,6 +194,20 @@ impl Entries {
     pub(crate) fn remove(&mut self, gone: impl Fn(&str, &str) -> bool) {
         self.files.retain(|file| !gone(file.path(), file.repo_path()));
         self.omitted.retain(|entry| !gone(&entry.path, entry.repo_path()));
+    }
+
+    /// Uses the strings of the `known` files where they are the same, so that many commits take little
+    /// memory. Both are in order of path.
+    pub(crate) fn share_names(&mut self, known: &[File]) {
+        let mut known = known.iter().peekable();
+        for file in &mut self.files {
+            while known.next_if(|other| other.path < file.path).is_some() {}
+            let Some(twin) = known.next_if(|other| other.path == file.path) else { continue };
+            file.path = Arc::clone(&twin.path);
+            if twin.place.origin == file.place.origin {
+                file.place.origin = twin.place.origin.clone();
+            }
+        }
     }
 
     pub(crate) fn sort(&mut self) {

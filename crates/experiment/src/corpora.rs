@@ -13,6 +13,9 @@ use crate::error::{Context as _, Error, Result, bail};
 use crate::own_files::{self, OwnFiles};
 use crate::spec::{CorpusSpec, RepoSpec};
 
+/// The tasks' commits are kept in memory up to this many files in all, since each stage asks for them.
+const MOST_KEPT_FILES: usize = 1_000_000;
+
 /// What a repository was when the plan was made. A work tree is pinned by the corpus's hash.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Pin {
@@ -34,6 +37,8 @@ pub(crate) struct TaskCorpus {
 
 /// A corpus, and the paths that were taken out of it.
 type Read = (Corpus, Vec<String>);
+/// The position of a repository, and a revision of it.
+type Commit = (Option<usize>, String);
 
 struct Member {
     source: Source,
@@ -50,6 +55,8 @@ pub(crate) struct Corpora {
     whole: OnceLock<Read>,
     /// The revisions that arms take their notes from.
     revisions: Mutex<HashMap<String, Corpus>>,
+    /// The tasks' commits by repository, and how many files they have in all.
+    commits: Mutex<(HashMap<Commit, Read>, usize)>,
     own_files: OwnFiles,
     spec: CorpusSpec,
     format: Format,
@@ -77,6 +84,7 @@ impl Corpora {
             members,
             whole: OnceLock::new(),
             revisions: Mutex::default(),
+            commits: Mutex::default(),
             own_files: OwnFiles::default(),
             spec: spec.clone(),
             format: Format::NEWEST,
@@ -135,21 +143,38 @@ impl Corpora {
     /// any other task sees all the repositories.
     pub(crate) fn for_task(&self, task: &Task) -> Result<TaskCorpus> {
         let context = || format!("task `{}`", task.id);
-        let (mut indexed, mut own) = match self.position(task).with_context(context)? {
+        let position = self.position(task).with_context(context)?;
+        let mut read = match position {
             Some(index) if self.members.len() > 1 => {
                 self.read(&self.members[index].alone, &self.members[index..=index])?
             }
             _ => self.read(&self.whole, &self.members)?,
         };
         if let Some(rev) = &task.rev {
-            indexed = indexed.at(rev).with_context(context)?;
-            if !self.format.chooses_files_by_content() {
-                let more;
-                (indexed, more) = self.without_own_files(indexed)?;
-                own.extend(more);
-            }
+            read = self.at(read, (position, rev.clone())).with_context(context)?;
         }
+        let (indexed, own) = read;
         Ok(TaskCorpus { visible: task.planted(&indexed)?, indexed, own })
+    }
+
+    /// What was read of a repository at its pin, as it is at `commit`.
+    fn at(&self, (pinned, mut own): Read, commit: Commit) -> Result<Read> {
+        if let Some(known) = ctxlab_io::lock(&self.commits).0.get(&commit) {
+            return Ok(known.clone());
+        }
+        let mut corpus = pinned.at(&commit.1)?;
+        if !self.format.chooses_files_by_content() {
+            let more;
+            (corpus, more) = self.without_own_files(corpus)?;
+            own.extend(more);
+        }
+        // The stages go through the tasks in turn, so the first commits are as good to keep as any.
+        let (known, files) = &mut *ctxlab_io::lock(&self.commits);
+        *files += corpus.files().len() + corpus.omitted().len();
+        if *files <= MOST_KEPT_FILES {
+            known.insert(commit, (corpus.clone(), own.clone()));
+        }
+        Ok((corpus, own))
     }
 
     /// The position of the only repository; `None` if there are several.

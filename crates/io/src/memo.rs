@@ -77,7 +77,7 @@ pub fn content_key(inputs: &[&[u8]]) -> [u8; 16] {
         hasher.update(&(input.len() as u64).to_le_bytes()).update(input);
     }
     let mut key = Key::default();
-    hasher.finalize_xof().fill(&mut key);
+    key.copy_from_slice(&hasher.finalize().as_bytes()[..size_of::<Key>()]);
     key
 }
 

@@ -44,22 +44,31 @@ pub struct Coverage {
 /// Lists of small values by a name's hash, in one allocation.
 #[derive(Debug)]
 pub(crate) struct ByName<T> {
-    entries: Vec<(u64, T)>,
+    values: Vec<T>,
     ranges: FxHashMap<u64, (u32, u32)>,
 }
 
-impl<T: Copy + Ord + Send> ByName<T> {
-    pub(crate) fn new(mut entries: Vec<(u64, T)>) -> Self {
-        entries.par_sort_unstable();
+impl<T: Copy + Default> ByName<T> {
+    /// Counts each name's values and then places them, which is several times faster than sorting.
+    pub(crate) fn new(entries: &[(u64, T)]) -> Self {
+        let mut ranges = FxHashMap::<u64, (u32, u32)>::default();
+        for (name, _) in entries {
+            ranges.entry(*name).or_default().1 += 1;
+        }
         let mut start = 0;
-        let ranges = entries.chunk_by(|a, b| a.0 == b.0).map(|run| {
-            start += run.len() as u32;
-            (run[0].0, (start - run.len() as u32, start))
-        });
-        Self { ranges: ranges.collect(), entries }
+        for range in ranges.values_mut() {
+            (*range, start) = ((start, start), start + range.1);
+        }
+        let mut values = vec![T::default(); entries.len()];
+        for &(name, value) in entries {
+            let (_, end) = ranges.entry(name).or_default();
+            values[*end as usize] = value;
+            *end += 1;
+        }
+        Self { values, ranges }
     }
 
-    /// In ascending order.
+    /// In the order in which they were given.
     pub(crate) fn get(&self, name: &str) -> impl ExactSizeIterator<Item = T> + Clone + use<'_, T> {
         self.get_hashed(hash(name))
     }
@@ -69,7 +78,7 @@ impl<T: Copy + Ord + Send> ByName<T> {
         hash: u64,
     ) -> impl ExactSizeIterator<Item = T> + Clone + use<'_, T> {
         let (start, end) = self.ranges.get(&hash).copied().unwrap_or_default();
-        self.entries[start as usize..end as usize].iter().map(|&(_, value)| value)
+        self.values[start as usize..end as usize].iter().copied()
     }
 }
 
@@ -127,8 +136,10 @@ impl Symbols {
             named.map(move |(position, found)| (hash(&found.name), (file as u32, position)))
         });
         let modules = (0..).zip(all).map(|(at, file)| (hash(role::module_name(file.path())), at));
-        let (definitions, modules) =
-            rayon::join(|| ByName::new(definitions.collect()), || ByName::new(modules.collect()));
+        let (definitions, modules) = rayon::join(
+            || ByName::new(&definitions.collect::<Vec<_>>()),
+            || ByName::new(&modules.collect::<Vec<_>>()),
+        );
         tracing::debug!(files = all.len(), parsed, elapsed = ?started.elapsed(), "read the outlines");
         Ok(Self { files, roles, languages, definitions, modules, users: OnceLock::new(), parsed })
     }

@@ -291,7 +291,7 @@ impl<'a> Builder<'a> {
         view: &Corpus,
         map: Option<&[MapEntry]>,
     ) -> Result<Vec<Part>> {
-        let question = &task.question;
+        let (question, budget) = (&task.question, self.study.spec.budget_of(arm));
         let mut parts = Vec::new();
         for kind in arm.kinds()? {
             match kind {
@@ -302,10 +302,10 @@ impl<'a> Builder<'a> {
                 Kind::Search => parts.push(Part::hits(question)),
                 Kind::Map => parts.push(Part::map(match map {
                     Some(map) => map.to_vec(),
-                    None => ranked_entries(view, question, &arm.signals, usize::MAX)?,
+                    None => ranked_entries(view, question, &arm.signals, budget)?,
                 })),
                 Kind::Command => {
-                    let (base, budget) = (self.study.base(), self.study.spec.budget_of(arm));
+                    let base = self.study.base();
                     let text = program::output(&arm.argv()?, view, base, question, budget)?;
                     parts.push(Part::text("context", text));
                 }

@@ -83,7 +83,7 @@ impl History {
             let terms = terms.chain(commit.body.iter().map(|&term| (term, false)));
             terms.map(move |(term, in_subject)| (u64::from(term), (at as u32, in_subject)))
         });
-        let uses = ByName::new(uses.collect());
+        let uses = ByName::new(&uses.collect::<Vec<_>>());
         let length = |LiveCommit { commit, .. }: &LiveCommit| {
             (commit.subject.len() + commit.body.len()) as u32
         };

@@ -55,19 +55,17 @@ pub(super) fn run(args: &Args, output: Output) -> anyhow::Result<Status> {
     }
     for (path, tasks) in &by_repository {
         let corpus = open(path, args.rev.as_deref())?;
-        for task in tasks {
-            match task.rev.as_ref().map_or_else(|| Ok(corpus.clone()), |rev| corpus.at(rev)) {
-                Ok(corpus) => flaws.extend(ctxlab_tasks::check_in_corpus(task, &corpus)?),
-                Err(ctxlab_corpus::Error::Git(ctxlab_io::GitError::UnknownRevision {
-                    rev,
-                    ..
-                })) => {
-                    let detail = format!("`{}` has no commit {rev}", path.display());
-                    flaws.push(Flaw::new(task, FlawKind::PinMismatch, detail));
-                }
-                Err(error) => return Err(error).with_context(|| format!("task `{}`", task.id)),
+        let check = |task: &&Task| match task.rev.as_ref().map(|rev| corpus.at(rev)).transpose() {
+            Ok(own) => Ok(ctxlab_tasks::check_in_corpus(task, own.as_ref().unwrap_or(&corpus))?),
+            Err(ctxlab_corpus::Error::Git(ctxlab_io::GitError::UnknownRevision {
+                rev, ..
+            })) => {
+                let detail = format!("`{}` has no commit {rev}", path.display());
+                Ok(vec![Flaw::new(task, FlawKind::PinMismatch, detail)])
             }
-        }
+            Err(error) => Err(error).with_context(|| format!("task `{}`", task.id)),
+        };
+        flaws.extend(tasks.par_iter().map(check).collect::<anyhow::Result<Vec<_>>>()?.concat());
     }
     let mut tested = Vec::new();
     if args.run {
