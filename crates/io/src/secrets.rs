@@ -104,7 +104,7 @@ pub fn register_settings(settings: &Value) {
 
 /// Whether `bytes` hold a secret, plain or escaped.
 pub fn is_in(bytes: &[u8]) -> bool {
-    known().finder().is_match(bytes)
+    known().are_in(bytes)
 }
 
 /// Whether a variable is a credential by its name, however short its value, or holds a secret.
@@ -314,8 +314,13 @@ impl Secrets {
         })
     }
 
+    /// With no pattern, the finder would still visit every byte.
+    fn are_in(&self, bytes: &[u8]) -> bool {
+        !self.spellings.is_empty() && self.finder().is_match(bytes)
+    }
+
     fn replace<'a>(&self, bytes: &'a [u8], with: fn(&[u8]) -> String) -> Cow<'a, [u8]> {
-        if !self.finder().is_match(bytes) {
+        if !self.are_in(bytes) {
             return bytes.into();
         }
         let mut replaced = Vec::with_capacity(bytes.len());
