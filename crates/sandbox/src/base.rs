@@ -25,8 +25,9 @@ const ATTRIBUTES: &str = "* -text -eol -filter -ident -working-tree-encoding\n";
 pub(crate) fn check_out(template: &Template, cache: &Path, tree: &Path) -> Result<()> {
     let git_dir = tree.join(".git");
     let failed = Error::file("write", &git_dir);
-    let is_copied = !has_added_secret(template)
-        && match copy_repository(template, cache, &git_dir) {
+    let basis = template.basis();
+    let is_copied = !has_added_secret(basis)
+        && match copy_repository(basis, cache, &git_dir) {
             // The cache only saves time, so the work goes on without it if it is read-only or full.
             Err(Error::Io(error)) => {
                 tracing::debug!(%error, "checking out without the cache");
@@ -37,6 +38,8 @@ pub(crate) fn check_out(template: &Template, cache: &Path, tree: &Path) -> Resul
         };
     if !is_copied {
         repository::create(&git_dir, &[("main", template.entries())])?;
+    } else if !std::ptr::eq(basis, template) {
+        repository::amend(&git_dir, &basis.only_beside(template), &template.only_beside(basis))?;
     }
     fs::write(git_dir.join("config"), CONFIG).map_err(&failed)?;
     fs::create_dir(git_dir.join("info")).map_err(&failed)?;

@@ -21,17 +21,32 @@ pub(crate) fn create(dir: &Path, branches: &[(&str, &Entries)]) -> Result<Git> {
     }
     fs::write(dir.join("HEAD"), "ref: refs/heads/main\n").map_err(&failed)?;
     let git = Git::new(dir).isolated();
+    import(&git, branches, "").map(|()| git)
+}
+
+/// Replaces the commit of `main` in `dir` by one that has `new` in place of `old`, and no parent.
+pub(crate) fn amend(dir: &Path, old: &Entries, new: &Entries) -> Result<()> {
+    let git = Git::new(dir).isolated();
+    let mut start = format!("M 040000 {} \"\"\n", git.text(&["rev-parse", "main^{tree}"])?);
+    start.extend(old.keys().flat_map(|name| ["D ".into(), name::quote(name), "\n".into()]));
+    import(&git, &[("main", new)], &start)
+}
+
+/// Commits each of `branches`. `start` has the commands for `git fast-import` that come before its files.
+fn import(git: &Git, branches: &[(&str, &Entries)], start: &str) -> Result<()> {
+    let dir = git.dir();
+    let failed = Error::file("write", dir);
     let mut command = git.command();
     // These packs are short-lived, so speed matters more than size.
     command.args(["-c", "core.compression=0", "-c", "fastimport.unpackLimit=0"]);
     command.args(["-c", "core.fsync=none", "-c", "core.protectNTFS=false"]);
-    command.args(["fast-import", "--quiet", "--depth=0", "--done"]);
+    command.args(["fast-import", "--quiet", "--force", "--depth=0", "--done"]);
     command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::piped());
     let mut importer = command.spawn().map_err(Error::file("run git in", dir))?;
     let mut stream = BufWriter::with_capacity(1 << 16, importer.stdin.take().expect("it is piped"));
     let sent = branches.iter().try_for_each(|(branch, entries)| {
         let author = "committer ctxlab <ctxlab@localhost> 946684800 +0000";
-        writeln!(stream, "commit refs/heads/{branch}\n{author}\ndata 15\nInitial commit")
+        write!(stream, "commit refs/heads/{branch}\n{author}\ndata 15\nInitial commit\n{start}")
             .map_err(&failed)?;
         entry::read_each(*entries, |name, mode, bytes| {
             let (mode, name) = (mode.octal(), name::quote(name));
@@ -46,7 +61,7 @@ pub(crate) fn create(dir: &Path, branches: &[(&str, &Entries)]) -> Result<Git> {
     if !output.status.success() && (sent.is_ok() || is_cut_off) {
         return Err(failed(std::io::Error::other(last_lines(&output.stderr))));
     }
-    sent.map(|()| git)
+    sent
 }
 
 /// The patch that turns `before` into `after`.

@@ -10,7 +10,7 @@ use ctxlab_io::{Git, GitError};
 use crate::entry::{self, Entries, Entry, Mode, Place, Spool};
 use crate::folder::{Folder, Found};
 use crate::name::{self, Name};
-use crate::{Error, Result, os};
+use crate::{Error, Result, Template, os};
 
 const LFS_POINTER: &[u8] = b"version https://git-lfs.github.com/spec/v1\n";
 /// The specification of Git LFS keeps pointers below this size.
@@ -61,6 +61,8 @@ pub(crate) struct Listing {
     /// The folders that the files came from, which no sandbox may show.
     pub(crate) origins: Vec<PathBuf>,
     pub(crate) history: Option<Arc<History>>,
+    /// See [`Template::built_on`].
+    pub(crate) basis: Option<Template>,
 }
 
 /// The commit that a listing was read from, or that its work tree was at.

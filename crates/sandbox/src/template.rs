@@ -116,6 +116,14 @@ impl Template {
         })
     }
 
+    /// The same files, checked out faster since git stores only how they differ from `basis`. A program
+    /// can then dig the files of `basis` out of `.git`, so this is for tests and never for an agent.
+    /// Any further edit undoes it.
+    #[must_use]
+    pub fn built_on(&self, basis: &Self) -> Self {
+        self.edited(|listing| listing.basis = Some(basis.clone()))
+    }
+
     /// A hash of every file's path, mode and content. It depends on no time and on no place on
     /// this machine. A commit and a work tree that hold the same files have different ones.
     pub fn fingerprint(&self) -> String {
@@ -177,6 +185,11 @@ impl Template {
         &self.0.entries
     }
 
+    /// The template whose repository this one's is made from.
+    pub(crate) fn basis(&self) -> &Self {
+        self.0.basis.as_ref().unwrap_or(self)
+    }
+
     pub(crate) fn tag(&self) -> Option<&str> {
         self.0.history.as_ref()?.tag()
     }
@@ -186,7 +199,7 @@ impl Template {
     }
 
     fn edited(&self, edit: impl FnOnce(&mut Listing)) -> Self {
-        let mut listing = Listing::clone(&self.0);
+        let mut listing = Listing { basis: None, ..Listing::clone(&self.0) };
         edit(&mut listing);
         Self(Arc::new(listing))
     }

@@ -143,7 +143,7 @@ impl Tester {
             }
         }
         let is_restored = |path: &str| whole.contains(path);
-        Ok((code.without(is_restored).with_files_of(&tests, is_restored), undone))
+        Ok((code.without(is_restored).with_files_of(&tests, is_restored).built_on(base), undone))
     }
 
     /// Of the `edited` files, the new ones that Python would import in place of a module which it

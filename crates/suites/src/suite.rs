@@ -26,7 +26,7 @@ pub struct Suite<'a> {
 impl Suite<'_> {
     /// `base` with the hidden tests.
     pub fn with_hidden_tests(&self, base: &Template) -> Result<Template> {
-        Ok(base.patched(&Patch::new(self.test_patch.unwrap_or_default())?)?)
+        Ok(base.patched(&Patch::new(self.test_patch.unwrap_or_default())?)?.built_on(base))
     }
 
     /// The files that the hidden tests add or change.

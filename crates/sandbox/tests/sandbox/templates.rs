@@ -44,6 +44,24 @@ fn git_shows_no_hidden_file_and_no_other_commit() {
 }
 
 #[test]
+fn a_template_that_is_built_on_another_has_the_same_commit_and_an_edit_drops_the_other() {
+    let world = World::new();
+    world.sh("mkdir d; echo OLD > 'd/a b'; echo x > file; echo x > kept; save");
+    let basis = world.head();
+    let changed = basis.without(|path| path != "kept").with_file("d", "now a file").unwrap();
+    let changed = changed.with_file("file/inner", "now a folder").unwrap();
+    let state = |template: &Template| {
+        let checkout = world.checkout(template);
+        (sh(&checkout, "git log --format=%H; git status --short"), snapshot(checkout.path()))
+    };
+    for template in [&changed, &basis, &Template::default()] {
+        assert_eq!(state(&template.built_on(&basis)), state(template));
+    }
+    let edited = world.checkout(&changed.built_on(&basis).with_file("new", "").unwrap());
+    assert!(!sh(&edited, "git cat-file --batch-all-objects --batch").contains("OLD"));
+}
+
+#[test]
 fn a_work_tree_is_taken_as_it_stands_without_untracked_secrets() {
     let world = World::new();
     world.sh("echo old > a; echo x > gone; echo x > fixture.pem; echo '*.log' > .gitignore; save
