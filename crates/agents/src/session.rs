@@ -100,6 +100,9 @@ impl Session<'_> {
         if let Some(proxy) = proxy.as_ref().filter(|_| has_tunnel) {
             variables.extend(tunnel_variables(&proxy.tunnel_url(), !is_proxied, &hosts));
         }
+        if proxy.is_some() && spec.allow_hosts.is_empty() && spec.isolation() != Isolation::None {
+            command = command.without_retries();
+        }
         variables.extend(launch.env.into_iter().map(|(name, value)| (name.to_owned(), value)));
         variables.extend(spec.env.clone());
         for (name, value) in variables {

@@ -132,6 +132,13 @@ impl<'a> Command<'a> {
         self
     }
 
+    /// Has package managers give up on an absent network at once, and not after minutes.
+    pub fn without_retries(self) -> Self {
+        let names =
+            ["CARGO_NET_RETRY", "PIP_RETRIES", "UV_HTTP_RETRIES", "npm_config_fetch_retries"];
+        names.into_iter().fold(self, |command, name| command.env(name, "0"))
+    }
+
     /// Opens a port that the program reaches at the listener's own address, and whose connections
     /// the caller accepts. Under bubblewrap nothing outside the sandbox can reach that port, and the
     /// program still has no other network. Call [`Self::online`] first or not at all.

@@ -13,9 +13,6 @@ use crate::{Cause, Result, Suite, Tester, Tree, pattern};
 
 /// Agents run their commands in bash where there is one.
 const SHELL: &str = r#"exec 2>&1; command -v bash >/dev/null && exec bash -c "$0"; eval "$0""#;
-/// With these, a package manager gives up on the network at once, and not after the time limit.
-const NO_RETRIES: [&str; 4] =
-    ["CARGO_NET_RETRY", "PIP_RETRIES", "UV_HTTP_RETRIES", "npm_config_fetch_retries"];
 /// Tests that have begun get this long to end. The command works whether or not they do.
 const GRACE: Duration = Duration::from_secs(2);
 /// How many ways to install a project are tried.
@@ -91,9 +88,8 @@ impl Tester {
             began.is_some_and(|began| began.elapsed() > GRACE)
         };
         let command = self.command(checkout, &["sh", "-c", SHELL, line].map(String::from), dir);
-        let command = NO_RETRIES.iter().fold(command, |command, name| command.env(name, "0"));
-        let command =
-            variables.into_iter().fold(command, |all, (name, value)| all.env(name, value));
+        let command = (variables.into_iter())
+            .fold(command.without_retries(), |all, (name, value)| all.env(name, value));
         let finished = command.max_output(1 << 20).timeout(limit).stop_when(has_tested).run()?;
         if self.is_stopped() {
             return Err(ctxlab_sandbox::Error::Interrupted.into());
