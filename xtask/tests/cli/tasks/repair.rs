@@ -234,14 +234,23 @@ fn an_interrupted_mining_has_its_tasks_so_far() {
 }
 
 /// A stand-in for npm, which installs the manifest itself as the project's one dependency.
+/// The `setup_rev` of each task that is mined with this script in place of npm.
+#[cfg(unix)]
+fn setup_revs(lab: &Lab, install: &str) -> Value {
+    use std::os::unix::fs::PermissionsExt as _;
+    let npm = format!("#!/bin/sh\n[ $1 = test ] && exec sh a.test.js\n{install}\n");
+    let executable = std::fs::Permissions::from_mode(0o755);
+    std::fs::set_permissions(lab.write("bin/npm", npm).path("bin/npm"), executable).unwrap();
+    let path = format!("{}:{}", lab.path("bin").display(), std::env::var("PATH").unwrap());
+    let mut mine = lab.command(&["tasks", "mine", "r", "--repair", "--sandbox", "none", "--json"]);
+    let mined = Ran::of(mine.env("PATH", path)).ok().json();
+    mined["tasks"].as_array().unwrap().iter().map(|it| it["setup_rev"].clone()).collect()
+}
+
 #[cfg(unix)]
 #[test]
 fn an_older_environment_is_built_only_for_a_fix_that_fails_in_the_newest() {
-    use std::os::unix::fs::PermissionsExt as _;
     let lab = Lab::new();
-    let npm = "#!/bin/sh\n[ $1 = test ] && exec sh a.test.js\nmkdir node_modules; cp package.json node_modules\n";
-    let executable = std::fs::Permissions::from_mode(0o755);
-    std::fs::set_permissions(lab.write("bin/npm", npm).path("bin/npm"), executable).unwrap();
     let mut manifests = Vec::new();
     for (version, noun, needs) in [(1, "coffee", "v1"), (2, "parcel", "v"), (3, "refund", "v")] {
         let package = format!(r#"{{"description": "v{version}", "scripts": {{"test": "ava"}}}}"#);
@@ -254,12 +263,26 @@ fn an_older_environment_is_built_only_for_a_fix_that_fails_in_the_newest() {
         let files = [("a.js", &*format!("a = {noun}\n")), ("a.test.js", &test)];
         lab.commit("r", &format!("Fix the amount charged for a large {noun}"), &files);
     }
-    let path = format!("{}:{}", lab.path("bin").display(), std::env::var("PATH").unwrap());
-    let mut mine = lab.command(&["tasks", "mine", "r", "--repair", "--sandbox", "none", "--json"]);
-    let mined = Ran::of(mine.env("PATH", path)).ok().json();
-    let revs: Vec<_> =
-        mined["tasks"].as_array().unwrap().iter().map(|it| &it["setup_rev"]).collect();
-    assert_eq!(json!(revs), json!([manifests[2], manifests[2], manifests[0]]));
+    let revs = setup_revs(&lab, "mkdir node_modules; cp package.json node_modules");
+    assert_eq!(revs, json!([manifests[2], manifests[2], manifests[0]]));
+}
+
+#[cfg(unix)]
+#[test]
+fn an_environment_that_holds_the_fix_is_used_with_it_hidden_only_if_no_older_one_installs() {
+    let lab = Lab::new();
+    let package =
+        |version| format!(r#"{{"description": "{version}", "scripts": {{"test": "ava"}}}}"#);
+    let fixed = "module.exports = (net, tax) => Math.round(net + tax);\n";
+    let start = [("package.json", &*package("v1")), ("a.js", &fixed.replace("round", "floor"))];
+    let old = lab.commit("r", "Start", &start);
+    let test = "grep round a.js && ! grep -s round node_modules/shop/a.js\n";
+    lab.commit("r", "Fix totals being a cent too low", &[("a.js", fixed), ("a.test.js", test)]);
+    let new = lab.commit("r", "Upgrade", &[("package.json", &package("v2"))]);
+    let copy = format!("mkdir -p node_modules/shop; echo '{fixed}' >node_modules/shop/a.js");
+    assert_eq!(setup_revs(&lab, &format!("grep v2 package.json || exit 1; {copy}")), json!([new]));
+    std::fs::remove_dir_all(lab.path(".cache")).unwrap();
+    assert_eq!(setup_revs(&lab, &format!("grep v2 package.json || exit 0; {copy}")), json!([old]));
 }
 
 #[test]

@@ -94,6 +94,9 @@ pub(super) fn prove(
     }
     // The fault may be a hang, and there is no need to wait the whole limit for it.
     let mut before = bench.run_afresh(&unfixed, &[], timeout / 3)?;
+    if before.is_clean() && before.tests(TestStatus::Skipped).next().is_none() {
+        return Ok(Err(Dropped::PassesBeforeFix.into()));
+    }
     let mut passing_before = passed(&before);
     if !before.timed_out && !before.is_clean() {
         passing_before.extend(passed(&bench.run(&unfixed, &failing(&before), timeout)?));

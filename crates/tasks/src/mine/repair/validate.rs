@@ -237,12 +237,21 @@ impl<'a> Validator<'a> {
         };
         let rev = search.task.rev.clone().unwrap_or_default();
         let sources = setups::sources(&git, [&self.miner.miner.rev, &rev], (base, recipe), &own)?;
-        let mut result = Err(Rejected::from(Dropped::SetupFailed));
+        let (mut result, mut with_copies) = (Err(Rejected::from(Dropped::SetupFailed)), None);
         for (at, source) in sources.iter().enumerate() {
             result = self.try_source(search, source, at + 1 == sources.len())?;
             if !result.as_ref().is_err_and(Rejected::may_be_versions) {
                 return Ok(result);
             }
+            if result.as_ref().is_err_and(|it| it.why == Dropped::FixInReach) {
+                with_copies = Some(source);
+            }
+        }
+        // Older releases may be gone from their index, and then the copies have to be hidden.
+        let has_failed = result.as_ref().is_err_and(|it| it.why == Dropped::SetupFailed);
+        if let Some(source) = with_copies.filter(|_| has_failed) {
+            search.tried.clear();
+            return self.try_source(search, source, true);
         }
         // The project may not have been installable yet when its manifests last changed.
         if result

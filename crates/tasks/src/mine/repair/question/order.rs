@@ -1,6 +1,6 @@
-//! Which candidates to try last, because a question would leave the most unsaid about them.
+//! Which candidates to try last, because a question would leave much unsaid or their tests are slow.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use ctxlab_io::Git;
@@ -11,6 +11,8 @@ use crate::task::Task;
 
 /// Tests that grow by more bytes than this expect far more than a question's examples show.
 const MAX_GROWTH: usize = 5000;
+/// Files of more tests than this take minutes to run, in mining and again for every patch.
+const MAX_SIZE: usize = 500_000;
 
 /// Moves the `candidates` with that many tests behind the others. Chores stay last of all.
 pub(in crate::mine::repair) fn put_in_order(
@@ -35,13 +37,18 @@ pub(in crate::mine::repair) fn put_in_order(
     let size = |blob: &Option<String>| -> usize {
         blob.as_deref().and_then(|blob| sizes.get(blob)?.parse().ok()).unwrap_or(0)
     };
-    let growth = |file: &Changed| size(&file.new_blob).saturating_sub(size(&file.old_blob));
-    let growths: HashMap<String, usize> = (pairs.iter().zip(&changes))
-        .map(|(&(fix, _), files)| (fix.to_owned(), files.iter().map(growth).sum()))
+    let is_large = |files: &[Changed]| {
+        let growth = |file: &Changed| size(&file.new_blob).saturating_sub(size(&file.old_blob));
+        files.iter().map(growth).sum::<usize>() > MAX_GROWTH
+            || files.iter().map(|file| size(&file.new_blob)).sum::<usize>() > MAX_SIZE
+    };
+    let large: HashSet<String> = (pairs.iter().zip(&changes))
+        .filter(|(_, files)| is_large(files))
+        .map(|(&(fix, _), _)| fix.to_owned())
         .collect();
     candidates.sort_by_cached_key(|task| {
-        let growth = task.fix.as_ref().and_then(|fix| growths.get(fix));
-        (task.tier.as_ref().is_some_and(|tier| tier.ends_with("chore")), growth > Some(&MAX_GROWTH))
+        let is_chore = task.tier.as_ref().is_some_and(|tier| tier.ends_with("chore"));
+        (is_chore, task.fix.as_ref().is_some_and(|fix| large.contains(fix)))
     });
     Ok(())
 }
