@@ -46,7 +46,7 @@ pub(super) fn caveats(verdict: &Verdict) -> impl Iterator<Item = String> {
             verdict.candidate.as_ref().map_or("The oracle".into(), |arm| format!("`{arm}`")),
             match rule.kind {
                 RuleKind::Saving => format!("The rule weighs {}", verdict.measure()),
-                _ => format!("The cost limit of {} counts tokens", rule.cost_limit),
+                _ => format!("The limit of {} times is on tokens", rule.cost_limit),
             }
         ),
     })
@@ -128,5 +128,8 @@ fn noise(&Noise { band, source, replicate_share, .. }: &Noise, scale: Scale) -> 
     } else {
         format!("Add tasks, not replicates: reruns cause only {share:.0}% of the variance.")
     };
+    if band <= 0.0 {
+        return format!("Identical runs scored the same. {advice}");
+    }
     format!("Noise band ±{}, from {source}. {advice}", scale.amount(band))
 }

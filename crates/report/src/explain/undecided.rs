@@ -58,10 +58,9 @@ pub(super) fn step(verdict: &Verdict, wording: &Wording) -> Option<String> {
             format!("{}: {tasks}, if there are that many", extend(factor))
         }
         // Whoever runs a few tasks many times has no others.
-        Supply::Unknown | Supply::WholeFile(_) if !verdict.on_these_tasks.is_empty() => format!(
-            "if these {} are the ones that matter, judge them with the scope `these-tasks`",
-            count(have, "task")
-        ),
+        Supply::Unknown | Supply::WholeFile(_) if !verdict.on_these_tasks.is_empty() => {
+            "if no other task matters to you, judge with the scope `these-tasks`".into()
+        }
         Supply::Unknown if is_near => format!("add tasks if you have them: {tasks}"),
         _ if replicates.is_some() => replicates?,
         Supply::WholeFile(factor) if is_near => {

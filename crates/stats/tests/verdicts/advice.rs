@@ -158,7 +158,7 @@ fn money_over_the_cost_limit_is_a_caveat_and_decides_nothing() {
     assert_eq!(
         advise(lift(), &priced(&gain, 100.0), Advice::Adopt, "").caveats(),
         [
-            "`b` costs 100.00 times as much money as `a`. The cost limit of 1.5 counts tokens, not money."
+            "`b` costs 100.00 times as much money as `a`. The limit of 1.5 times is on tokens, not money."
         ]
     );
     assert!(judge(lift(), &priced(&gain, 1.5)).caveats().is_empty());
