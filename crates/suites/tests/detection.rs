@@ -72,14 +72,20 @@ fn a_lock_file_is_installed_by_the_tool_that_wrote_it() {
 
 #[test]
 fn a_member_of_a_uv_workspace_is_never_fetched() {
-    let root = "project.name = 'a'\ntool.uv.sources.b_b.workspace = true";
+    let root = "project = { name = 'a', dependencies = ['B.b>1'] }\n\
+        tool.uv.sources = { b_b.workspace = true, optional.path = 'p/d' }";
     let members = [
         ("pyproject.toml", root),
         ("p/b/pyproject.toml", "project.name = 'b-b'\ntool.uv.sources.c.path = '../c'"),
         ("p/c/pyproject.toml", "project.name = 'c'\ndependency-groups.ci = ['pytest>8']"),
+        ("p/d/pyproject.toml", "project.name = 'optional'"),
     ];
     let unlocked = setups(&[&members[..], &[PYTEST]].concat());
     assert!(unlocked.iter().all(|setup| setup.contains("-e ./p/b -e ./p/c")), "{unlocked:?}");
+    assert!(
+        unlocked.iter().all(|it| it.contains("./p/d") != it.contains("uv pip")),
+        "{unlocked:?}"
+    );
     let lock = "[[package]]\nname = \"c\"\nsource = { editable = \"p/c\" }\n\
         [[package]]\nname = \"tool\"\nsource = { git = \"https://git.test/tool\" }\n";
     let locked = setups(&[&members[..], &[("uv.lock", lock), ("p/c/test_c.py", "")]].concat());

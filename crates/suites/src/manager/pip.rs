@@ -32,8 +32,8 @@ impl Manager for Pip {
         declared.add_tox(&mut for_tests);
         let mut all = for_tests.clone();
         declared.add_groups(DEVELOPMENT, &mut all);
-        let installs = [(&all, true), (&for_tests, true), (&all, false), (&for_tests, false)]
-            .map(|(needs, editable)| declared.installs(needs, editable));
+        let choices = [(&all, true), (&for_tests, true), (&all, false), (&for_tests, false)];
+        let installs = choices.map(|(needs, editable)| declared.installs(needs, editable, false));
         if installs[0].is_empty() {
             return vec![vec![vec![words("python3 -m venv --without-pip {env}/venv")]]];
         }
@@ -42,9 +42,10 @@ impl Manager for Pip {
                 installs.iter().map(|arguments| [&words(installer), &arguments[..]].concat());
             start.into_iter().chain(each).collect()
         };
-        let with_uv = installs[..2].iter().map(|installs| {
+        let with_uv = choices[..2].iter().map(|&(needs, editable)| {
             let venv = vec![project.get_uv(), project.shell("uv venv \"{env}/venv\"")];
-            setup(venv, "uv pip install --quiet --python {env}/venv", installs)
+            let installs = declared.installs(needs, editable, true);
+            setup(venv, "uv pip install --quiet --python {env}/venv", &installs)
         });
         let with_pip = installs.iter().map(|installs| {
             let venv = vec![words("python3 -m venv {env}/venv")];
@@ -179,22 +180,23 @@ impl Declared<'_> {
 
     /// The arguments of each installation for `needs`. They include the project itself if that is
     /// `editable` and a package, and otherwise the project's dependencies.
-    fn installs(&self, needs: &Needs, editable: bool) -> Commands {
+    fn installs(&self, needs: &Needs, editable: bool, is_uv: bool) -> Commands {
         let (Needs { extras, mut requirements, mut files }, own) = (needs.clone(), self.project);
         let (project, tool) = (&self.pyproject["project"], &self.pyproject["tool"]);
         let is_package = own.has("setup.py")
             || project.is_object()
             || self.pyproject["build-system"].is_object();
+        let mut direct = strings(&project["dependencies"]);
+        direct.extend(
+            extras.iter().flat_map(|name| strings(&project["optional-dependencies"][name])),
+        );
         let mut arguments = Vec::new();
         if editable && is_package {
             let extras = Vec::from_iter(extras).join(",");
             let extras = if extras.is_empty() { extras } else { format!("[{extras}]") };
             arguments.extend(["-e".into(), format!("./{}{extras}", own.dir)]);
         } else {
-            requirements.extend(strings(&project["dependencies"]));
-            requirements.extend(
-                extras.iter().flat_map(|name| strings(&project["optional-dependencies"][name])),
-            );
+            requirements.extend(direct.iter().cloned());
             requirements.extend(poetry(&tool["poetry"]["dependencies"]));
             requirements.extend(ini(&own.text("setup.cfg"), "options", "install_requires"));
             requirements.extend(python_list(&own.text("setup.py"), "install_requires"));
@@ -203,8 +205,13 @@ impl Declared<'_> {
         requirements.extend(own.needs_pytest.then(|| "pytest".into()));
         // pip would read anything else as one of its own flags.
         requirements.retain(|line| line.starts_with(char::is_alphanumeric));
-        arguments
-            .extend(self.members().into_iter().flat_map(|dir| ["-e".into(), format!("./{dir}")]));
+        // uv follows the sources itself for what a build declares, so it is spared a package that
+        // nothing names, such as an optional extension that takes minutes to compile.
+        direct.extend(requirements.iter().cloned());
+        direct.extend(files.iter().map(|path| own.tree.text(path)));
+        let named = normal(&direct.join("\n"));
+        let members = self.members(|name| !is_uv || named.contains(name));
+        arguments.extend(members.into_iter().flat_map(|dir| ["-e".into(), format!("./{dir}")]));
         // Once one requirement has a hash, pip wants one for all that it installs at the same time.
         let (hashed, plain): (Vec<_>, _) =
             files.iter().partition(|path| own.tree.text(path).contains("--hash="));
@@ -215,9 +222,8 @@ impl Declared<'_> {
 
     /// The folders of the repository's other packages that `[tool.uv.sources]` names here, above or
     /// in those packages. By its name alone, each would be looked up in the public index.
-    fn members(&self) -> BTreeSet<&str> {
+    fn members(&self, is_needed: impl Fn(&str) -> bool) -> BTreeSet<&str> {
         let Project { tree, dir, .. } = self.project;
-        let normal = |name: &str| name.to_lowercase().replace(['_', '.'], "-");
         let sources = |dir: &str| -> Vec<String> {
             let pyproject = tree.toml(&join(dir, "pyproject.toml"));
             let all = pyproject["tool"]["uv"]["sources"].as_object().into_iter().flatten();
@@ -226,6 +232,7 @@ impl Declared<'_> {
             local.map(|(name, _)| normal(name)).collect()
         };
         let mut wanted: Vec<String> = ancestors(&join(dir, "file")).flat_map(sources).collect();
+        wanted.retain(|name| is_needed(name));
         let manifests =
             tree.paths().filter(|path| !wanted.is_empty() && file_name(path) == "pyproject.toml");
         let packages: BTreeMap<String, &str> = manifests
@@ -246,6 +253,11 @@ impl Declared<'_> {
         }
         members
     }
+}
+
+/// A package's name as indexes compare it.
+fn normal(name: &str) -> String {
+    name.to_lowercase().replace(['_', '.'], "-")
 }
 
 fn strings(list: &Value) -> Vec<String> {
