@@ -40,6 +40,8 @@ pub enum Tried {
     Refused(String),
     /// This program or script was not found.
     NotFound(String),
+    /// It ended with this status, because the runner found no test of this name.
+    NoTest(i32, String),
     /// It needs a module, a build or another version of a tool, as this line says.
     Lacks(String),
     /// It tried to reach the network, as this line says.
@@ -117,6 +119,15 @@ fn judge(code: Option<i32>, output: &str) -> Tried {
             r"(?im)^usage:|arguments (are required|were not provided)|missing (required )?argument",
         )
     });
+    static NO_TEST: LazyLock<Regex> = LazyLock::new(|| {
+        pattern(
+            r"(?m)^ERROR: (\w+) \(unittest\.loader\._FailedTest.*\n-+\nAttributeError|^ERROR: not found: \S*::(\S+)",
+        )
+    });
+    if let (Some(code @ 1..), Some(found)) = (code, NO_TEST.captures(output)) {
+        let (_, [name]) = found.extract();
+        return Tried::NoTest(code, name.into());
+    }
     // Tests may print anything, so only what follows them can show a fault of the command.
     let after_tests = TESTS_RAN.find_iter(output).last().map(|found| &output[found.end()..]);
     let rest = after_tests.unwrap_or(output);
@@ -170,6 +181,12 @@ mod tests {
             (Some(2), "make: ruff: No such file or directory\nmake: *** Error 127", name("ruff")),
             (Some(1), "/usr/bin/python3: No module named build", name("build")),
             (Some(4), &format!("ERROR: usage: pytest\n{flag}"), Tried::Refused(flag.into())),
+            (
+                Some(1),
+                "ERROR: Old (unittest.loader._FailedTest.Old)\n---\nAttributeError: no\nRan 1 test",
+                Tried::NoTest(1, "Old".into()),
+            ),
+            (Some(4), "ERROR: not found: /a/test_b.py::old\n", Tried::NoTest(4, "old".into())),
             (Some(2), "usage: cut FILE", Tried::Incomplete),
             (None, host, Tried::Offline(host.trim().into())),
             (None, "Listening on port 3000", Tried::Slow),

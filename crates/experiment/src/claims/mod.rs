@@ -79,6 +79,10 @@ impl Bench<'_> {
                     claim.exit = Some(*code);
                     (None, Some(line).filter(|line| !line.is_empty()))
                 }
+                Tried::NoTest(code, name) => {
+                    claim.exit = Some(*code);
+                    (Some(Reason::Example), Some(name))
+                }
                 Tried::Slow => (Some(Reason::Slow), None),
                 Tried::Incomplete => (Some(Reason::Placeholder), None),
                 Tried::Refused(line) => (Some(Reason::Refused), Some(line)),
