@@ -42,14 +42,6 @@ const FAULTS: [(FailureKind, Guard, &str, &str); 4] = [
 ];
 
 impl Endings {
-    /// Whether five or more tasks all got one answer under every arm.
-    fn is_monotone(&self) -> bool {
-        let different: BTreeSet<_> =
-            self.answers.values().flat_map(HashMap::keys).map(blake3::Hash::as_bytes).collect();
-        different.len() == 1
-            && self.answers.values().flat_map(HashMap::values).any(|&tasks| tasks >= 5)
-    }
-
     fn report(&self, evidence: &mut Evidence) {
         // An arm may really answer "I don't know" throughout, so this is only reported.
         for (arm, answers) in &self.answers {

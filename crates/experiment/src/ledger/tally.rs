@@ -101,6 +101,8 @@ pub(crate) struct Endings {
     pub(crate) answered: BTreeMap<String, usize>,
     /// Per arm: how many tasks got each answer in their first replicate.
     pub(crate) answers: BTreeMap<String, HashMap<blake3::Hash, usize>>,
+    /// Whether any answer came with a change to the files.
+    has_edits: bool,
     pub(crate) forced: usize,
     /// For each optional field that a server refused, the runs that went without it.
     pub(crate) dropped: BTreeMap<String, usize>,
@@ -173,6 +175,15 @@ impl Tally {
 }
 
 impl Endings {
+    /// Whether five or more tasks all got one answer under every arm, and no run changed a file.
+    pub(crate) fn is_monotone(&self) -> bool {
+        let different: BTreeSet<_> =
+            self.answers.values().flat_map(HashMap::keys).map(blake3::Hash::as_bytes).collect();
+        different.len() == 1
+            && !self.has_edits
+            && self.answers.values().flat_map(HashMap::values).any(|&tasks| tasks >= 5)
+    }
+
     fn add(&mut self, run: &Run) {
         for field in &run.dropped {
             *self.dropped.entry(field.clone()).or_default() += 1;
@@ -185,10 +196,28 @@ impl Endings {
             if run.cut {
                 *self.cut.entry(run.arm.clone()).or_default() += 1;
             }
-            if run.replicate == 1 && run.edits.is_empty() && run.patch.is_none() {
+            if !run.edits.is_empty() || run.patch.is_some() {
+                self.has_edits = true;
+            } else if run.replicate == 1 {
                 let answers = self.answers.entry(run.arm.clone()).or_default();
                 *answers.entry(blake3::hash(run.answer.as_bytes())).or_default() += 1;
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn one_excuse_for_every_failure_is_no_stock_answer_beside_a_patch() {
+        let (mut endings, mut run) = (Endings::default(), Run::default());
+        (run.replicate, run.answer) = (1, "I could not find it.".into());
+        (0..5).for_each(|_| endings.add(&run));
+        assert!(endings.is_monotone());
+        run.patch = Some("+mended".into());
+        endings.add(&run);
+        assert!(!endings.is_monotone());
     }
 }
