@@ -42,7 +42,7 @@ patterns! {
     TYPE = r"(?i)^(fix|feat|perf|refactor|chore|docs?|tests?|ci|build|style)[(:!]";
     /// A release line, a ticket number, a type with its scope, or a subsystem.
     PREFIX = r"(?x) ^(?: \[[^\]]{1,30}\]:?\s* | [A-Z]{2,10}-\d+:?\s+ | (?i:fix\w*|refs|closes)\ \#\d+[^a-z]*?(?:,[^-]*)?\s--?\s+
-        | [\w./-]{1,30}(?:\([^)]*\))?!?:\s+ )";
+        | [\w./-]{1,30}!?(?:\([^)]*\))?!?:\s+ )";
     /// A line about the change's paperwork, and not about the fault.
     TRAILER = r"(?ix) ^\W*( [a-z]+(-[a-z]+)*-(by|id|to|on|url|from): | (cc|link|pr|issue|ticket|bug|refs?|see(\ also)?):\ *\S+$
         | thanks?(?-u:\b) | cherry.picked\ from | backport\ of | see\ merge\ request | conflicts: | git-svn-id
@@ -278,6 +278,7 @@ mod tests {
                 "money: keep the sign (#5)\n\n* money: Keep the sign\n\n* fix(tax): round once",
                 "keep the sign\n\n* round once",
             ),
+            ("fix!(money, tax): keep the sign", "keep the sign"),
             ("Keep the sign (closes #4)", "Keep the sign"),
             ("SHOP-12 Keep {{ braces }} and $(this)", "Keep {{ braces }} and $(this)"),
         ] {
