@@ -22,7 +22,12 @@ pub(crate) fn print(forecast: &Forecast, output: Output) -> anyhow::Result<()> {
         summary::paragraphs([
             format!("{title}\nDry run of {runs} runs by {model}, plan {plan_hash:.12}\n"),
             table(&rows),
-            summary::lines(forecast.checks.iter().map(|name| format!("Check: {name}"))),
+            summary::lines(
+                forecast
+                    .checks
+                    .iter()
+                    .map(|name| format!("Each run is checked for the rule: {name}")),
+            ),
             estimate(&forecast.estimate),
             summary::lines(forecast.notes.clone()) + &power(&forecast.power),
         ])
@@ -34,7 +39,7 @@ pub(crate) fn print(forecast: &Forecast, output: Output) -> anyhow::Result<()> {
 }
 
 fn estimate(estimate: &Estimate) -> String {
-    let [least, most] = estimate.tokens;
+    let [least, most] = estimate.tokens.map(|tokens| ctxlab_report::whole(tokens as f64));
     let tokens = if estimate.is_bounded {
         format!(
             "Tokens: about {least} if no tool is called, and {most} if every turn is used in full."

@@ -16,6 +16,9 @@ use crate::output::note;
 /// interval in between.
 const LINE_EVERY: Duration = Duration::from_secs(10);
 
+/// A search for tasks that has this long to go says how to shorten it.
+const LONG: Duration = Duration::from_mins(5);
+
 /// Shows the libraries' events. Those of other crates are left out, since they may quote keys.
 pub(crate) fn log(verbosity: u8) {
     let level = match verbosity {
@@ -52,8 +55,9 @@ impl Observer for Stderr {
         let &Progress { stage, done, total, failed, tokens, cost, projected_cost, .. } = progress;
         let what = match stage {
             Stage::Mining => format!(
-                "repair tasks found among {}",
-                ctxlab_words::count(progress.candidates, "candidate")
+                "repair tasks found among {}{}",
+                ctxlab_words::count(progress.candidates, "candidate"),
+                if progress.is_installing { ", installing dependencies" } else { "" }
             ),
             Stage::Checks => "tasks whose tests were tried".to_owned(),
             Stage::Installation => "projects installed, to try the notes' commands".to_owned(),
@@ -89,11 +93,19 @@ impl Observer for Stderr {
             note(format_args!("{done}/{total} {what}"));
             shown.last_line = Instant::now();
         }
-        if let Some(cost) = projected_cost.filter(|_| !shown.has_projected) {
-            let cost = ctxlab_words::dollars(cost);
-            shown.bar.suspend(|| {
-                note(format_args!("At this rate, the whole plan will cost about {cost}."));
-            });
+        let is_slow = done > 0 && progress.left > LONG && shown.bar.elapsed() > LONG / 5;
+        let projection = match projected_cost.map(ctxlab_words::dollars) {
+            Some(cost) => Some(format!("the whole plan will cost about {cost}")),
+            None => is_slow.then(|| {
+                format!(
+                    "the rest will take about {} minutes. For fewer tasks, interrupt and add \
+                     `--limit N`, which keeps those found",
+                    progress.left.as_secs().div_ceil(60)
+                )
+            }),
+        };
+        if let Some(projection) = projection.filter(|_| !shown.has_projected) {
+            shown.bar.suspend(|| note(format_args!("At this rate, {projection}.")));
             shown.has_projected = true;
         }
         self.0.take_if(|_| done == total);

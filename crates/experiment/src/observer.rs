@@ -4,6 +4,7 @@ use std::fmt;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
 
 use ctxlab_words::Setting;
 
@@ -58,6 +59,10 @@ pub struct Progress {
     pub total: usize,
     /// In mining, the changes that came with tests. It is known before anything is installed.
     pub candidates: usize,
+    /// In mining, whether dependencies are being installed.
+    pub is_installing: bool,
+    /// In mining, how long the rest will take at the pace so far.
+    pub left: Duration,
     /// Runs that failed.
     pub failed: usize,
     /// The tokens of all runs in the folder.
@@ -75,6 +80,8 @@ impl Progress {
             done,
             total,
             candidates: 0,
+            is_installing: false,
+            left: Duration::ZERO,
             failed: 0,
             tokens: 0,
             cost: None,

@@ -56,9 +56,8 @@ impl Study {
 
     /// Takes up to this many tasks, in a folder whose verdict was undecided. The runs so far are
     /// kept, and the rule becomes stricter, so that the second look adds no false pass.
-    pub fn extend(mut self, tasks: usize) -> Self {
-        self.spec.tasks.limit = Some(tasks);
-        Self { is_extension: true, ..self }
+    pub fn extend(self, tasks: usize) -> Self {
+        Self { spec: self.spec.with_limit(tasks), is_extension: true, ..self }
     }
 
     /// Supplies the back end that the spec names as `custom:NAME`.

@@ -33,7 +33,7 @@ pub(crate) fn level(verdict: &Verdict) -> String {
 }
 
 /// Rounded, with commas between thousands.
-pub(crate) fn whole(value: f64) -> String {
+pub fn whole(value: f64) -> String {
     let mut digits = format!("{value:.0}");
     for position in (1..digits.len()).rev().skip(2).step_by(3) {
         digits.insert(position, ',');

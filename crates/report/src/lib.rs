@@ -43,7 +43,7 @@ mod why;
 
 pub use explain::rules::unchecked;
 pub use explain::{Explained, Line, Lines, Supply, Wording, disagreement};
-pub use format::percent;
+pub use format::{percent, whole};
 pub use html::Error;
 pub use report::{Report, Topic};
 pub use run::Run;

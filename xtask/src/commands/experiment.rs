@@ -57,6 +57,9 @@ pub(super) struct Subject {
     /// Use the tasks of this file, in place of the spec's or the mined ones
     #[arg(long, value_name = "FILE")]
     tasks: Option<PathBuf>,
+    /// Take at most this many tasks, which are found sooner and can show less
+    #[arg(long, value_name = "TASKS", value_parser = clap::value_parser!(u32).range(2..))]
+    limit: Option<u32>,
     /// Study this git repository, on tasks mined from its history unless SPEC gives others
     #[arg(long, value_name = "PATH")]
     repo: Option<PathBuf>,
@@ -100,6 +103,9 @@ impl Subject {
         };
         if let Some(tasks) = &self.tasks {
             spec = spec.with_tasks(tasks)?;
+        }
+        if let Some(tasks) = self.limit {
+            spec = spec.with_limit(tasks as usize);
         }
         if let Some(model) = &self.model {
             spec = spec.with_model(model);

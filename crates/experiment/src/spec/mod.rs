@@ -156,6 +156,13 @@ impl Spec {
         schema
     }
 
+    /// Takes at most this many tasks, in place of the spec's own `tasks.limit`.
+    #[must_use]
+    pub fn with_limit(mut self, tasks: usize) -> Self {
+        self.tasks.limit = Some(tasks);
+        self
+    }
+
     /// Names who answers, in place of the spec's own `model.name`.
     #[must_use]
     pub fn with_model(mut self, name: impl Into<String>) -> Self {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use ctxlab_corpus::{Git, Repo};
-use ctxlab_tasks::{Issues, Miner, RepairMiner, Task};
+use ctxlab_tasks::{Issues, Miner, RepairMiner, Step, Task};
 
 use super::{Gatherer, reach};
 use crate::checkouts::test_isolation;
@@ -112,16 +112,20 @@ impl Gatherer<'_, '_> {
             };
             let found = if repairs {
                 let candidates = Cell::new(0);
-                let tell = |kept, wanted| {
-                    let progress = Progress::of(Stage::Mining, kept, wanted);
-                    self.watch.progress(Progress { candidates: candidates.get(), ..progress });
+                let at = |kept, wanted| Progress {
+                    candidates: candidates.get(),
+                    ..Progress::of(Stage::Mining, kept, wanted)
                 };
                 let show = |found: &ctxlab_tasks::Progress| {
                     tracing::debug!("{found}");
-                    if let ctxlab_tasks::Step::Found { candidates: count } = found.step {
+                    if let Step::Found { candidates: count } = found.step {
                         candidates.set(count);
                     }
-                    tell(found.kept, found.wanted);
+                    self.watch.progress(Progress {
+                        is_installing: matches!(found.step, Step::Installing { .. }),
+                        left: found.left,
+                        ..at(found.kept, found.wanted)
+                    });
                 };
                 let stored =
                     self.stored.iter().filter(|it| it.repo.as_deref() == Some(repo.name()));
@@ -132,7 +136,7 @@ impl Gatherer<'_, '_> {
                         // The history may have run out before the limit, which also ends the stage.
                         let kept = found.tasks.len();
                         if kept < self.spec.mining_limit() {
-                            tell(kept, kept);
+                            self.watch.progress(at(kept, kept));
                         }
                     })
             } else {

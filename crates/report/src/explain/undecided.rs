@@ -63,7 +63,7 @@ pub(super) fn step(verdict: &Verdict, wording: &Wording) -> Option<String> {
         }
         Supply::Unknown if is_near => format!("add tasks if you have them: {tasks}"),
         _ if replicates.is_some() => replicates?,
-        Supply::WholeFile(factor) if is_near => {
+        Supply::WholeFile(factor) if is_possible => {
             format!("add to the task file, which has no more, and {}: {tasks}", extend(factor))
         }
         Supply::WholeHistory | Supply::More(..) if is_near => {
