@@ -76,8 +76,6 @@ def steps() -> Iterator[Step]:
     yield Step("compare out/a/scores.csv --baseline listing", "`compare`")
     yield Step("gate out/a/scores.csv --defaults listing", "`gate`")
     yield Step("power --pilot out/a", "`power`")
-    yield Step("facts build $REPO --facts facts.jsonl", "`facts build`")
-    yield Step("facts check facts.jsonl", "`facts check`")
 
 
 def first_question() -> str:
