@@ -18,7 +18,7 @@ const WIDTH: usize = 150;
 pub(crate) enum Required {
     /// The advice is `adopt`
     Fund,
-    /// No candidate is shown to be harmful, and the experiment is valid and finished
+    /// No candidate is shown to be harmful or to lose a needed rule, and the experiment is valid and finished
     NotHarmful,
 }
 
@@ -57,6 +57,9 @@ pub(crate) fn print(
         note("error: the experiment did not finish, so the check does not pass");
         note("hint: finish it by running the same command again, or by merging all of its shards");
         return Ok(Status::CheckFailed);
+    }
+    for check in verdict.stats.checks.iter().filter(|check| check.lost && required.is_some()) {
+        note(format_args!("error: the candidate breaks the rule `{}` more often", check.info.name));
     }
     Ok(Required::status(required, &verdict.stats))
 }

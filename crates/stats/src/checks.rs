@@ -77,6 +77,9 @@ pub struct CheckResult {
     pub followed: ByArm,
     /// The tasks on which the rule applied to any run.
     pub tasks: usize,
+    /// Whether the rule is needed, and it is the candidate that breaks it more often than the default.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub lost: bool,
 }
 
 impl Verdict {
@@ -89,7 +92,9 @@ impl Verdict {
     /// Withdraws the findings, unless `reason` is only a stop that they have allowed for.
     pub(crate) fn overrule_checks(&mut self, reason: &Reason) {
         if *reason != Reason::Unfinished || !self.sequential.as_ref().is_some_and(has_few_tasks) {
-            self.checks.iter_mut().for_each(|check| check.finding = CheckFinding::Unclear);
+            for check in &mut self.checks {
+                (check.finding, check.lost) = (CheckFinding::Unclear, false);
+            }
         }
     }
 }
@@ -146,6 +151,9 @@ impl Checks<'_> {
                 finding,
                 followed,
                 tasks: scores_by(&runs, |run| run.task).len(),
+                lost: finding == CheckFinding::Needed
+                    && design.is_none()
+                    && rule.candidates.iter().any(|arm| arm == without),
             });
         }
 

@@ -137,10 +137,11 @@ impl Verdict {
     }
 
     /// Whether a check that asks only for no harm passes: the experiment is valid and finished, and
-    /// no candidate is shown to be harmful.
+    /// no candidate is shown to be harmful or to lose a needed rule.
     pub fn is_not_harmful(&self) -> bool {
         !matches!(self.advice, Advice::Harmful | Advice::Invalid)
             && self.harmful.is_empty()
+            && self.checks.iter().all(|check| !check.lost)
             && self.reasons != [Reason::Unfinished]
     }
 

@@ -69,6 +69,7 @@ fn shorter_notes_that_lose_a_needed_rule_are_not_adopted() {
         let checks = [check(&ids, followed)];
         let verdict = rule.judging(&table).checks(&checks, &ARMS).verdict().unwrap();
         assert_eq!((verdict.advice, findings(&verdict)[0]), (advice, Needed));
+        assert_eq!(verdict.is_not_harmful(), advice == Advice::Adopt);
     }
 }
 
