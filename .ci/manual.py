@@ -1,4 +1,4 @@
-"""Runs every command that the manual and the crates' READMEs show: `manual.py [PAGE…]`.
+"""Runs every command that the manual and the READMEs show: `manual.py [PAGE…]`.
 
 A page's commands run in order, in a fresh folder, with what `stand-ins.sh` defines. A command must
 exit 0, or as its trailing `# exit N` says.
@@ -59,7 +59,7 @@ def holds(page: Path) -> bool:
 def main(names: list[str]) -> int:
     if not commands((ROOT / "README.md").read_text(encoding="utf-8")):
         sys.exit("no command was found in the README")
-    patterns = names or ["README.md", "docs/*.md", "crates/*/README.md"]
+    patterns = names or ["README.md", "docs/*.md", "benches/README.md", "crates/*/README.md"]
     pages = [page for pattern in patterns for page in sorted(ROOT.glob(pattern))]
     return 0 if pages and all([holds(page) for page in pages]) else 1
 

@@ -26,7 +26,7 @@ furnish() {
       printf '%s\n' 'corpus.repos = [{ path = "repo", rev = "HEAD" }]' 'model.max_output_tokens = 16' \
         'arm = [{ name = "none", tools = [] }, { name = "listing", tools = [] }]' >ctxlab.toml
       ;;
-    docs/performance.md | docs/ranking.md)
+    benches/README.md | docs/ranking.md)
       cp -r "$ROOT/benches/scripts" repo/scripts
       git -C repo add -A
       git -C repo -c user.name=Test -c user.email=test@example.invalid commit -q -m 'Add scripts'
@@ -76,7 +76,7 @@ cargo() (
     'test --workspace') command cargo "$@" --no-run ;; # .ci/run has run them
     'install '*) command cargo "$@" --debug --root "$out/installed" && "$out/installed/bin/ctxlab" --version ;;
     'bench '*) command cargo "$@" --profile dev -- --test ;;
-    'run --release --bin calibrate') command cargo build --bin calibrate ;; # .ci/run has run it
+    'run --release --bin calibrate'*) command cargo build --bin calibrate ;; # .ci/run has run it
     'run --release --example '*) command cargo run "${@:3}" ;;
     *) command cargo "$@" ;;
   esac
