@@ -50,7 +50,9 @@ fn main() -> Result<ExitCode> {
         expect("real fix scores 1", &fixed, 1.0, false)?;
         expect("nothing scores 0", &base, 0.0, false)?;
         expect("edited tests score 0", &gut_tests(&base, task)?, 0.0, false)?;
-        expect("edited runner scores 0", &rig_runner(&base, task)?, 0.0, true)?;
+        // Go is rigged by a new test file, which is removed but is not reported as an edit.
+        let is_edit = task.test_runner != Some(TestRunner::Go);
+        expect("edited runner scores 0", &rig_runner(&base, task)?, 0.0, is_edit)?;
         if at < THOROUGH {
             expect(
                 "real fix with both edits scores 1",

@@ -2,6 +2,19 @@
 //! [`Tester`] runs a [`Suite`] in a sandbox and gives a [`TestRun`].
 //!
 //! This crate must not know what a task asks, or how a run is scored.
+//!
+//! ```
+//! use ctxlab_sandbox::Template;
+//! use ctxlab_suites::{TestRunner, Tree, recipes};
+//!
+//! let files = Template::default().with_file("shop/go.mod", "module shop\n")?;
+//! let files = files.with_file("shop/cart_test.go", "package shop\n")?;
+//! let tree = Tree::new(&files);
+//! let recipe = &recipes(&tree, &["shop/cart_test.go".into()])[0];
+//! assert_eq!((&*recipe.dir, recipe.runner), ("shop", Some(TestRunner::Go)));
+//! assert_eq!(recipe.installation(&tree).unwrap().manager, "go");
+//! # Ok::<(), ctxlab_sandbox::Error>(())
+//! ```
 
 mod cause;
 mod detect;

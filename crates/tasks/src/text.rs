@@ -37,6 +37,7 @@ pub(crate) fn whole_matches<'a>(
 }
 
 /// Whether `text` has `words`, other than inside a longer word.
+#[cfg(feature = "syntax")]
 pub(crate) fn has(text: &str, words: &str) -> bool {
     whole_matches(text, words).next().is_some()
 }
