@@ -56,7 +56,7 @@ impl CorpusBuilder {
         self
     }
 
-    /// Keeps only the files that match this or another include glob. See [`Globs::lists`].
+    /// Keeps only the files that match this or another include glob. See [`crate::Globs::lists`].
     pub fn include(mut self, glob: impl Into<String>) -> Self {
         self.include.push(glob.into());
         self
