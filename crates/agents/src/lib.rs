@@ -41,6 +41,6 @@ mod witness;
 pub use agent::{AgentProfile, names, profile, validate};
 pub use backend::{CodingAgent, Overhead, builder, connect};
 pub use ctxlab_models::Upstream;
-pub use notes::{Notes, is_agent_file};
+pub use notes::{Notes, is_agent_file, is_setup_file};
 pub use proxy::{Proxy, ProxyBuilder, Record, Stop};
 pub use witness::{mcp_mark, skill_mark};

@@ -123,7 +123,7 @@ impl Context<'_> {
         let paths: BTreeSet<_> = versions
             .iter()
             .flat_map(Template::paths)
-            .filter(|path| ctxlab_agents::is_agent_file(path))
+            .filter(|path| ctxlab_agents::is_setup_file(path))
             .collect();
         for path in paths {
             let is_given = given.iter().any(|(arm, notes)| {

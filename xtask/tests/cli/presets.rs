@@ -277,9 +277,14 @@ fn a_config_arm_gets_the_set_up_of_its_revision_with_its_modes_links_and_changed
 #[test]
 fn a_change_that_the_model_never_gets_is_named() {
     let lab = lab(2);
-    lab.commit("repo", "Deny edits", &[(".claude/settings.json", "{}")]);
+    lab.commit(
+        "repo",
+        "Deny edits",
+        &[(".claude/settings.json", "{}"), (".github/hooks/a.json", "{}")],
+    );
     let untested = preset(&lab, "change", &[]).ok().json()["untested"].to_string();
     assert!(untested.contains(".claude/settings.json is not tested"), "{untested}");
+    assert!(untested.contains(".github/hooks/a.json is not tested"), "{untested}");
 
     lab.commit("repo", "Change both", &[(".mcp.json", "{}"), ("AGENTS.md", "LOOK.\n")]);
     preset(&lab, "change", &[]).fails(0, &[".mcp.json is not tested"]);

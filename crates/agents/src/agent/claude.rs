@@ -50,12 +50,9 @@ impl Agent for ClaudeCode {
             fallback: None,
             project: Project {
                 paths: &[".claude", ".mcp.json"],
-                servers: (".mcp.json", "/mcpServers"),
-                untestable: &[
-                    (".claude/settings.json", "/permissions/allow"),
-                    (".claude/settings.json", "/permissions/defaultMode"),
-                    (".claude/settings.json", "/enabledPlugins"),
-                ],
+                settings: &[".claude/settings.json", ".mcp.json"],
+                servers: "/mcpServers",
+                untestable: &["/permissions/allow", "/permissions/defaultMode", "/enabledPlugins"],
             },
             rules: &[".claude/rules"],
             loads_any_name: false,

@@ -46,12 +46,9 @@ impl Agent for Codex {
             fallback: None,
             project: Project {
                 paths: &[".agents", ".codex"],
-                servers: (".codex/config.toml", "/mcp_servers"),
-                untestable: &[
-                    (".codex/config.toml", "/approval_policy"),
-                    (".codex/config.toml", "/sandbox_mode"),
-                    (".codex/config.toml", "/plugins"),
-                ],
+                settings: &[".codex/config.toml"],
+                servers: "/mcp_servers",
+                untestable: &["/approval_policy", "/sandbox_mode", "/plugins"],
             },
             rules: &[],
             loads_any_name: false,

@@ -184,15 +184,24 @@ pub struct AgentProfile {
     pub(crate) reports_cost: bool,
 }
 
-/// An agent's set-up in a repository, beside its notes. A setting is a file and a JSON pointer.
+/// An agent's set-up in a repository, beside its notes. A setting is named by a JSON pointer.
 #[derive(Debug)]
 pub(crate) struct Project {
     /// The files and folders that it loads.
     pub(crate) paths: &'static [&'static str],
+    /// Those that hold settings, in TOML or in JSON with comments.
+    pub(crate) settings: &'static [&'static str],
     /// The table of its MCP servers.
-    pub(crate) servers: (&'static str, &'static str),
+    pub(crate) servers: &'static str,
     /// The settings that need a person or the network.
-    pub(crate) untestable: &'static [(&'static str, &'static str)],
+    pub(crate) untestable: &'static [&'static str],
+}
+
+impl Project {
+    /// Whether `path`, at any depth, is one of its files or lies in one of its folders.
+    pub(crate) fn has(&self, path: &str) -> bool {
+        self.paths.iter().any(|root| format!("/{path}/").contains(&format!("/{root}/")))
+    }
 }
 
 impl AgentProfile {

@@ -1,7 +1,9 @@
 //! The rest of an agent's set-up in a repository: settings, hooks, subagents, skills and servers.
 
+use ctxlab_corpus::has_extension;
 use ctxlab_runner::{Error, ModelSpec};
 use ctxlab_sandbox::Template;
+use jsonc_parser::ParseOptions;
 use serde_json::Value;
 
 use super::markdown::mentions;
@@ -20,10 +22,8 @@ impl Notes {
         let read = |path: &str| Ok(source.read(path)?);
         let tree = Tree { paths: source.paths().map(Into::into).collect(), read: &read };
         let project = agent::profile(spec).map(|profile| &profile.project);
-        let is_loaded = |path: &&String| {
-            let is_below = |root: &&str| format!("/{path}/").contains(&format!("/{root}/"));
-            project.map_or_else(|| is_agent_file(path), |it| it.paths.iter().any(is_below))
-        };
+        let is_loaded =
+            |path: &&String| project.map_or_else(|| is_agent_file(path), |it| it.has(path));
         let mut pending: Vec<&String> = tree.paths.iter().filter(is_loaded).collect();
         while let Some(path) = pending.pop() {
             // Instruction files are placed as notes.
@@ -66,22 +66,23 @@ impl Notes {
     }
 
     fn read_settings(&mut self, project: &Project) {
-        let setting = |(file, pointer): (&str, &str)| {
-            let text = str::from_utf8(self.configuration.get(file)?).ok()?;
-            let all: Value =
-                serde_json::from_str(text).ok().or_else(|| toml::from_str(text).ok())?;
-            all.pointer(pointer).cloned()
-        };
-        if let Some(Value::Object(servers)) = setting(project.servers) {
-            self.servers = servers.keys().cloned().collect();
+        for &file in project.settings {
+            let Some(all) = self.configuration.get(file).and_then(|bytes| parse(file, bytes))
+            else {
+                continue;
+            };
+            if let Some(Value::Object(servers)) = all.pointer(project.servers) {
+                self.servers.extend(servers.keys().cloned());
+            }
+            for pointer in project.untestable.iter().filter(|it| all.pointer(it).is_some()) {
+                let key = pointer[1..].replace('/', ".");
+                self.untested.push(format!(
+                    "`{key}` in {file} is not tested, since the agent runs unattended and without the network."
+                ));
+            }
         }
-        for &(file, pointer) in project.untestable.iter().filter(|&&place| setting(place).is_some())
-        {
-            let key = pointer[1..].replace('/', ".");
-            self.untested.push(format!(
-                "`{key}` in {file} is not tested, since the agent runs unattended and without the network."
-            ));
-        }
+        self.servers.sort();
+        self.servers.dedup();
     }
 
     /// The files of the set-up beside the notes, with links as their targets' names.
@@ -103,6 +104,20 @@ impl Notes {
     pub fn covers(&self, path: &str) -> bool {
         self.sources.contains(path)
             || [&self.files, &self.configuration].iter().any(|all| all.contains_key(path))
+    }
+}
+
+/// Whether `path` is part of any agent's set-up, so that a change to it may change what an agent does.
+pub fn is_setup_file(path: &str) -> bool {
+    is_agent_file(path) || agent::profiles().any(|profile| profile.project.has(path))
+}
+
+fn parse(file: &str, bytes: &[u8]) -> Option<Value> {
+    let text = str::from_utf8(bytes).ok()?.trim_start_matches('\u{feff}');
+    if has_extension(file, &["toml"]) {
+        toml::from_str(text).ok()
+    } else {
+        jsonc_parser::parse_to_serde_value(text, &ParseOptions::default()).ok()
     }
 }
 

@@ -12,6 +12,7 @@ use ctxlab_runner::{Error, Mark, ModelSpec};
 use ctxlab_sandbox::Template;
 
 use self::compose::{Composer, Excerpt, joined};
+pub use self::configuration::is_setup_file;
 use self::markdown::{front_matter, mentions, visible_lines};
 pub use self::paths::is_agent_file;
 use self::paths::{INSTRUCTIONS, RULES, folder, is_instructions, is_prose, join};

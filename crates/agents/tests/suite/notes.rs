@@ -192,3 +192,15 @@ fn an_agent_loads_only_what_it_would_load_by_itself() {
     let both = read("opencode", &[("AGENTS.md", "Be brief.\n"), ("CONTEXT.md", "Cents.\n")], &[]);
     assert!(both.text() == "Be brief.\n" && both.files().contains_key("CONTEXT.md"));
 }
+
+#[test]
+fn settings_with_comments_name_their_servers_and_what_is_untested() {
+    let text = "\u{feff}{\r\n// Ours\r\n\"mcp\": {\"docs\": {}}, \"plugin\": [\"a\",],\r\n}";
+    for file in ["opencode.json", "opencode.jsonc", ".opencode/opencode.jsonc"] {
+        let source = Template::default().with_file(file, text).unwrap();
+        let spec = ModelSpec::named("opencode");
+        let notes = read("opencode", &[], &[]).with_configuration(&spec, &source).unwrap();
+        assert_eq!(notes.servers(), ["docs"]);
+        assert!(notes.untested()[0].starts_with(&format!("`plugin` in {file} is not tested")));
+    }
+}
