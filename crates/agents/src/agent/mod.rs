@@ -197,13 +197,6 @@ pub(crate) struct Project {
     pub(crate) untestable: &'static [&'static str],
 }
 
-impl Project {
-    /// Whether `path`, at any depth, is one of its files or lies in one of its folders.
-    pub(crate) fn has(&self, path: &str) -> bool {
-        self.paths.iter().any(|root| format!("/{path}/").contains(&format!("/{root}/")))
-    }
-}
-
 impl AgentProfile {
     /// The lowest and the highest list price that `model` may have, if any are known.
     pub fn list_prices(&self, model: &str) -> Option<[Prices; 2]> {

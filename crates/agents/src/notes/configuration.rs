@@ -7,7 +7,7 @@ use jsonc_parser::ParseOptions;
 use serde_json::Value;
 
 use super::markdown::mentions;
-use super::paths::{is_agent_file, is_instructions, is_prose, join};
+use super::paths::{contains, is_agent_file, is_instructions, is_prose, join};
 use super::{Notes, Tree};
 use crate::agent::{self, Project};
 
@@ -23,7 +23,7 @@ impl Notes {
         let tree = Tree { paths: source.paths().map(Into::into).collect(), read: &read };
         let project = agent::profile(spec).map(|profile| &profile.project);
         let is_loaded =
-            |path: &&String| project.map_or_else(|| is_agent_file(path), |it| it.has(path));
+            |path: &&String| project.map_or_else(|| is_agent_file(path), |it| loads(it, path));
         let mut pending: Vec<&String> = tree.paths.iter().filter(is_loaded).collect();
         while let Some(path) = pending.pop() {
             // Instruction files are placed as notes.
@@ -109,7 +109,12 @@ impl Notes {
 
 /// Whether `path` is part of any agent's set-up, so that a change to it may change what an agent does.
 pub fn is_setup_file(path: &str) -> bool {
-    is_agent_file(path) || agent::profiles().any(|profile| profile.project.has(path))
+    is_agent_file(path) || agent::profiles().any(|profile| loads(&profile.project, path))
+}
+
+/// Whether `path`, at any depth, is one of the files of `project` or lies in one of its folders.
+fn loads(project: &Project, path: &str) -> bool {
+    project.paths.iter().any(|root| contains(path, root))
 }
 
 fn parse(file: &str, bytes: &[u8]) -> Option<Value> {

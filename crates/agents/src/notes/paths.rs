@@ -65,7 +65,7 @@ pub(super) fn is_instructions(path: &str) -> bool {
 }
 
 /// Whether `name` is a run of whole components of `path`.
-fn contains(path: &str, name: &str) -> bool {
+pub(super) fn contains(path: &str, name: &str) -> bool {
     path.match_indices(name).any(|(at, _)| {
         let (before, after) = (&path[..at], &path[at + name.len()..]);
         (before.is_empty() || before.ends_with('/')) && (after.is_empty() || after.starts_with('/'))
