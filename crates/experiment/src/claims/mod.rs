@@ -86,7 +86,7 @@ impl Bench<'_> {
                 Tried::Slow => (Some(Reason::Slow), None),
                 Tried::Incomplete => (Some(Reason::Placeholder), None),
                 Tried::Refused(line) => (Some(Reason::Refused), Some(line)),
-                Tried::NotFound(name) => (Some(project.why_lacking(name)), Some(name)),
+                Tried::NotFound(name) => (Some(project.why_lacking(&claim.text, name)), Some(name)),
                 Tried::Lacks(line) => (Some(Reason::NotInstalled), Some(line)),
                 Tried::Offline(line) => (Some(Reason::Network), Some(line)),
             };

@@ -254,8 +254,9 @@ impl Project<'_> {
         }
     }
 
-    /// Why a command cannot run whose sandbox lacks the program or the script `name`.
-    pub fn why_lacking(&self, name: &str) -> Reason {
+    /// Why `command` cannot run in a sandbox that lacks the program or the script `name`. Notes are
+    /// stale only if the project should have brought it: any other program may be on the team's machines.
+    pub fn why_lacking(&self, command: &str, name: &str) -> Reason {
         static DECLARES: LazyLock<Regex> = LazyLock::new(|| {
             pattern(
                 r"(?i)(^|/)(package\.json|(gnu)?makefile|\.?justfile|gemfile|pipfile|go\.mod|setup\.(py|cfg)|\.tool-versions|(.*requirements.*\.txt)|[^/]*\.(toml|ini|nix))$|^(\.github/workflows/)?[^/]*\.(ya?ml|sh|lock)$",
@@ -269,10 +270,15 @@ impl Project<'_> {
         let is_word = |text: &str| {
             text.split(|c: char| !c.is_alphanumeric() && !"-_".contains(c)).any(|it| it == name)
         };
+        // As in `uv run name` or `python -m name`.
+        let launches = |words: &Vec<String>| {
+            is_among(&words[0], TOOLCHAINS) && words[1..].iter().any(|word| word == name)
+        };
+        let is_owed = is_among(name, TOOLS) || working_parts(command).iter().any(launches);
         let is_known = [TOOLCHAINS, GENERAL, REMOTE].iter().any(|all| is_among(name, all))
             || self.has_ending(name.trim_start_matches('.'))
             || self.files.iter().any(|path| DECLARES.is_match(path) && is_word(&self.text(path)));
-        if is_known { Reason::NotInstalled } else { Reason::NoProgram }
+        if is_owed && !is_known { Reason::NoProgram } else { Reason::NotInstalled }
     }
 }
 

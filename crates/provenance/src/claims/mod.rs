@@ -74,7 +74,7 @@ pub enum Reason {
     NoPath,
     /// No manifest defines the command's script.
     NoScript,
-    /// Its program is not installed, and the project does not know of it.
+    /// Its program is one that projects install, and this project does not know of it.
     NoProgram,
     /// Its program refuses its arguments.
     Refused,

@@ -161,11 +161,20 @@ fn an_older_commit_lacks_what_has_moved_or_been_added_since() {
 }
 
 #[test]
-fn a_program_that_the_project_names_is_only_not_installed() {
-    let why = ["knip", "ruff", "just", "flake8", "./tools/gone.sh"]
-        .map(|it| project(FILES).why_lacking(it));
-    assert_eq!(why[..3], [Reason::NotInstalled; 3]);
-    assert_eq!(why[3..], [Reason::NoProgram, Reason::NoPath]);
+fn an_absent_program_is_stale_only_if_the_project_should_bring_it_and_does_not_name_it() {
+    for (command, name, reason) in [
+        ("npx knip", "knip", Reason::NotInstalled),
+        ("ruff check", "ruff", Reason::NotInstalled),
+        ("just test", "just", Reason::NotInstalled),
+        ("swiftlint --fix", "swiftlint", Reason::NotInstalled),
+        ("make docs && swiftlint", "swiftlint", Reason::NotInstalled),
+        ("flake8 src", "flake8", Reason::NoProgram),
+        ("cd src && uv run old-shop --help", "old-shop", Reason::NoProgram),
+        ("python -m old_shop", "old_shop", Reason::NoProgram),
+        ("./tools/gone.sh", "./tools/gone.sh", Reason::NoPath),
+    ] {
+        assert_eq!(project(FILES).why_lacking(command, name), reason, "{command}");
+    }
 }
 
 proptest::proptest! {
