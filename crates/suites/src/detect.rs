@@ -131,7 +131,7 @@ pub fn recipes(tree: &Tree<'_>, files: &[String]) -> Vec<Recipe> {
     };
     match ecosystem {
         Ecosystem::Python => vec![python::recipe(tree, dir, &files)],
-        Ecosystem::Rust => vec![rust::recipe(tree, dir, &files)],
+        Ecosystem::Rust => rust::recipes(tree, dir, &files),
         Ecosystem::Go => vec![go::recipe(dir, &files)],
         Ecosystem::Node => {
             let mut recipes = node::recipes(tree, dir, &files);

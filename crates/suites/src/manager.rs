@@ -84,7 +84,7 @@ pub struct Installation {
     /// The files that decide what it installs.
     pub manifests: Vec<String>,
     /// If tests run only with the very versions that their own commit locks, the lock file and a
-    /// pattern for its lines that pin them. No newer environment can then serve a task.
+    /// pattern for its lines that pin them. A newer environment then serves a task only if it has them all.
     pub pins: Option<(String, &'static str)>,
     /// Each level installs more than the one before, for tests that do not run in that. Within a
     /// level, each set-up is for the case that the one before fails.

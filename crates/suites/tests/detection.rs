@@ -162,3 +162,12 @@ fn changed_data_runs_the_tests_beside_it() {
     let locked = detect(&[&[("Cargo.lock", "")][..], &files[..]].concat()).1;
     assert_eq!(locked.pins.unwrap().0, "Cargo.lock");
 }
+
+#[test]
+fn tests_that_need_a_packages_features_get_them_at_the_second_try() {
+    let plain = ": cargo test --offline --no-fail-fast --lib";
+    for manifest in ["features.fast = []", "dependencies.fast.optional = true"] {
+        let files = [("Cargo.toml", manifest), ("src/lib.rs", "")];
+        assert_eq!(commands(&files), [plain.to_owned(), format!("{plain} --all-features")]);
+    }
+}

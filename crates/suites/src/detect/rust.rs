@@ -4,7 +4,8 @@ use std::collections::BTreeSet;
 
 use super::{Recipe, TestRunner, Tree, join, words};
 
-pub(super) fn recipe(tree: &Tree<'_>, dir: &str, files: &[&str]) -> Recipe {
+/// The touched targets with the features that they require, and then with all.
+pub(super) fn recipes(tree: &Tree<'_>, dir: &str, files: &[&str]) -> Vec<Recipe> {
     let manifest = tree.toml(&join(dir, "Cargo.toml"));
     let has = |path: &str| tree.has(&join(dir, path));
     let declared = manifest["test"].as_array().cloned().unwrap_or_default();
@@ -34,7 +35,14 @@ pub(super) fn recipe(tree: &Tree<'_>, dir: &str, files: &[&str]) -> Recipe {
             );
         }
     }
-    let mut test = words("cargo test --offline --no-fail-fast");
-    test.extend(flags.into_iter().chain(features));
-    Recipe::new(dir, Some(TestRunner::Cargo), test)
+    let recipe = |features: BTreeSet<String>| {
+        let mut test = words("cargo test --offline --no-fail-fast");
+        test.extend(flags.iter().cloned().chain(features));
+        Recipe::new(dir, Some(TestRunner::Cargo), test)
+    };
+    let is_optional = |dependency: &serde_json::Value| dependency["optional"] == true;
+    let has_features = manifest["features"].is_object()
+        || manifest["dependencies"].as_object().is_some_and(|all| all.values().any(is_optional));
+    let all = has_features.then(|| ["--all-features".to_owned()].into());
+    [features].into_iter().chain(all).map(recipe).collect()
 }

@@ -1,10 +1,13 @@
 //! The environments in which a fix is tried. Most fixes hold in the newest, which they then share.
 
+use std::collections::HashSet;
+
 use ctxlab_io::Git;
 use ctxlab_sandbox::Template;
 use ctxlab_suites::{Commands, Installation, Recipe, Tree};
 
 use crate::error::Result;
+use crate::text;
 
 /// Fixes of one period of this many seconds share the environment that the period ended with.
 const PERIOD: u64 = 90 * 24 * 60 * 60;
@@ -29,8 +32,8 @@ impl Source {
 
 /// The set-ups for `recipe`'s task at `rev`, newest first. They are as of `head`, of the end of the
 /// task's period, and of the task itself, each at the last commit to change `own`'s manifests by then.
-/// The last cannot hold anything of the fix. If versions must be exact, only the commit that pinned the
-/// task's own is of use.
+/// The last cannot hold anything of the fix. If versions must be exact, they are as of the newest commit
+/// that still pins all of the task's, and of the one that pinned them.
 pub(super) fn sources(
     git: &Git,
     [head, rev]: [&str; 2],
@@ -63,7 +66,8 @@ fn commits(
     if let Some((lock, pattern)) = &own.pins {
         let found = newest("--format=%H", &[&format!("-G{pattern}"), rev, "--", lock])?;
         if !found.is_empty() {
-            return Ok(vec![(found, None)]);
+            let newest = last_to_keep(git, [head, rev], lock, pattern)?;
+            return Ok(newest.into_iter().chain([found]).map(|commit| (commit, None)).collect());
         }
     }
     let time: u64 = newest("--format=%ct", &[rev, "--"])?.parse().unwrap_or(0);
@@ -79,4 +83,30 @@ fn commits(
     // The releases of the time may be too old for this machine's interpreter.
     commits.extend(commits.last().map(|(commit, _)| (commit.clone(), None)));
     Ok(commits)
+}
+
+/// The last of the commits after `rev` that change `lock` and keep all its lines that match `pattern`,
+/// up to the first that does not. Its environment also has what a fix adds.
+fn last_to_keep(
+    git: &Git,
+    [head, rev]: [&str; 2],
+    lock: &str,
+    pattern: &str,
+) -> Result<Option<String>> {
+    let (pattern, mut objects) = (text::pattern(pattern), git.objects()?);
+    let mut pins = |commit: &str| -> Result<HashSet<String>> {
+        let bytes = objects.read(&format!("{commit}:{lock}"))?.unwrap_or_default();
+        let text = String::from_utf8_lossy(&bytes);
+        Ok(text.lines().filter(|line| pattern.is_match(line)).map(String::from).collect())
+    };
+    let (needed, range, mut last) = (pins(rev)?, format!("{rev}..{head}"), None);
+    let list =
+        ["--literal-pathspecs", "rev-list", "--first-parent", "--reverse", &range, "--", lock];
+    for commit in git.text(&list)?.lines() {
+        if !pins(commit)?.is_superset(&needed) {
+            break;
+        }
+        last = Some(commit.to_owned());
+    }
+    Ok(last)
 }

@@ -240,7 +240,13 @@ impl<'a> Validator<'a> {
         let (mut result, mut with_copies) = (Err(Rejected::from(Dropped::SetupFailed)), None);
         for (at, source) in sources.iter().enumerate() {
             result = self.try_source(search, source, at + 1 == sources.len())?;
-            if !result.as_ref().is_err_and(Rejected::may_be_versions) {
+            // With pinned versions, every environment that installs runs the tests alike.
+            let may_help = |it: &Rejected| {
+                it.may_be_versions()
+                    && (own.pins.is_none()
+                        || matches!(it.why, Dropped::SetupFailed | Dropped::FixInReach))
+            };
+            if !result.as_ref().is_err_and(may_help) {
                 return Ok(result);
             }
             if result.as_ref().is_err_and(|it| it.why == Dropped::FixInReach) {
