@@ -11,7 +11,7 @@ use super::{Gatherer, reach};
 use crate::checkouts::test_isolation;
 use crate::error::{Error, Result, ensure};
 use crate::native::Context;
-use crate::observer::{Progress, Stage};
+use crate::observer::{Progress, Stage, Warning};
 use crate::plan::{Mined, Sourcing};
 use crate::spec::{Repair, Strings};
 
@@ -118,8 +118,12 @@ impl Gatherer<'_, '_> {
                 };
                 let show = |found: &ctxlab_tasks::Progress| {
                     tracing::debug!("{found}");
-                    if let Step::Found { candidates: count } = found.step {
-                        candidates.set(count);
+                    match &found.step {
+                        Step::Found { candidates: count } => candidates.set(*count),
+                        Step::Blocked { problem, hint } => {
+                            self.watch.warn(&Warning::new(problem).hint(*hint));
+                        }
+                        _ => {}
                     }
                     self.watch.progress(Progress {
                         is_installing: matches!(found.step, Step::Installing { .. }),

@@ -30,6 +30,8 @@ const DEFAULT_LIMIT: usize = 40;
 const DEFAULT_WIDEN_BELOW: usize = 10;
 /// After this many fixes in a row whose tests cannot run, older ones are not tried.
 const PATIENCE: usize = 8;
+/// After this many, with none that ran, the cause is told, since each further try may take minutes.
+const DOUBT: usize = 2;
 /// About how long one core takes for a task, before a mining has a pace of its own.
 const USUAL_PACE: Duration = Duration::from_secs(30);
 /// Progress is reported this often while dependencies are being installed.
@@ -247,7 +249,12 @@ impl<U: FnMut(&Task) -> bool, P: FnMut(&Progress)> Sifter<'_, U, P> {
                 {
                     match verdict {
                         Ok(_) => (kept, obstacles) = (kept + 1, 0),
-                        Err(rejected) if rejected.is_obstacle() => obstacles += 1,
+                        Err(rejected) if rejected.is_obstacle() => {
+                            obstacles += 1;
+                            if obstacles == DOUBT && settled + 1 < order.len() {
+                                self.tell_obstacle();
+                            }
+                        }
                         Err(rejected) if rejected.why.needs_a_run() => obstacles = 0,
                         Err(_) => {}
                     }
@@ -306,6 +313,14 @@ impl<U: FnMut(&Task) -> bool, P: FnMut(&Progress)> Sifter<'_, U, P> {
         if dropped != Some(Dropped::NoTests) {
             tracing::info!(task = task.id, ?dropped, detail, cached, "validated a fix");
             self.tell(Step::Validated { task: task.id.clone(), dropped }, kept);
+        }
+    }
+
+    fn tell_obstacle(&mut self) {
+        if let Some(Rejected { why, detail, cause, .. }) = self.obstacle() {
+            let problem =
+                format!("no test has run yet, and older fixes are being tried: {why}: {detail}");
+            self.tell(Step::Blocked { problem, hint: cause.hint() }, 0);
         }
     }
 

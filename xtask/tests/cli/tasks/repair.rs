@@ -191,7 +191,8 @@ fn a_reporter_rewrites_each_question_once_and_never_sees_the_fix() {
 fn tests_that_cannot_run_are_named_as_the_cause_and_tried_again() {
     let lab = history();
     let setup = format!("sh -c 'cat {}'", lab.path("mirror").display());
-    mine(&lab, &["--setup", &setup]).fails(2, &["cannot run the tests: set-up failed", "mirror"]);
+    mine(&lab, &["--setup", &setup])
+        .fails(2, &["no test has run yet", "cannot run the tests: set-up failed", "mirror"]);
     lab.write("mirror", "");
     assert_eq!(mine(&lab, &["--setup", &setup]).ok().json()["count"], 2);
     lab.run(&["tasks", "mine", "r", "--repair", "--sandbox", "none"])
@@ -233,14 +234,18 @@ fn an_interrupted_mining_has_its_tasks_so_far() {
     assert_eq!(so_far.tasks[0].fail_to_pass, ["tests/coupon.sh"]);
 }
 
-/// A stand-in for npm, which installs the manifest itself as the project's one dependency.
-/// The `setup_rev` of each task that is mined with this script in place of npm.
+/// The `setup_rev` of each task that is mined with an npm that runs `install`.
 #[cfg(unix)]
 fn setup_revs(lab: &Lab, install: &str) -> Value {
+    setup_revs_with(lab, "bin/npm", &format!("[ $1 = test ] && exec sh a.test.js\n{install}"))
+}
+
+#[cfg(unix)]
+fn setup_revs_with(lab: &Lab, program: &str, script: &str) -> Value {
     use std::os::unix::fs::PermissionsExt as _;
-    let npm = format!("#!/bin/sh\n[ $1 = test ] && exec sh a.test.js\n{install}\n");
     let executable = std::fs::Permissions::from_mode(0o755);
-    std::fs::set_permissions(lab.write("bin/npm", npm).path("bin/npm"), executable).unwrap();
+    let program = lab.write(program, format!("#!/bin/sh\n{script}\n")).path(program);
+    std::fs::set_permissions(program, executable).unwrap();
     let path = format!("{}:{}", lab.path("bin").display(), std::env::var("PATH").unwrap());
     let mut mine = lab.command(&["tasks", "mine", "r", "--repair", "--sandbox", "none", "--json"]);
     let mined = Ran::of(mine.env("PATH", path)).ok().json();
@@ -265,6 +270,30 @@ fn an_older_environment_is_built_only_for_a_fix_that_fails_in_the_newest() {
     }
     let revs = setup_revs(&lab, "mkdir node_modules; cp package.json node_modules");
     assert_eq!(revs, json!([manifests[2], manifests[2], manifests[0]]));
+}
+
+#[cfg(unix)]
+#[test]
+fn pinned_versions_are_installed_at_the_newest_commit_that_still_has_them_all() {
+    let lab = Lab::new();
+    let mut locks = Vec::new();
+    for (pins, noun) in [("a1", "coffee"), ("a2", "parcel"), ("a2 b1", "refund"), ("a2 b1 c1", "")]
+    {
+        let lock =
+            pins.split(' ').map(|pin| ["checksum = ", pin, "\n"].concat()).collect::<String>();
+        let start = [("Cargo.toml", ""), ("Cargo.lock", &lock), ("src/lib.rs", "fn f() {}\n")];
+        locks.push(lab.commit("r", "Upgrade", &start));
+        if !noun.is_empty() {
+            let code = format!("fn f() {{ {noun} }}\n");
+            let test = format!("grep -q {noun} src/lib.rs\n");
+            let message = format!("Fix the amount charged for a large {noun}");
+            lab.commit("r", &message, &[("src/lib.rs", &code), ("tests/a.rs", &test)]);
+        }
+    }
+    let cargo = r#"[ "$2" = --offline ] || exit 0
+        sh tests/a.rs && said=ok || said=FAILED
+        printf 'running 1 test\ntest a ... %s\n\ntest result: %s\n' $said $said; [ $said = ok ]"#;
+    assert_eq!(setup_revs_with(&lab, "bin/cargo", cargo), json!([locks[3], locks[3], locks[0]]));
 }
 
 #[cfg(unix)]

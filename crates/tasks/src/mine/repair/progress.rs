@@ -32,6 +32,8 @@ pub enum Step {
     Installing { manager: &'static str, elapsed: Duration },
     /// A fix that came with tests became this task, unless it was dropped.
     Validated { task: String, dropped: Option<Dropped> },
+    /// No fix's tests have run yet, for this reason and with this next step. Mining goes on.
+    Blocked { problem: String, hint: &'static str },
 }
 
 impl fmt::Display for Progress {
@@ -40,6 +42,9 @@ impl fmt::Display for Progress {
         match &self.step {
             Step::Found { candidates } => {
                 return write!(f, "{} to try", count(*candidates, "candidate"));
+            }
+            Step::Blocked { problem, hint } => {
+                return write!(f, "{problem}{}", ctxlab_words::hint_line(Some(hint)));
             }
             Step::Installing { manager, elapsed } => {
                 write!(f, "installing dependencies with {manager}, {} s so far", elapsed.as_secs())
