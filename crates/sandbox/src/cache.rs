@@ -8,7 +8,7 @@ use std::time::{Duration, SystemTime};
 
 use walkdir::WalkDir;
 
-use crate::{Result, Sandbox, copy, os};
+use crate::{Error, Result, Sandbox, copy, os};
 
 /// A folder that nobody has asked for in this long is removed.
 const SHELF_LIFE: Duration = Duration::from_hours(30 * 24);
@@ -44,6 +44,19 @@ impl Lease {
 
     pub(crate) fn dir(&self) -> &Path {
         &self.dir
+    }
+}
+
+/// The right to make what is at a path. Other threads and processes wait for it.
+pub(crate) struct Turn {
+    _lock: File,
+}
+
+impl Turn {
+    pub(crate) fn wait(path: &Path) -> Result<Self> {
+        let path = path.with_extension("turn");
+        let lock = File::create(&path).and_then(|file| file.lock().map(|()| file));
+        Ok(Self { _lock: lock.map_err(Error::file("lock", &path))? })
     }
 }
 
@@ -107,9 +120,18 @@ pub(crate) fn trim(sandbox: &Sandbox) {
 
 /// The space that `dir` takes. Each name of a file counts for an equal share of it.
 fn size(dir: &Path) -> u64 {
-    let all = WalkDir::new(dir).into_iter().flatten().filter_map(|found| found.metadata().ok());
-    all.map(|it| {
-        it.len().next_multiple_of(4096) / if it.is_dir() { 1 } else { os::links(&it).max(1) }
-    })
-    .sum()
+    within(dir)
+        .map(|it| {
+            it.len().next_multiple_of(4096) / if it.is_dir() { 1 } else { os::links(&it).max(1) }
+        })
+        .sum()
+}
+
+/// The space that a copy of `dir` would take.
+pub(crate) fn bytes(dir: &Path) -> u64 {
+    within(dir).map(|it| it.len()).sum()
+}
+
+fn within(dir: &Path) -> impl Iterator<Item = Metadata> {
+    WalkDir::new(dir).into_iter().flatten().filter_map(|found| found.metadata().ok())
 }

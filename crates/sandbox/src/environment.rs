@@ -1,12 +1,13 @@
 //! What set-up left behind, kept in the cache and handed to each checkout.
 
-use std::fs::{self, File};
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::cache::{self, Lease, MANIFEST};
+use crate::cache::{self, Lease, MANIFEST, Turn};
 use crate::error::last_lines;
+use crate::lineage::Lineage;
 use crate::name::{self, Name};
 use crate::settings::Settings;
 use crate::store::{self, Manifest, Product};
@@ -47,11 +48,9 @@ impl Environment {
     pub(crate) fn prepare(sandbox: &Sandbox, template: &Template, setup: &Setup) -> Result<Self> {
         let name = &cache_key(sandbox, template, setup)[..32];
         let lease = Lease::take(sandbox.cache_for("environments").join(name))?;
-        let (dir, turn) = (lease.dir(), lease.dir().with_extension("turn"));
+        let dir = lease.dir();
         // Whoever wants the same environment waits here for the first to make it.
-        let _turn = File::create(&turn)
-            .and_then(|file| file.lock().map(|()| file))
-            .map_err(Error::file("lock", &turn))?;
+        let _turn = Turn::wait(dir)?;
         let load = || serde_json::from_slice(&fs::read(dir.join(MANIFEST)).ok()?).ok();
         let manifest = match load().filter(Manifest::has_its_toolchains) {
             Some(manifest) => manifest,
@@ -65,6 +64,8 @@ impl Environment {
         tracing::info!(dir = %dir.display(), "preparing an environment");
         let mut checkout = sandbox.checkout(template, None)?;
         checkout.setup = Some(setup.clone());
+        let lineage = Lineage::of(sandbox, template, setup)?;
+        lineage.iter().try_for_each(|lineage| lineage.inherit(&checkout))?;
         let had_credentials = run(&checkout, setup)?;
         let products = store::products(&checkout)?;
         if had_credentials {
@@ -76,6 +77,7 @@ impl Environment {
         // The manifest is written last, so an environment that has one is complete.
         let json = serde_json::to_vec(&manifest).expect("it has only lists and numbers");
         ctxlab_io::write_atomic(&dir.join(MANIFEST), &json)?;
+        lineage.into_iter().try_for_each(|lineage| lineage.pass_on(dir))?;
         cache::trim(sandbox);
         Ok(manifest)
     }

@@ -28,6 +28,7 @@ mod environment;
 mod error;
 mod folder;
 mod isolation;
+mod lineage;
 mod mask;
 mod name;
 mod os;

@@ -27,6 +27,7 @@ pub struct Setup {
     pub(crate) variables: BTreeMap<String, String>,
     pub(crate) path: Vec<String>,
     pub(crate) warm_up: Option<(String, Vec<String>)>,
+    pub(crate) inherited: Option<&'static str>,
     key_files: BTreeSet<String>,
 }
 
@@ -45,9 +46,16 @@ impl Setup {
     }
 
     /// Runs this last, in the folder `dir` of the checkout, to fill caches in `{env}`. It has no
-    /// network and no settings, gets 30 seconds, and may fail. Its new files in the checkout are not kept.
+    /// network and no settings, gets 15 seconds, and may fail. Its new files in the checkout are not kept.
     pub fn warm_up(self, dir: &str, argv: impl IntoIterator<Item = impl Into<String>>) -> Self {
         Self { warm_up: Some((dir.into(), argv.into_iter().map(Into::into).collect())), ..self }
+    }
+
+    /// Starts with the checkout's top-level `folder` as the repository's last such set-up left it.
+    /// That saves time if a build tool knows what in it is still of use. It must hold nothing of the
+    /// repository's own code, since it reaches other commits.
+    pub fn builds_on(self, folder: &'static str) -> Self {
+        Self { inherited: Some(folder), ..self }
     }
 
     /// Names a manifest or a lock file. Templates in which these are equal share an environment.

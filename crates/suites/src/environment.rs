@@ -108,6 +108,8 @@ fn setup(files: &Template, suite: Suite<'_>, commands: &[Vec<String>]) -> Setup 
     for folder in ancestors(&join(suite.dir, "package.json")) {
         setup = setup.path(format!("{{checkout}}/{}", join(folder, "node_modules/.bin")));
     }
+    setup =
+        manager::ALL.iter().filter_map(|it| it.1.builds_in(&text)).fold(setup, Setup::builds_on);
     let runs = |name: &str| text.contains("{env}/") && text.split(' ').any(|word| word == name);
     for (name, value) in
         manager::ALL.iter().filter(|it| runs(it.1.name())).flat_map(|it| it.1.variables())

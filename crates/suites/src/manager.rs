@@ -57,6 +57,12 @@ pub(crate) trait Manager: Sync {
         None
     }
 
+    /// The folder in which the set-up `line` builds dependencies and nothing else, if it is this
+    /// manager's own. Later environments [start with it](ctxlab_sandbox::Setup::builds_on).
+    fn builds_in(&self, _line: &str) -> Option<&'static str> {
+        None
+    }
+
     /// The variables with which it later uses what it installed, without the network.
     fn variables(&self) -> &'static [(&'static str, &'static str)] {
         &[]

@@ -25,6 +25,28 @@ fn environments_are_shared_and_private() {
 
 #[test]
 #[ignore = "needs bubblewrap"]
+fn a_set_up_builds_on_the_last_of_its_own_repository_and_changes_none_before_it() {
+    let world = World::new();
+    world.sh("echo 1 > a; save; git clone -q . ../other");
+    let (sandbox, other) = (world.sandbox(Isolation::Auto), world.path("other"));
+    let built = |template: &Template, name: &str, is_heir: bool| {
+        let script = format!("mkdir -p out; echo {name} >> out/log");
+        let setup = Setup::new().command(["sh", "-c", &script]);
+        let setup = if is_heir { setup.builds_on("out") } else { setup };
+        let environment = sandbox.prepare(template, &setup).unwrap();
+        sh(&sandbox.checkout(template, Some(&environment)).unwrap(), "xargs < out/log")
+    };
+    assert_eq!(built(&world.head(), "a", true), "a\n");
+    assert_eq!(built(&world.head(), "own", false), "own\n");
+    assert_eq!(built(&Template::commit(other, "HEAD").unwrap(), "other", true), "other\n");
+    assert_eq!(built(&world.head(), "b", true), "a b\n");
+    assert_eq!(built(&world.head(), "a", true), "a\n");
+    world.sh("rm -r ../cache/sandbox/environments/*/");
+    assert_eq!(built(&world.head(), "c", true), "c\n");
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
 fn a_program_is_not_root_and_cannot_write_outside() {
     let world = World::new();
     world.sh("echo 1 > a; save");

@@ -25,6 +25,10 @@ impl Manager for Cargo {
         Some((lock, "^(checksum|source) = "))
     }
 
+    fn builds_in(&self, line: &str) -> Option<&'static str> {
+        line.contains(EMPTY).then_some("target")
+    }
+
     fn levels(&self, project: &Project<'_>) -> Vec<Vec<Commands>> {
         let install = "cargo fetch && { cargo test --no-run || true; }";
         vec![vec![vec![shell(&format!("{EMPTY}; cd ./{} && {install}", quoted(project.dir)))]]]
