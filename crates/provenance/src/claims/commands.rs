@@ -9,7 +9,7 @@ use super::project::{Project, ancestors, join};
 use super::scripts::Script;
 use super::{Claim, ClaimKind, Need, Reason, Target, is_among, pattern};
 use crate::cite::is_url;
-use crate::roots::file_name;
+use crate::roots::{file_name, folder};
 
 /// Programs that a machine has or lacks, whatever the project installs.
 const TOOLCHAINS: &str = "bash bazel bun bundle cargo cmake composer corepack ctest deno dotnet go \
@@ -143,8 +143,12 @@ impl Project<'_> {
             let fitting = match words[..] {
                 ["cd", to] => starts.find(|start| leads(start, to)),
                 _ if here.is_none() => None,
+                // A file that is still to be written has only its folder to go by.
                 _ => {
-                    starts.find(|start| words.iter().any(|it| it.contains('/') && leads(start, it)))
+                    let paths = words.iter().copied().filter(|it| it.contains('/'));
+                    let folders = paths.clone().map(folder).filter(|it| !it.is_empty());
+                    let mut known = paths.chain(folders);
+                    known.find_map(|path| starts.clone().find(|start| leads(start, path)))
                 }
             };
             let start = fitting.or(here.as_deref()).map(String::from);

@@ -108,13 +108,14 @@ impl Project<'_> {
         !is_tools && (is_there(parent) || is_gone || (is_file(path) && self.has_ending(name)))
     }
 
-    /// The missing paths among `claims` that lie in none of the project's folders, and so may be made
-    /// when its code runs. [`Self::excuse`] decides that.
+    /// The missing paths among `claims` that lie in none of the project's folders, or in a hidden one
+    /// such as its users have too, and so may be read or made when its code runs. [`Self::excuse`]
+    /// decides that.
     pub fn doubtful<'c>(&self, claims: &'c mut [Claim]) -> Vec<&'c mut Claim> {
         let is_doubtful = |claim: &&mut Claim| {
             let top = claim.text.trim_start_matches("./").split_once('/').map(|(top, _)| top);
             (claim.kind, claim.reason) == (ClaimKind::Path, Some(Reason::NoPath))
-                && top.is_none_or(|top| !self.is_folder(top))
+                && top.is_none_or(|top| top.starts_with('.') || !self.is_folder(top))
         };
         claims.iter_mut().filter(is_doubtful).collect()
     }

@@ -3,6 +3,7 @@
 use ctxlab_provenance::{Claim, Project, Reason};
 
 const FILES: &[(&str, &str)] = &[
+    (".github/CODEOWNERS", ""),
     (".gitignore", "dist/\nlogs/*\n"),
     (".gitmodules", "[submodule \"v\"]\n\tpath = vendor/lib\n"),
     ("Makefile", ".PHONY: gone\nlint fmt: deps\n\truff check\n"),
@@ -12,7 +13,7 @@ const FILES: &[(&str, &str)] = &[
     ("package.json", r#"{"scripts": {"build:all": "tsc"}, "devDependencies": {"knip": "1"}}"#),
     ("pyproject.toml", "[tool.poe.tasks]\ncover.cmd = 'pytest'\n\"test:all\" = 'tox'\n"),
     ("scripts/check.sh", ""),
-    ("src/shop/basket.py", "open('state.json')"),
+    ("src/shop/basket.py", "open('state.json'); open('.github/shop.yml')"),
     ("web/package.json", r#"{"scripts": {"e2e": "x"}}"#),
 ];
 
@@ -61,6 +62,7 @@ fn a_path_is_missing_only_where_little_doubt_is_left() {
         "`tools/lint.sh`",
         "`lib/old/basket.py`",
         "`src/old`",
+        "`.github/old.yml`",
         "See `HOOKS.md`",
         "[a](a.md)",
         "See docs/old.md.",
@@ -68,7 +70,7 @@ fn a_path_is_missing_only_where_little_doubt_is_left() {
     check(Some(Reason::NoPath), &missing);
     check(
         Some(Reason::Generated),
-        &["`dist/a.js`", "`logs/`", "`vendor/lib/a.c`", "See `state.json`"],
+        &["`dist/a.js`", "`logs/`", "`vendor/lib/a.c`", "See `state.json`", "`.github/shop.yml`"],
     );
     check(Some(Reason::Placeholder), &["`docs/<name>.md`", "`src/my_module.py`", "`src/*.rs`"]);
     check(
@@ -146,6 +148,20 @@ fn a_block_gives_its_commands_with_their_lines_and_folders() {
     let found: Vec<_> = found.iter().map(|it| (it.line, &*it.text, &*it.dir, it.reason)).collect();
     let due = Some(Reason::NotRun);
     assert_eq!(found, [(7, "npm run e2e -- -x", "web", due), (14, "make lint", "", due)]);
+}
+
+#[test]
+fn a_command_of_nested_notes_starts_where_its_paths_lead() {
+    for (command, dir) in [
+        ("cat shop/basket.py", "src"),
+        ("cat docs/guide.md", ""),
+        ("echo a > docs/new.md", ""),
+        ("echo a > shop/new.py", "src"),
+        ("echo a > ./new.py", "src"),
+    ] {
+        let claims = project(FILES).claims("src/AGENTS.md", &format!("```sh\n{command}\n```"));
+        assert_eq!(claims[0].dir, dir, "{command}");
+    }
 }
 
 #[test]
