@@ -39,7 +39,7 @@ static SIGNS: LazyLock<[(Cause, Regex); 6]> = LazyLock::new(|| {
         (Cause::Login, r"\bE40[13]\b|401 (Unauthorized|Client Error)|403 (Forbidden|Client Error)|ERR_PNPM_FETCH_40[13]"),
         (
             Cause::Version,
-            r"No interpreter found|python-build-standalone|requires a different Python|pyenv: version|error.*EBADENGINE|ERR_PNPM_UNSUPPORTED_ENGINE|requires (at least )?Node|requires rustc|requires go >=|toolchain .* is not installed|Required uv version",
+            r"No interpreter found|python-build-standalone|requires a different Python|pyenv: version|error.*EBADENGINE|ERR_PNPM_UNSUPPORTED_ENGINE|requires (at least )?Node|requires rustc|requires go >=|toolchain .* is not installed|syncing channel updates.*\nerror|Required uv version",
         ),
         (
             Cause::Network,
@@ -125,6 +125,7 @@ mod tests {
             ("npm error code ENOSPC", Cause::Space),
             ("npm error code E401", Cause::Login),
             ("Failed to download https://h/python-build-standalone/x\n dns error", Cause::Version),
+            ("info: syncing channel updates for 1.97.1\nerror: could not create", Cause::Version),
             ("fatal: unable to access 'https://h/': Could not resolve host: h", Cause::Network),
             ("sh: 1: go: not found", Cause::Program),
             ("E   ModuleNotFoundError: No module named 'six'", Cause::Module),
