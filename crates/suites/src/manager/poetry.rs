@@ -19,14 +19,15 @@ impl Manager for Poetry {
 
     fn levels(&self, project: &Project<'_>) -> Vec<Vec<Commands>> {
         let (pyproject, lock) = (project.pyproject(), project.text("poetry.lock"));
-        // Versions before 1.3 did not sign the lock file, which any 1.x reads.
+        // The last 1.x reads the lock files of all before it, which need an older Python, or an
+        // index with more than PyPI's simple interface.
         let signed =
             lock.lines().next().and_then(|line| line.split_once("by Poetry ")?.1.split(' ').next());
         let tool = match signed.filter(|version| version.contains('.') && !version.contains("dev"))
         {
-            Some(version) => format!("poetry=={version}"),
+            Some(version) if !version.starts_with("1.") => format!("poetry=={version}"),
             None if lock.contains("lock-version = \"2.1\"") => "poetry".into(),
-            None => "poetry<2".into(),
+            _ => "poetry<2".into(),
         };
         let (own, optional) =
             (&pyproject["tool"]["poetry"], &pyproject["project"]["optional-dependencies"]);
