@@ -242,14 +242,38 @@ fn setup_revs(lab: &Lab, install: &str) -> Value {
 
 #[cfg(unix)]
 fn setup_revs_with(lab: &Lab, program: &str, script: &str) -> Value {
+    let mined = mine_with(lab, &[(program, script)]).ok().json();
+    mined["tasks"].as_array().unwrap().iter().map(|it| it["setup_rev"].clone()).collect()
+}
+
+/// Mines with a script in the place of each of these programs.
+#[cfg(unix)]
+fn mine_with(lab: &Lab, programs: &[(&str, &str)]) -> Ran {
     use std::os::unix::fs::PermissionsExt as _;
-    let executable = std::fs::Permissions::from_mode(0o755);
-    let program = lab.write(program, format!("#!/bin/sh\n{script}\n")).path(program);
-    std::fs::set_permissions(program, executable).unwrap();
+    for (program, script) in programs {
+        let program = lab.write(program, format!("#!/bin/sh\n{script}\n")).path(program);
+        std::fs::set_permissions(program, std::fs::Permissions::from_mode(0o755)).unwrap();
+    }
     let path = format!("{}:{}", lab.path("bin").display(), std::env::var("PATH").unwrap());
     let mut mine = lab.command(&["tasks", "mine", "r", "--repair", "--sandbox", "none", "--json"]);
-    let mined = Ran::of(mine.env("PATH", path)).ok().json();
-    mined["tasks"].as_array().unwrap().iter().map(|it| it["setup_rev"].clone()).collect()
+    Ran::of(mine.env("PATH", path))
+}
+
+#[cfg(unix)]
+#[test]
+fn why_tests_do_not_run_is_told_though_the_last_set_up_repeats_an_earlier_one() {
+    let lab = Lab::new();
+    lab.commit("r", "Start", &[("pyproject.toml", "[project]\nname = 'a'\n"), ("a.py", "a = 0\n")]);
+    let files = [("a.py", "a = 1\n"), ("test_a.py", "def test_a(): pass\n")];
+    lab.commit("r", "Fix the amount charged for a large parcel", &files);
+    // Its index has no dates, so the releases of that day and today's are the same set-up.
+    let uv = r#"case "$*" in
+        *--exclude-newer*) exit 1;;
+        venv*) for to; do :; done; mkdir -p "$to/bin"
+            printf '#!/bin/sh\necho Error: no till; exit 1' > "$to/bin/python"; chmod +x "$to/bin/python";;
+    esac"#;
+    let ran = mine_with(&lab, &[("bin/uv", uv), ("bin/python3", "exit 1")]);
+    assert!(ran.stderr.contains("Error: no till"), "{}", ran.stderr);
 }
 
 #[cfg(unix)]
@@ -270,6 +294,19 @@ fn an_older_environment_is_built_only_for_a_fix_that_fails_in_the_newest() {
     }
     let revs = setup_revs(&lab, "mkdir node_modules; cp package.json node_modules");
     assert_eq!(revs, json!([manifests[2], manifests[2], manifests[0]]));
+}
+
+#[cfg(unix)]
+#[test]
+fn the_newest_environment_serves_fixes_from_before_a_change_of_package_manager() {
+    let lab = Lab::new();
+    let package = |more| format!(r#"{{{more} "scripts": {{"test": "ava"}}}}"#);
+    let old = package(r#""packageManager": "pnpm@9.1.0","#);
+    lab.commit("r", "Start", &[("package.json", &old), ("a.js", "a = 0\n")]);
+    let files = [("a.js", "a = parcel\n"), ("a.test.js", "grep parcel a.js\n")];
+    lab.commit("r", "Fix the amount charged for a large parcel", &files);
+    let new = lab.commit("r", "Move to npm", &[("package.json", &package(""))]);
+    assert_eq!(setup_revs(&lab, "mkdir -p node_modules"), json!([new]));
 }
 
 #[cfg(unix)]

@@ -31,7 +31,8 @@ impl Source {
 }
 
 /// The set-ups for `recipe`'s task at `rev`, newest first. They are as of `head`, of the end of the
-/// task's period, and of the task itself, each at the last commit to change `own`'s manifests by then.
+/// task's period, and of the task itself, each at the last commit to change `own`'s manifests by then,
+/// and with that commit's package manager.
 /// The last cannot hold anything of the fix. If versions must be exact, they are as of the newest commit
 /// that still pins all of the task's, and of the one that pinned them.
 pub(super) fn sources(
@@ -43,9 +44,10 @@ pub(super) fn sources(
     let mut sources = Vec::<Source>::new();
     for (commit, date) in commits(git, head, rev, own)? {
         let found = base.at(&commit)?.and_then(|files| recipe.installation(&Tree::new(&files)));
-        let Some(found) = found.filter(|found| found.manager == own.manager) else { continue };
+        let Some(found) = found else { continue };
+        let name = found.manager;
         let levels = date.iter().fold(found, |found, date| found.as_of(date)).levels;
-        let source = Source { rev: Some(commit), name: own.manager, levels };
+        let source = Source { rev: Some(commit), name, levels };
         sources.retain(|known| *known != source);
         sources.push(source);
     }

@@ -20,7 +20,7 @@ use crate::mine::Dropped;
 use crate::task::Task;
 
 /// The version of the cached validations. It changes whenever validation would decide otherwise.
-const FORMAT: u32 = 4;
+const FORMAT: u32 = 5;
 /// The most bytes of patches that a task holds.
 const MAX_PATCH: usize = 2 << 20;
 
@@ -86,7 +86,10 @@ struct Search<'a> {
     patch: &'a Patch,
     fix: Fix,
     recipes: Vec<Recipe>,
+    /// The set-ups in which the tests have been run.
     tried: HashSet<(Option<String>, Commands)>,
+    /// Why the last source failed. That stands for each set-up that the next one repeats.
+    rejected: Rejected,
     /// The last run in which tests failed with the fix.
     failed: Option<TestRun>,
 }
@@ -205,6 +208,7 @@ impl<'a> Validator<'a> {
             fix,
             recipes,
             tried: HashSet::new(),
+            rejected: Dropped::TestsDoNotRun.into(),
             failed: None,
         };
         match (&self.miner.setup, detected.first()) {
@@ -246,17 +250,17 @@ impl<'a> Validator<'a> {
                     && (own.pins.is_none()
                         || matches!(it.why, Dropped::SetupFailed | Dropped::FixInReach))
             };
-            if !result.as_ref().is_err_and(may_help) {
-                return Ok(result);
+            match &result {
+                Err(rejected) if may_help(rejected) => search.rejected = rejected.clone(),
+                _ => return Ok(result),
             }
-            if result.as_ref().is_err_and(|it| it.why == Dropped::FixInReach) {
+            if search.rejected.why == Dropped::FixInReach {
                 with_copies = Some(source);
             }
         }
         // Older releases may be gone from their index, and then the copies have to be hidden.
         let has_failed = result.as_ref().is_err_and(|it| it.why == Dropped::SetupFailed);
         if let Some(source) = with_copies.filter(|_| has_failed) {
-            search.tried.clear();
             return self.try_source(search, source, true);
         }
         // The project may not have been installable yet when its manifests last changed.
@@ -297,7 +301,8 @@ impl<'a> Validator<'a> {
                     Err(failed) => return Ok(Err(first.unwrap_or(failed))),
                 };
                 let setup = (source.rev.clone(), search.task.setup.clone().unwrap_or_default());
-                if at == 0 && !search.tried.insert(setup) {
+                if at == 0 && search.tried.contains(&setup) {
+                    first.get_or_insert_with(|| search.rejected.clone());
                     break;
                 }
                 let (tester, copies) = &*searched.get_or_insert_with(|| {
@@ -309,6 +314,7 @@ impl<'a> Validator<'a> {
                 if let Some(rejected) = in_reach.clone().filter(|_| !is_last) {
                     return Ok(Err(rejected));
                 }
+                search.tried.insert(setup);
                 let subject = (&search.task, search.base, search.patch);
                 let place = (tester, environment.as_ref());
                 match proof::prove(place, subject, &mut search.failed, self.miner.timeout)? {
