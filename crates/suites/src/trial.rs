@@ -106,7 +106,7 @@ impl Tester {
 fn judge(code: Option<i32>, output: &str) -> Tried {
     static NOT_FOUND: LazyLock<Regex> = LazyLock::new(|| {
         pattern(
-            r#"(?m)([^\s:]+): (?:command )?not found$|Failed to spawn: `([^`]+)`|Command not found: (\S+)|Command "([^"]+)" not found|No module named ([\w.]+)$|^(?:\S*sh|make\S*|env): (?:line \d+: )?\W?([^\s:'’]+)\W?: No such file"#,
+            r#"(?m)([^\s:]+): (?:command )?not found$|Failed to spawn: `([^`]+)`|Command not found: (\S+)|Command ["']([^"']+)["'] (?:is )?not found|No module named ([\w.]+)$|^(?:\S*sh|make\S*|env): (?:line \d+: )?\W?([^\s:'’]+)\W?: No such file"#,
         )
     });
     static REFUSED: LazyLock<Regex> = LazyLock::new(|| {
@@ -179,6 +179,7 @@ mod tests {
             (Some(127), "3 passed in 1s\nbash: line 1: ruff: command not found", name("ruff")),
             (Some(2), "error: Failed to spawn: `mypy`", name("mypy")),
             (Some(2), "make: ruff: No such file or directory\nmake: *** Error 127", name("ruff")),
+            (Some(1), "[PdmUsageError]: Command 'prek' is not found in your PATH.", name("prek")),
             (Some(1), "/usr/bin/python3: No module named build", name("build")),
             (Some(4), &format!("ERROR: usage: pytest\n{flag}"), Tried::Refused(flag.into())),
             (
