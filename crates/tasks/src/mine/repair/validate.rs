@@ -43,6 +43,7 @@ impl Rejected {
     /// A rejection that rests on what `run` did.
     pub(super) fn by(why: Dropped, run: &TestRun) -> Self {
         let (cause, mut detail) = Cause::of(&run.output);
+        detail.extend(run.failures().take(3).map(|name| format!("\nfailed: {name}")));
         detail.extend(run.timed_out.then_some("\n(killed at the time limit)"));
         Self { why, detail, cause, was_killed: run.code.is_none() }
     }
