@@ -37,7 +37,7 @@ static BLANKS: LazyLock<[(Regex, &str); 6]> = LazyLock::new(|| {
     [
         (r"(?i)\b(?:status(?:[ _]code)?|HTTP)[ :=]+[1-5]\d\d\b|\b[1-5]\d\d (?:OK|Created|Bad Request|Unauthorized|Forbidden|Not Found|Internal Server Error)\b", "[status]"),
         (r#"\b[a-z][a-z+]*://[^\s'"`)>]+|\b(?:GET|POST|PUT|PATCH|DELETE|HEAD) +/\S*|\b(?:localhost|\d+\.\d+\.\d+\.\d+):\d+\S*"#, "[endpoint]"),
-        (r"(?:\b[A-Za-z]:\\[\w.\\ -]*\w|(?:[\w.@~-]*/)+[\w.@{}-]*[A-Za-z][\w.@/{}-]*|\b\w+(?:\\\w+)+\.[a-z]+\b)(?::\d+)*", "[path]"),
+        (r"(?:\b[A-Za-z]:\\[\w.\\ -]*\w|(?:[\w.@~-]*/)+[\w.@{}-]*[A-Za-z][\w.@/{}-]*|\b\w+(?:\\[\w--nrt]\w*)+\.[a-z]+\b)(?::\d+)*", "[path]"),
         (r"\b(?:[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}|0x[0-9a-fA-F]{6,}|[0-9a-f]{16,}|[A-Z]{2,10}-\d{2,})\b", "[id]"),
         (r"(?i)\b(id|pid)([ :=]+)\d+\b", "$1$2[id]"),
         (r"\bline \d+", "line [number]"),
@@ -49,6 +49,8 @@ static BLANKS: LazyLock<[(Regex, &str); 6]> = LazyLock::new(|| {
 static NAME: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"\[[a-z]+\]|\\[nrt]|\b[\p{L}_$][\w$]*(?:(?:\.|::|-)[\p{L}_$][\w$]*)*(?::\d+)*")
 });
+/// An address on the web, which may be malformed.
+static ADDRESS: LazyLock<Regex> = LazyLock::new(|| pattern(r#"\bhttps?:/[^\s'"`]+"#));
 /// pytest's report spells out the escape, which XML cannot hold.
 static COLOUR: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?:\x1b|#x1B)\[[0-9;]*[A-Za-z]"));
 
@@ -152,6 +154,17 @@ impl Sanitiser {
     }
 
     fn blank(&self, line: &str) -> String {
+        // Where the tests deal in addresses, a wrong one is the symptom.
+        let kept = ADDRESS.find_iter(line).filter(|_| ADDRESS.is_match(&self.spelled));
+        let (mut text, mut end) = (String::new(), 0);
+        for address in kept {
+            text += &(self.blank_all(&line[end..address.start()]) + address.as_str());
+            end = address.end();
+        }
+        text + &self.blank_all(&line[end..])
+    }
+
+    fn blank_all(&self, line: &str) -> String {
         let is_spelled = |text: &str| whole_matches(&self.spelled, text).next().is_some();
         let line = BLANKS.iter().fold(line.to_owned(), |line, (what, blank)| {
             let blanked = what.replace_all(&line, |found: &Captures<'_>| {
@@ -228,6 +241,14 @@ mod tests {
             thread 'money::rounds' (71) panicked at src/money.rs:9:5:\nassertion `left == right` failed\n  left: 9\n right: 10\n\
             .. 8/20\nrounds_up --- FAILED\nnote: run with `RUST_BACKTRACE=1`\nfailures:\n    money::rounds\ntest result: FAILED. 0 passed; 1 failed\n";
         check(output, Some("assertion `left == right` failed\nleft: 9\nright: 10"));
+    }
+
+    #[test]
+    fn beside_the_tests_values_stay_and_places_do_not() {
+        let sanitiser = Sanitiser::beside_tests([].into_iter(), "get('https://a.example/b')");
+        let values = r"assert 'https:/a.example/c.txt' == 'z = 2\n\na.b = 1'";
+        assert_eq!(sanitiser.blank(values), values);
+        assert_eq!(sanitiser.blank("file:///shop/money.py shop/money.py"), "[endpoint] [path]");
     }
 
     #[test]
