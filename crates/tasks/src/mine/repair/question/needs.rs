@@ -22,6 +22,8 @@ patterns! {
     /// The module of an import.
     MODULE = r#"^\s*(?:from|use) ([\w.:]*\w)|["']([^"']+)["']"#;
     EXPORT = r"^\s*(export|pub)\b";
+    /// The start of a function of the tests' own, which uses nothing by its name.
+    DEFINES = r"\b(def|fn|func|function) \w+";
     CONSTRUCTOR = r"^(__init__|__new__|constructor|initialize)$";
 }
 
@@ -84,7 +86,8 @@ impl<'a> Needs<'a> {
 /// The definitions that the tests use and that are new or have new parameters. Each has its name,
 /// and a line that says how to call it and where the tests look for it.
 pub(super) fn definitions(change: &Change) -> BTreeMap<String, &str> {
-    let (code, mut lines) = (bare(&change.new_tests), BTreeMap::new());
+    let code = DEFINES.replace_all(&bare(&change.new_tests), "").into_owned();
+    let mut lines = BTreeMap::new();
     for file in &change.code {
         for own @ Definition { name, parent, .. } in &file.new.definitions {
             let is_exported = |version: &Version, own| {
@@ -99,7 +102,9 @@ pub(super) fn definitions(change: &Change) -> BTreeMap<String, &str> {
                 (Some(class), _) if CONSTRUCTOR.is_match(name) => has(&code, class),
                 (_, Kind::Field) => false,
                 _ if is_compound(name) => has(&change.new_tests, name),
-                (Some(_), _) => is_shared(&code, name),
+                (Some(class), _) if has(&code, class) => is_shared(&code, name),
+                // `Other::new` is not this class's.
+                (Some(_), _) => is_shared(&code.replace("::", " "), name),
                 (None, Kind::Variable) => import(change, name).is_some(),
                 (None, _) => has(&code, name),
             };
@@ -302,6 +307,18 @@ mod tests {
             ]),
             ["`RATES`, which `test.ts` imports from `./till`"]
         );
+    }
+
+    #[test]
+    fn a_namesake_in_the_tests_is_no_use_of_what_the_fix_defines() {
+        let old = "struct Till;\nimpl Till {\n    fn new() {}\n}\n";
+        let new = old.replace("new()", "new(sum: u8)") + "fn len() {}\n";
+        let given = |test| {
+            let change = Change::of_texts(&[("till.rs", old, &new), ("test.rs", "", test)]);
+            definitions(&change).into_values().map(String::from).collect::<Vec<_>>()
+        };
+        assert_eq!(given("fn len() {\n    Test::new();\n}\n"), [""; 0]);
+        assert_eq!(given("fn len() {\n    Till::new(super::len());\n}\n"), ["len", "new"]);
     }
 
     #[test]
