@@ -100,7 +100,7 @@ mod isolated {
     fn commands_run_on_a_copy_without_the_network() {
         let (lab, server) = (Lab::new(), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
         let port = server.local_addr().unwrap().port();
-        let notes = "```sh\nrm tests.sh\nsh tests.sh\nsh call.sh\nsleep 60\nfrobnicate --all\nls --frobnicate\n```\n";
+        let notes = "```sh\nrm tests.sh\nsh tests.sh\nsh call.sh\nsleep 60\nfrobnicate --all\nls --frobnicate\npython3 -m frobnicate\n```\n";
         lab.write("repo/AGENTS.md", notes)
             .write("repo/tests.sh", "echo x: not found; echo 1 failed; exit 1");
         lab.write("repo/call.sh", format!("bash -c ': </dev/tcp/127.0.0.1/{port}'"));
@@ -110,8 +110,9 @@ mod isolated {
             "3 sh tests.sh: ok",
             "4 sh call.sh: untried",
             "5 sleep 60: untried",
-            "6 frobnicate --all: fails",
+            "6 frobnicate --all: untried",
             "7 ls --frobnicate: fails",
+            "8 python3 -m frobnicate: fails",
         ];
         assert_eq!(claims(&review), expected);
         assert_eq!(review["claims"][2]["reason"], "network");
