@@ -87,7 +87,7 @@ impl<'a> Needs<'a> {
 /// and a line that says how to call it and where the tests look for it.
 pub(super) fn definitions(change: &Change) -> BTreeMap<String, &str> {
     let code = DEFINES.replace_all(&bare(&change.new_tests), "").into_owned();
-    let mut lines = BTreeMap::new();
+    let (unqualified, mut lines) = (code.replace("::", " "), BTreeMap::new());
     for file in &change.code {
         for own @ Definition { name, parent, .. } in &file.new.definitions {
             let is_exported = |version: &Version, own| {
@@ -104,7 +104,7 @@ pub(super) fn definitions(change: &Change) -> BTreeMap<String, &str> {
                 _ if is_compound(name) => has(&change.new_tests, name),
                 (Some(class), _) if has(&code, class) => is_shared(&code, name),
                 // `Other::new` is not this class's.
-                (Some(_), _) => is_shared(&code.replace("::", " "), name),
+                (Some(_), _) => is_shared(&unqualified, name),
                 (None, Kind::Variable) => import(change, name).is_some(),
                 (None, _) => has(&code, name),
             };
